@@ -1,0 +1,66 @@
+"""Survival regression with R's formulas and numbers, in statsmodels' style."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from arcsurv import datasets, ehr, exceptions, metrics
+    from arcsurv.active import ActiveSession, compare_samplers
+    from arcsurv.comparison import compare_models
+    from arcsurv.cox import ElasticNet, KernelElasticNet, RegCoxModel
+    from arcsurv.kaplan_meier import KaplanMeier
+    from arcsurv.learners import BoostCIModel, CoxBoostModel, SurvivalForestModel
+    from arcsurv.loading import load
+    from arcsurv.neural import PLANNModel
+    from arcsurv.surv import Surv
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "ActiveSession",
+    "BoostCIModel",
+    "CoxBoostModel",
+    "ElasticNet",
+    "KaplanMeier",
+    "KernelElasticNet",
+    "PLANNModel",
+    "RegCoxModel",
+    "Surv",
+    "SurvivalForestModel",
+    "compare_models",
+    "compare_samplers",
+    "datasets",
+    "ehr",
+    "exceptions",
+    "load",
+    "metrics",
+]
+
+# Each name is imported on first use, so that a Cox fit does not pay for the other models.
+_HOMES = {
+    "ActiveSession": "active",
+    "BoostCIModel": "learners",
+    "CoxBoostModel": "learners",
+    "ElasticNet": "cox",
+    "KaplanMeier": "kaplan_meier",
+    "KernelElasticNet": "cox",
+    "PLANNModel": "neural",
+    "RegCoxModel": "cox",
+    "Surv": "surv",
+    "SurvivalForestModel": "learners",
+    "compare_models": "comparison",
+    "compare_samplers": "active",
+    "load": "loading",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name in _HOMES:
+        return getattr(import_module(f"arcsurv.{_HOMES[name]}"), name)
+    if name in __all__:
+        return import_module(f"arcsurv.{name}")
+    raise AttributeError(f"module 'arcsurv' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

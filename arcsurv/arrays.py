@@ -1,0 +1,11 @@
+"""The array types that pass between the layers."""
+
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats: TypeAlias = NDArray[np.float64]
+Ints: TypeAlias = NDArray[np.int64]
+Bools: TypeAlias = NDArray[np.bool_]
+Matrix: TypeAlias = Any  # a float64 array in C or Fortran order, or a scipy.sparse.csc_array

@@ -1,0 +1,48 @@
+"""Checks on the options that users pass, and on the size of what they ask for."""
+
+import math
+from collections.abc import Collection
+from numbers import Integral, Real
+from typing import Any
+
+from arcsurv.exceptions import ArcsurvError
+
+MAX_ARRAY_BYTES = 8 * 2**30
+
+
+def check_choice(name: str, value: Any, choices: Collection[str]) -> str:
+    """Return `value` if it is one of the words in `choices`."""
+    if not isinstance(value, str) or value not in choices:
+        raise ArcsurvError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}.")
+    return value
+
+
+def check_count(name: str, value: Any, least: int = 1) -> int:
+    """Return `value` if it is a whole number of at least `least`."""
+    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
+        raise ArcsurvError(f"{name} must be a whole number of at least {least}, not {value!r}.")
+    return int(value)
+
+
+def check_number(
+    name: str, value: Any, low: float = 0, high: float = math.inf, *, strict: bool = False
+) -> float:
+    """Return `value` if it is finite and within the bounds, which `strict` excludes."""
+    if isinstance(value, Real) and not isinstance(value, bool) and math.isfinite(value):
+        number = float(value)
+        if low < number < high or (not strict and number in (low, high)):
+            return number
+    bounds = f"above {low:g}" if strict else f"of at least {low:g}"
+    if high < math.inf:
+        bounds += f" and below {high:g}" if strict else f" and at most {high:g}"
+    raise ArcsurvError(f"{name} must be a number {bounds}, not {value!r}.")
+
+
+def check_size(what: str, rows: int, columns: int, remedy: str) -> None:
+    """Refuse a table of numbers that passes the limit, before any of it is allocated."""
+    size = 8 * int(rows) * int(columns)
+    if size > MAX_ARRAY_BYTES:
+        raise ArcsurvError(
+            f"{what} of {rows:,} x {columns:,} would take {size / 2**30:,.0f} GiB, and the limit "
+            f"is {MAX_ARRAY_BYTES / 2**30:g} GiB (arcsurv.checks.MAX_ARRAY_BYTES). {remedy}"
+        )

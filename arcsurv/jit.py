@@ -1,0 +1,38 @@
+"""How the inner loops are compiled."""
+
+import sys
+from collections.abc import Callable
+from typing import Any
+
+from numba import njit
+from numba.core import event
+
+# Reordered sums let loops use vector instructions; NaN and infinity keep their meaning.
+_FAST_MATH = {"reassoc", "contract", "nsz", "arcp"}
+
+
+def kernel(function: Callable[..., Any]) -> Any:
+    """Compile `function` on first use, releasing the GIL, and cache it where that is possible."""
+    options = {"nogil": True, "fastmath": _FAST_MATH, "error_model": "numpy"}
+    try:
+        return njit(cache=True, no_cfunc_wrapper=True, **options)(function)
+    except RuntimeError:  # no folder is writable
+        return njit(no_cfunc_wrapper=True, **options)(function)
+
+
+class _CompilationNotice(event.Listener):
+    """Explains the pause before the first fit."""
+
+    shown = False
+
+    def on_start(self, started: event.Event) -> None:
+        module = started.data["dispatcher"].py_func.__module__ or ""
+        if not self.shown and module.startswith("arcsurv."):
+            self.shown = True
+            print("arcsurv: compiling the inner loops, once for this install.", file=sys.stderr)
+
+    def on_end(self, ended: event.Event) -> None:
+        """Required by numba's listener interface."""
+
+
+event.register("numba:compile", _CompilationNotice())
