@@ -1,0 +1,182 @@
+"""One column of the user's, of whatever dtype, as a NumPy array or a factor."""
+
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+import numpy as np
+import pandas as pd
+
+from arcsurv.arrays import Bools, Floats, Ints
+from arcsurv.exceptions import ArcsurvError, first_few
+
+_NUMBERS = {"floating", "mixed-integer-float", "decimal", "empty"}
+_EXACT_INTEGERS = 2**53
+
+
+@dataclass(frozen=True)
+class Factor:
+    """Each row's place in `levels`, or -1 for a gap. Text was never `declared` a factor."""
+
+    codes: Ints
+    levels: list[Any]
+    declared: bool = True
+
+    def __len__(self) -> int:
+        return len(self.codes)
+
+    def __getitem__(self, rows: Any) -> "Factor":
+        return Factor(self.codes[rows], self.levels, self.declared)
+
+    def counts(self) -> Ints:
+        """The number of rows at each level."""
+        return np.bincount(self.codes + 1, minlength=len(self.levels) + 1)[1:]
+
+    def present(self) -> list[Any]:
+        """The levels that some row has."""
+        return [level for level, count in zip(self.levels, self.counts().tolist()) if count]
+
+    def spread(self, by_level: Any, gap: Any = np.nan) -> Any:
+        """Give each row its level's value."""
+        return np.array([*by_level, gap])[self.codes]
+
+    def with_levels(self, levels: list[Any]) -> "Factor":
+        """The same values under other levels; a value outside them becomes a gap."""
+        place = {level: code for code, level in enumerate(levels)}
+        codes = self.spread([place.get(level, -1) for level in self.levels], -1)
+        return Factor(codes, levels, self.declared)
+
+
+# An array holds numbers, booleans, durations or dates, with NaN or NaT for a gap.
+Column: TypeAlias = np.ndarray | Factor
+
+
+def read_column(values: Any, name: str) -> Column:
+    """Read a list, an array, or a pandas or polars Series."""
+    if type(values).__module__.startswith("polars"):
+        values = from_polars(values)
+    if np.ndim(values) != 1 if hasattr(values, "ndim") else not pd.api.types.is_list_like(values):
+        raise ArcsurvError(f"{name} must be one column of values, with one value for each row.")
+    if type(values) is not np.ndarray and not isinstance(values, pd.Series):
+        values = pd.Series(values if hasattr(values, "dtype") else list(values))
+    dtype = values.dtype
+    if isinstance(dtype, np.dtype) and dtype.kind in "biufmM":
+        return values if isinstance(values, np.ndarray) else values.to_numpy()
+    if isinstance(dtype, pd.CategoricalDtype):
+        levels = [_plain(level) for level in dtype.categories.tolist()]
+        return Factor(values.array.codes.astype(np.int64), levels)
+    if dtype.kind == "f":
+        return values.to_numpy(np.float64, na_value=np.nan)
+    try:
+        codes, distinct = pd.factorize(values.array if isinstance(values, pd.Series) else values)
+    except (TypeError, NotImplementedError):
+        raise ArcsurvError(f"{name} must hold one number or one word in each row.") from None
+    return _from_objects(codes.astype(np.int64), np.asarray(distinct, dtype=object), name)
+
+
+def _from_objects(codes: Ints, distinct: np.ndarray, name: str) -> Column:
+    kind = pd.api.types.infer_dtype(distinct)
+    raw = Factor(codes, distinct.tolist())
+    if kind in ("boolean", "integer") and codes.min() >= 0:
+        exact = np.array(raw.levels)
+        if exact.dtype != object:
+            return exact[codes]
+    if kind == "integer" and max(map(abs, raw.levels)) > _EXACT_INTEGERS:
+        kind = "text"  # long ids, which a float would merge
+    if kind in _NUMBERS or kind in ("boolean", "integer"):
+        return raw.spread(distinct.astype(np.float64))
+    if kind.startswith("timedelta"):
+        return pd.to_timedelta([*distinct, None]).to_numpy()[codes]
+    if kind.startswith("date"):
+        return pd.to_datetime([*distinct, None], utc=True).tz_localize(None).to_numpy()[codes]
+    if kind == "complex":
+        raise ArcsurvError(f"{name} holds complex numbers. Give real ones.")
+    words = [str(level) for level in raw.levels]
+    return Factor(codes, words, declared=False).with_levels(sorted(set(words)))
+
+
+def _plain(level: Any) -> Any:
+    """A level as JSON can hold it: intervals, dates and the like go by their text."""
+    if isinstance(level, np.generic) and level.dtype.kind in "biuf":
+        return level.item()
+    return level if isinstance(level, bool | int | float) else str(level)
+
+
+def from_polars(series: Any) -> Any:
+    """A polars column for pandas. Only an Enum's levels have an order of their own."""
+    if not hasattr(series, "dtype"):
+        raise ArcsurvError(f"Expected one column, not a polars {type(series).__name__}.")
+    if type(series.dtype).__name__ == "Enum":
+        return pd.Categorical(series.to_numpy(), series.dtype.categories.to_list())
+    return series.to_numpy()
+
+
+def gaps_of(column: Column) -> Bools:
+    """Which rows have no value."""
+    return column.codes < 0 if isinstance(column, Factor) else np.isnan(column)
+
+
+def counts_days(column: Column) -> bool:
+    """Whether the column holds durations or dates."""
+    return not isinstance(column, Factor) and column.dtype.kind in "mM"
+
+
+def as_numbers(column: Column, name: str, index: pd.Index | None = None) -> Floats:
+    """The column as float64, durations in days. It may share the user's memory."""
+    if isinstance(column, Factor):
+        if any(isinstance(level, str) for level in column.present()):
+            raise ArcsurvError(f"{name} must be numbers, but {describe_text(column, index)}.")
+        return column.spread(numbers_in(column.levels))
+    if column.dtype.kind == "m":
+        return column / np.timedelta64(1, "D")
+    if column.dtype.kind == "M":
+        raise ArcsurvError(
+            f"{name} holds dates. Subtract a date from it, to give a duration, or leave it out."
+        )
+    return column.astype(np.float64, copy=False)
+
+
+def as_factor(column: Column) -> Factor:
+    """The column as a factor, with its values in rising order as the levels."""
+    if isinstance(column, Factor):
+        return Factor(column.codes, column.levels)
+    codes, distinct = pd.factorize(column, sort=True)
+    levels = pd.Index(distinct).astype(str) if counts_days(column) else distinct
+    return Factor(codes.astype(np.int64), levels.tolist())
+
+
+def numbers_in(levels: list[Any]) -> Floats:
+    """The number that each level spells, or NaN."""
+    return np.asarray(pd.to_numeric(np.array(levels, dtype=object), errors="coerce"), np.float64)
+
+
+def describe_text(column: Factor, index: pd.Index | None) -> str:
+    """Say which values keep a text column from being numbers."""
+    stray = column.spread(np.isnan(numbers_in(column.levels)), False)
+    if not stray.any():
+        shown = first_few(map(repr, column.present()))
+        return f"holds numbers stored as text ({shown}): convert it with pandas.to_numeric"
+    shown = first_few(map(repr, column[stray].present()))
+    return f"holds the text {shown} in {name_rows(stray, index)}: correct it, or make it a gap"
+
+
+def name_rows(at_fault: Bools, index: pd.Index | None) -> str:
+    """The first few rows at fault, by their labels where they have any."""
+    rows = np.flatnonzero(at_fault)
+    shown = first_few(rows[:6] if index is None else index[rows[:6]])
+    return f"row {shown}" if len(rows) == 1 else f"{len(rows):,} rows ({shown})"
+
+
+def shared_index(named: dict[str, Any], index: pd.Index | None = None) -> pd.Index | None:
+    """The index of those values that have one. Rows are paired by position, so all must agree."""
+    for name, values in named.items():
+        own = getattr(values, "index", None)
+        if not isinstance(own, pd.Index):
+            continue
+        if index is not None and own is not index and not own.equals(index):
+            raise ArcsurvError(
+                f"The index of {name} ({len(own):,} rows: {first_few(own)}) does not match that of "
+                f"the other data ({len(index):,} rows: {first_few(index)}). Align it with "
+                ".loc or .reindex, or give .to_numpy() to pair the rows by position."
+            )
+        index = own
+    return index
