@@ -1,0 +1,23 @@
+"""Six clinical cohorts, and simulators for the designs of the ARC and PLANN papers."""
+
+from arcsurv.datasets.cohorts import (
+    load_colon,
+    load_gbsg,
+    load_heart,
+    load_lung,
+    load_pbc,
+    load_veteran,
+)
+from arcsurv.datasets.simulated import make_interactions, make_weibull, weibull_coefficients
+
+__all__ = [
+    "load_colon",
+    "load_gbsg",
+    "load_heart",
+    "load_lung",
+    "load_pbc",
+    "load_veteran",
+    "make_interactions",
+    "make_weibull",
+    "weibull_coefficients",
+]
