@@ -1,0 +1,217 @@
+"""What every model's curves can do."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+from scipy.special import ndtri
+
+from arcsurv.arrays import Bools, Floats, Ints
+from arcsurv.checks import check_number, check_size
+from arcsurv.curves.times import ROUNDING, read_time, read_times
+from arcsurv.exceptions import ArcsurvError
+from arcsurv.plotting.curves import MOST_LABELLED, MOST_LINES, plot_curves
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+BLOCK = 2**21  # numbers held at once by a calculation over rows x knots
+_HALF = (-np.log(0.5 + ROUNDING), -np.log(0.5 - ROUNDING))  # cumulative hazards either side of 1/2
+_PLOT_POINTS = 1000
+
+
+class Curves(ABC):
+    """Survival curves, one a row, computed on demand.
+
+    Every method answers on the index of the table that the curves were asked for, with NaN in
+    the place of a row that had a gap.
+
+    Attributes
+    ----------
+    index : pandas.Index
+        The table's rows, or Kaplan-Meier's groups.
+    positions : ndarray
+        Where in `index` the complete rows are.
+    strata, follow_up : ndarray
+        Each complete row's stratum, and the last time to which the fitted data followed it.
+
+    Examples
+    --------
+    >>> from arcsurv import KaplanMeier, Surv
+    >>> curves = KaplanMeier(Surv([1, 2, 3, 4], [1, 1, 1, 1])).fit().curves
+    >>> curves.at([0.5, 1, 1.5, 2, 5])
+    time  0.5   1.0   1.5  2.0  5.0
+    all   1.0  0.75  0.75  0.5  NaN
+    >>> curves.median().item(), curves.rmst(4).item()
+    (2.5, 2.5)
+    """
+
+    stepwise = True
+
+    def __init__(self, index: pd.Index, positions: Ints, follow_up: Floats | float) -> None:
+        self.index = index
+        self.positions = positions
+        self.strata = np.zeros(len(positions), np.int64)
+        self.follow_up = np.broadcast_to(np.asarray(follow_up, np.float64), positions.shape)
+
+    # What a model gives. These see the complete rows only, and ignore the end of follow-up.
+
+    @abstractmethod
+    def cumhaz_of(self, rows: Ints, times: Floats) -> Floats:
+        """The cumulative hazards of `rows`, at common `times` (1, m) or their own (rows, 1)."""
+
+    @abstractmethod
+    def _knots(self, rows: Ints) -> Floats:
+        """The times at which the curves of `rows` jump or bend."""
+
+    @abstractmethod
+    def _first_reaching(self, cumhaz: float) -> Floats:
+        """When each row's cumulative hazard first reaches a level, or NaN."""
+
+    @abstractmethod
+    def _rmst(self, tau: float) -> Floats:
+        """The area under each row's curve up to `tau`."""
+
+    def _bounds(self, rows: Ints, times: Floats, alpha: float) -> tuple[Floats, Floats]:
+        """Lower and upper limits of survival, (rows, m), at `times` (m,); see `log_interval`."""
+        raise ArcsurvError(
+            "These curves have no confidence intervals. Kaplan-Meier curves and those of a Cox "
+            "fit with lam=0 have them; for a penalised Cox fit, use bootstrap()."
+        )
+
+    def log_risk(self, rows: Ints, time: float) -> Floats:
+        """The prediction at `time` on the scale of a Cox model's linear predictor."""
+        return log_cumhaz(self.cumhaz_of(rows, np.array([[time]]))[:, 0])
+
+    # What a user calls.
+
+    def at(self, times: ArrayLike, extend: bool = False) -> pd.DataFrame:
+        """Survival, one row a subject and one column a time.
+
+        Curves are right-continuous. Past the last follow-up they are NaN, or with `extend` they
+        keep their last value.
+        """
+        grid = self._grid(times)
+        return self._table(np.exp(-self.cumhaz_of(self._rows, grid[None])), grid, extend)
+
+    def cumhaz(self, times: ArrayLike, extend: bool = False) -> pd.DataFrame:
+        """The cumulative hazard, -log of `at`."""
+        grid = self._grid(times)
+        return self._table(self.cumhaz_of(self._rows, grid[None]), grid, extend)
+
+    def conf_int(
+        self, times: ArrayLike, alpha: float = 0.05, extend: bool = False
+    ) -> tuple[pd.DataFrame, pd.DataFrame]:
+        """The lower and the upper pointwise confidence limits of `at`."""
+        grid = self._grid(times)
+        lower, upper = self._bounds(
+            self._rows, grid, check_number("alpha", alpha, 0, 1, strict=True)
+        )
+        return self._table(lower, grid, extend), self._table(upper, grid, extend)
+
+    def median(self) -> pd.Series:
+        """The time at which each curve reaches 1/2, or NaN if it never does.
+
+        A curve that rests exactly on 1/2 has the midpoint of that step as its median, as in R.
+        """
+        return pd.Series(self.expand(self._median(self._first_reaching)), self.index, name="median")
+
+    def rmst(self, tau: float, extend: bool = False) -> pd.Series:
+        """The restricted mean survival time: the area under each curve from 0 to `tau`.
+
+        It is NaN for a curve that is still above 0 when its follow-up ends before `tau`, unless
+        `extend` carries the last value on, as R does.
+        """
+        end = read_time(tau, "tau")
+        area = self._rmst(end)
+        if not extend:
+            short = np.flatnonzero(self._past_follow_up(np.array([end]))[:, 0])
+            area[short[np.isfinite(self.cumhaz_of(short, np.array([[end]]))[:, 0])]] = np.nan
+        return pd.Series(self.expand(area), self.index, name="rmst")
+
+    def plot(self, ax: "Axes | None" = None, *, ci: bool = False, alpha: float = 0.05) -> "Axes":
+        """Draw the curves, with their confidence bands if `ci`.
+
+        Up to 10 rows get a legend. More are shaded by risk, and of more than 100 rows, 100 that
+        are evenly spaced in risk stand for the rest.
+        """
+        rows = self._rows
+        if not len(rows):
+            raise ArcsurvError("There is no curve to plot: no row of the data is complete.")
+        if len(rows) > MOST_LABELLED:
+            middle = float(np.median(np.append(self._knots(rows), self.follow_up.max())))
+            by_risk = np.argsort(self.cumhaz_of(rows, np.array([[middle]]))[:, 0], kind="stable")
+            shown = np.linspace(0, len(rows) - 1, min(len(rows), MOST_LINES))
+            rows = by_risk[shown.round().astype(np.int64)]
+        times = self._plot_times(rows)
+        unseen = self._past_follow_up(times)[rows]
+        lines = [np.exp(-self.cumhaz_of(rows, times[None]))]
+        if ci:
+            lines += self._bounds(rows, times, check_number("alpha", alpha, 0, 1, strict=True))
+        survival, *band = (np.where(unseen, np.nan, line) for line in lines)
+        labels = self.index[self.positions[rows]]
+        return plot_curves(times, survival, band, labels, len(self.positions), self.stepwise, ax)
+
+    def expand(self, values: Floats) -> Floats:
+        """Put the complete rows' values in their places, with NaN for the other rows."""
+        full = np.full((len(self.index), *values.shape[1:]), np.nan)
+        full[self.positions] = values
+        return full
+
+    def __len__(self) -> int:
+        return len(self.index)
+
+    def __repr__(self) -> str:
+        return f"<Curves of {len(self):,} rows: at(), cumhaz(), median(), rmst(), plot()>"
+
+    @property
+    def _rows(self) -> Ints:
+        return np.arange(len(self.positions))
+
+    def _grid(self, times: ArrayLike) -> Floats:
+        grid = read_times(times)
+        check_size("A table of curves", len(self), len(grid), "Ask for fewer rows or times.")
+        return grid
+
+    def _median(self, first_reaching: Callable[[float], Floats]) -> Floats:
+        reaches, leaves = map(first_reaching, _HALF)
+        return (reaches + np.fmin(leaves, self.follow_up)) / 2
+
+    def _past_follow_up(self, times: Floats) -> Bools:
+        return times > self.follow_up[:, None] * (1 + ROUNDING)
+
+    def _table(self, values: Floats, times: Floats, extend: bool) -> pd.DataFrame:
+        if not extend:
+            values[self._past_follow_up(times)] = np.nan
+        columns = pd.Index(times, name="time")
+        return pd.DataFrame(self.expand(values), self.index, columns, copy=False)
+
+    def _plot_times(self, rows: Ints) -> Floats:
+        """Every step, or a grid as fine as the eye can see; and where each curve ends."""
+        ends, knots = self.follow_up[rows], self._knots(rows)
+        if not self.stepwise or len(knots) > _PLOT_POINTS:
+            knots = np.linspace(0, ends.max(), _PLOT_POINTS)
+        return np.unique(np.concatenate([[0], knots[knots <= ends.max()], ends]))
+
+
+def log_interval(cumhaz: Floats, se: Floats, alpha: float) -> tuple[Floats, Floats]:
+    """R's default interval for survival: symmetric in log S, capped at 1, and NaN where S is 0."""
+    margin = np.where(np.isinf(cumhaz), np.nan, ndtri(1 - alpha / 2) * se)
+    return np.exp(-cumhaz - margin), np.exp(np.minimum(margin - cumhaz, 0))
+
+
+def log_cumhaz(cumhaz: Floats) -> Floats:
+    """Logs, with a certain survival or event put just beyond the other predictions."""
+    known = cumhaz[(cumhaz > 0) & np.isfinite(cumhaz)]
+    if not len(known):
+        return (cumhaz > 0).astype(np.float64)
+    return np.log(np.clip(cumhaz, known.min() / 2, known.max() * 2))
+
+
+def blocks(rows: int, columns: int) -> list[slice]:
+    """Runs of rows that are small enough to hold with all their columns."""
+    size = max(1, BLOCK // max(columns, 1))
+    return [slice(start, start + size) for start in range(0, rows, size)]

@@ -1,0 +1,148 @@
+"""The Kaplan-Meier estimate and its variance, for each stratum of some risk sets."""
+
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from arcsurv.arrays import Floats, Ints
+from arcsurv.curves.base import log_interval
+from arcsurv.curves.proportional import ProportionalCurves, Steps
+from arcsurv.jit import kernel
+from arcsurv.riskset import RiskSets
+
+
+class ProductLimit:
+    """S(t) = prod (1 - dead / at risk), with one value a risk set.
+
+    Variances are Greenwood's, which takes weights as counts. With `cluster`, or weights that are
+    not whole numbers, they are the infinitesimal jackknife's, as in R.
+    """
+
+    def __init__(self, sets: RiskSets, cluster: Ints | None = None) -> None:
+        self.sets, self._cluster = sets, cluster
+        self.at_risk = sets.at_risk(sets.weights)
+        # Counted, since sums of weights that should cancel may not.
+        self._emptied = sets.at_risk(np.ones(len(sets.weights))) < sets.n_deaths + 0.5
+        self.hazard = np.where(self._emptied, 1, np.minimum(sets.dead_weight / self.at_risk, 1))
+        with np.errstate(divide="ignore"):
+            self.cumhaz = running_sums(-np.log1p(-self.hazard), sets.stratum)
+        self.survival = np.exp(-self.cumhaz)
+
+    @cached_property
+    def before(self) -> Floats:
+        """S(t-), the estimate just before each set's time."""
+        opens_stratum = np.diff(self.sets.stratum, prepend=-1) != 0
+        return np.where(opens_stratum, 1, np.roll(self.survival, 1))
+
+    @cached_property
+    def units(self) -> Ints | None:
+        """What the jackknife leaves out in turn, or None where Greenwood's formula serves."""
+        weights = self.sets.weights
+        if self._cluster is None and (weights != np.round(weights)).any():
+            return np.arange(len(weights))
+        return self._cluster
+
+    @cached_property
+    def per_survivor(self) -> Floats:
+        """1 / (at risk - dead), the change in -log S for each unit of dead; 0 if none survive."""
+        return 1 / np.where(self.hazard < 1, self.at_risk - self.sets.dead_weight, np.inf)
+
+    @cached_property
+    def se(self) -> Floats:
+        """The standard error of log S."""
+        if self.units is None:
+            return np.sqrt(running_sums(self.hazard * self.per_survivor, self.sets.stratum))
+        return np.sqrt(np.maximum(self._jackknife(self.units), 0))
+
+    def influence(self, slopes: Floats) -> Floats:
+        """Each row's w sum_k slopes_k (dN_k - at risk_k hazard_k): its weighted martingale."""
+        sets = self.sets
+        expected = np.append(0, np.cumsum(slopes * self.hazard))
+        observed = sets.event * np.append(0, slopes)[sets.last]
+        return sets.weights * (observed - expected[sets.last] + expected[sets.first])
+
+    def _jackknife(self, units: Ints) -> Floats:
+        """The sum over units of their squared influence on log S, at every set, in n log n.
+
+        With B_k the running sum of hazard / survivors, a row's influence is -w (B_k - B_entry)
+        while it is at risk, and constant afterwards. So a unit's is a - b B_k, where a and b
+        change only as its rows come and go; then so do the sums of a^2, ab and b^2.
+        """
+        sets, size = self.sets, len(self.hazard)
+        rows = np.flatnonzero(sets.first < sets.last)
+        entry, exit_, w = sets.first[rows], sets.last[rows] - 1, sets.weights[rows]
+        increments = self.hazard * self.per_survivor
+        total = running_sums(increments, sets.stratum)
+        at = np.concatenate([entry, exit_])
+        dying = sets.event[rows] * self.per_survivor[exit_]
+        da = np.concatenate([w * (total - increments)[entry], w * (dying - total[exit_])])
+        db = np.concatenate([w, -w])
+        unit = np.tile(units[rows], 2)
+        order = np.argsort(unit * size + at)
+        at, da, db = at[order], da[order], db[order]
+        runs = unit[order] * size + sets.stratum[at]
+        a, b = running_sums(da, runs), running_sums(db, runs)
+        aa, ab, bb = (
+            running_sums(np.bincount(at, change, size), sets.stratum)
+            for change in (da * (2 * a - da), a * db + b * da - da * db, db * (2 * b - db))
+        )
+        return aa - 2 * ab * total + bb * total**2
+
+
+class KaplanMeierCurves(ProportionalCurves):
+    """A product-limit estimate as curves, one a stratum."""
+
+    def __init__(self, index: pd.Index, estimate: ProductLimit, follow_up: Floats) -> None:
+        sets, groups = estimate.sets, np.arange(len(index))
+        steps = Steps(sets.time, sets.stratum, np.log(estimate.cumhaz), follow_up)
+        super().__init__(index, groups, steps, groups, np.zeros(len(index)))
+        self.estimate = estimate
+
+    def median_limits(self, alpha: float) -> list[Floats]:
+        """The medians of the lower and of the upper confidence limit."""
+        steps = self.baseline
+
+        def median(limit: Floats) -> Floats:
+            def first_reaching(cumhaz: float) -> Floats:
+                # An upper limit can rise again, so it cannot be searched as if in order.
+                times, reached = np.full(len(self), np.nan), limit <= np.exp(-cumhaz)
+                np.fmin.at(times, steps.stratum[reached], steps.time[reached])
+                return times
+
+            return self._median(first_reaching)
+
+        return [median(x) for x in log_interval(self.estimate.cumhaz, self.estimate.se, alpha)]
+
+    def rmst_se(self, tau: float) -> Floats:
+        """The standard error of each restricted mean."""
+        estimate, sets = self.estimate, self.estimate.sets
+        time = np.minimum(sets.time, tau)
+        closes_stratum = np.diff(sets.stratum, append=-1) != 0
+        areas = estimate.survival * (np.where(closes_stratum, tau, np.roll(time, -1)) - time)
+        remaining = running_sums(areas[::-1].copy(), sets.stratum[::-1].copy())[::-1]
+        slopes = remaining * estimate.per_survivor
+        if estimate.units is None:
+            groups, squares = sets.stratum, slopes * remaining * estimate.hazard
+        else:
+            rows = sets.first < sets.last
+            cells = estimate.units[rows] * len(self) + sets.stratum[sets.first[rows]]
+            cells, cell = np.unique(cells, return_inverse=True)
+            groups = cells % len(self)
+            squares = np.bincount(cell, estimate.influence(slopes)[rows]) ** 2
+        return np.sqrt(np.bincount(groups, squares, len(self)))
+
+    def _bounds(self, rows: Ints, times: Floats, alpha: float) -> tuple[Floats, Floats]:
+        step, estimate = self.baseline.locate(rows, times[None]), self.estimate
+        cumhaz, se = (np.append(values, 0)[step] for values in (estimate.cumhaz, estimate.se))
+        return log_interval(cumhaz, se, alpha)
+
+
+@kernel
+def running_sums(values: Floats, runs: Ints) -> Floats:
+    """Cumulative sums that start again wherever `runs` changes."""
+    sums = values.copy()
+    for i in range(1, len(values)):
+        if runs[i] == runs[i - 1]:
+            sums[i] += sums[i - 1]
+    return sums

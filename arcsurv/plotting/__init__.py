@@ -1,0 +1,1 @@
+"""Plots of arrays and tables. Nothing here knows a model, and matplotlib loads on first use."""
