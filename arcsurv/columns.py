@@ -9,7 +9,7 @@ import pandas as pd
 from arcsurv.arrays import Bools, Floats, Ints
 from arcsurv.exceptions import ArcsurvError, first_few
 
-_NUMBERS = {"floating", "mixed-integer-float", "decimal", "empty"}
+_NUMBERS = {"integer", "floating", "mixed-integer-float", "decimal", "empty"}
 _EXACT_INTEGERS = 2**53
 
 
@@ -76,13 +76,15 @@ def read_column(values: Any, name: str) -> Column:
 def _from_objects(codes: Ints, distinct: np.ndarray, name: str) -> Column:
     kind = pd.api.types.infer_dtype(distinct)
     raw = Factor(codes, distinct.tolist())
-    if kind in ("boolean", "integer") and codes.min() >= 0:
+    if kind == "boolean":
+        return logical(raw.spread(raw.levels, False), codes < 0)
+    if kind == "integer" and codes.min() >= 0:
         exact = np.array(raw.levels)
         if exact.dtype != object:
             return exact[codes]
     if kind == "integer" and max(map(abs, raw.levels)) > _EXACT_INTEGERS:
         kind = "text"  # long ids, which a float would merge
-    if kind in _NUMBERS or kind in ("boolean", "integer"):
+    if kind in _NUMBERS:
         return raw.spread(distinct.astype(np.float64))
     if kind.startswith("timedelta"):
         return pd.to_timedelta([*distinct, None]).to_numpy()[codes]
@@ -118,6 +120,21 @@ def gaps_of(column: Column) -> Bools:
 def counts_days(column: Column) -> bool:
     """Whether the column holds durations or dates."""
     return not isinstance(column, Factor) and column.dtype.kind in "mM"
+
+
+def is_duration(column: Column) -> bool:
+    """Whether the column holds timedeltas."""
+    return not isinstance(column, Factor) and column.dtype.kind == "m"
+
+
+def logical(truth: Bools, gaps: Bools) -> Column:
+    """Truth values. NumPy's have no gap, so where there is one they make an undeclared factor."""
+    return Factor(np.where(gaps, -1, truth), [False, True], False) if gaps.any() else truth
+
+
+def is_categorical(column: Column) -> bool:
+    """Whether the column enters a model as a factor. Truth values enter as 0 and 1."""
+    return isinstance(column, Factor) and (column.declared or column.levels != [False, True])
 
 
 def as_numbers(column: Column, name: str, index: pd.Index | None = None) -> Floats:

@@ -57,6 +57,7 @@ class Surv:
     index: pd.Index | None = None  # that of the Series it was made from
     notes: tuple[str, ...] = ()  # how the input was read, for a summary
     event_code: int = 1  # 2 under the 1/2 coding
+    _all_ones: bool = False  # the one status that both codings can read
 
     def __init__(self, *columns: Any, **named: Any) -> None:
         given = arrange(columns, named)
@@ -93,6 +94,8 @@ class Surv:
         self.start = start[0] if start else None
         self.event = (status == self.event_code) & ~self.missing
         self.index = index
+        is_numeric = isinstance(columns[-1], np.ndarray) and columns[-1].dtype.kind != "b"
+        self._all_ones = is_numeric and self.event_code == 1 and not (status == 0).any()
         if self.start is not None and (empty := self.start >= self.stop).any():
             raise ArcsurvError(
                 f"{names[0]} must come before {names[1]}, but does not in "
@@ -101,6 +104,14 @@ class Surv:
         self.notes = tuple(in_days(n) for n, column in zip(names, columns) if counts_days(column))
         if self.event_code == 2:
             self.notes += (f"{names[-1]} is coded 1/2: 2 is an event and 1 is censored.",)
+
+    def under_one_two(self) -> "Surv":
+        """This outcome for a model that was fitted under 1/2, where 1s alone are censorings."""
+        if not self._all_ones:
+            return self
+        y = self[:]
+        y.event = np.zeros_like(y.event)
+        return y
 
     @property
     def time(self) -> Floats:

@@ -1,0 +1,208 @@
+"""From terms and a table to the design matrix, and the names of its columns."""
+
+from copy import deepcopy
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import accumulate, product
+from math import prod
+from typing import Any
+
+import numpy as np
+
+from arcsurv.arrays import Floats, Ints, Matrix
+from arcsurv.checks import check_size
+from arcsurv.columns import Factor, as_factor, as_numbers, is_categorical, is_duration
+from arcsurv.exceptions import ArcsurvError
+from arcsurv.formula.assembly import DenseMatrix, SparseMatrix
+from arcsurv.formula.bases import check_width
+from arcsurv.formula.evaluation import Evaluator
+from arcsurv.formula.factors import check_text, recode
+from arcsurv.formula.syntax import Node, columns_in, label
+from arcsurv.formula.table import Gaps, Table, not_finite
+from arcsurv.formula.terms import RightSide, Term
+from arcsurv.surv import in_days
+
+MAX_TERM_COLUMNS = 1_000_000
+_SPARSE_FROM_COLUMNS = 200
+_SPARSE_DENSITY = 0.1
+
+
+@dataclass
+class Reading:
+    """A table's covariates in every row, gaps included."""
+
+    table: Table
+    gaps: Gaps
+    plain: list[str]  # numeric columns that are terms by themselves, and are read together
+    tile: list[tuple[int, int, Floats]]  # those columns, if they were small enough to keep
+    values: dict[Node, Any]  # the other terms' variables
+
+
+class Covariates:
+    """The terms of a model, with the levels and widths that their variables had at the fit."""
+
+    def __init__(self, side: RightSide, evaluator: Evaluator, engine: str = "formulaic") -> None:
+        self.side, self.evaluator, self.engine = side, evaluator, engine
+        self.levels: dict[str, list[Any]] = {}  # of factors, by label
+        self.widths: dict[str, int] = {}  # of bases, by label
+
+    def to_dict(self) -> dict[str, Any]:
+        """What the fit settled, as JSON can hold it."""
+        for name, levels in self.levels.items():
+            if any(isinstance(level, float) and not np.isfinite(level) for level in levels):
+                raise ArcsurvError(f"{name} has an infinite level, which cannot be saved.")
+        return {"levels": deepcopy(self.levels), "widths": dict(self.widths)}
+
+    def restore(self, saved: dict[str, Any]) -> None:
+        """Take back what `to_dict` gave."""
+        self.levels = {name: list(dict.fromkeys(kept)) for name, kept in saved["levels"].items()}
+        self.widths = {name: check_width(name, width) for name, width in saved["widths"].items()}
+
+    def read(self, table: Table) -> Reading:
+        """Compute the variables, and find the gaps from the raw columns."""
+        terms = self.side.terms
+        lone = [term[0] for term in terms if len(term) == 1 and type(term[0]) is str]
+        table.require(lone)
+        plain = [name for name in table.numeric(lone) if name not in self.levels]
+        easy = {(name,) for name in plain}
+        others = dict.fromkeys(node for term in terms if term not in easy for node in term)
+        table.require(raw := columns_in(*others))
+        gaps, tile = Gaps(table.index), []
+        for count, (top, left, block) in enumerate(table.tiles(plain)):
+            gaps.scan(block, plain[left : left + block.shape[1]].__getitem__, top)
+            tile = [] if count else [(top, left, block)]
+        table.add_gaps(raw, gaps)
+        values = {node: self.evaluator.column(node, table) for node in others}
+        return Reading(table, gaps, plain, tile, values)
+
+    def learn(self, reading: Reading, rows: Ints) -> list[str]:
+        """Keep the levels that these rows have. Gives notes for the summary."""
+        table = reading.table
+        for node, value in reading.values.items():
+            if is_categorical(value):
+                if not value.declared and isinstance(node, str):
+                    check_text(value[rows], label(node), table.index[rows])
+                self.levels[label(node)] = value[rows].present()
+            elif not isinstance(value, Factor) and value.ndim == 2:
+                self.widths[label(node)] = value.shape[1]
+        if reading.values and len(set(self.names)) < len(self.names):
+            twice = next(name for name in self.names if self.names.count(name) > 1)
+            raise ArcsurvError(f"Two columns would be named {twice!r}. Rename the data's column.")
+        return [in_days(name) for name in columns_in(*reading.values) if is_duration(table[name])]
+
+    def matrix(self, reading: Reading, rows: Ints) -> Matrix:
+        """The design matrix of these rows, written straight into its final place."""
+        if self._is_sparse:
+            X: Any = SparseMatrix(len(rows), self.width)
+        else:
+            check_size("A design matrix", len(rows), self.width, "Use fewer rows or terms.")
+            X = DenseMatrix(len(rows), self.width, self.engine)
+        starts = dict(zip(self.side.terms, self._starts))
+        places = np.array([starts.pop((name,)) for name in reading.plain], dtype=np.int64)
+        for top, left, block in reading.tile or reading.table.tiles(reading.plain):
+            first, last = np.searchsorted(rows, [top, top + len(block)])
+            kept = block if last - first == len(block) else block[rows[first:last] - top]
+            X.put_block(first, places[left : left + block.shape[1]], kept)
+        values = {node: self._clean(node, reading, rows) for node in reading.values}
+        for term, start in starts.items():
+            variables = [(values[node], skip) for node, skip in self._coding(term).items()]
+            if (overflowed := X.put_term(start, variables)).any():
+                raise not_finite(_name(term), overflowed, reading.table.index[rows])
+        return X.finish()
+
+    def _clean(self, node: Node, reading: Reading, rows: Ints) -> Factor | Floats:
+        """A variable in these rows, coded as at the fit."""
+        name, value, index = label(node), reading.values[node], reading.table.index
+        if len(rows) < len(value):
+            value, index = value[rows], index[rows]
+        if name in self.levels:
+            value = recode(as_factor(value), self.levels[name], name, index)
+            undefined = value.codes < 0
+        else:
+            value = as_numbers(value, name, index)
+            shape = (len(rows), self.widths[name]) if name in self.widths else (len(rows),)
+            if len(rows) and value.shape != shape:
+                raise ArcsurvError(f"{name} does not give as many columns as it did at the fit.")
+            value = value.reshape(shape)
+            undefined = ~np.isfinite(value).all(axis=tuple(range(1, value.ndim)))
+        if undefined.any():
+            raise not_finite(name, undefined, index)
+        return value
+
+    def _coding(self, term: Term) -> dict[Node, bool]:
+        """The variables in R's order, and whether each loses a level. A lone level is kept."""
+        coding = self.side.codings.get(term) or {term[0]: True}
+        return {
+            node: reduced and len(self.levels.get(label(node), ())) > 1
+            for node, reduced in coding.items()
+        }
+
+    def _is_simple(self, term: Term) -> bool:
+        return (
+            len(term) == 1
+            and (name := label(term[0])) not in self.levels
+            and (name not in self.widths)
+        )
+
+    def _width(self, term: Term) -> int:
+        width = prod(
+            self.widths.get(label(node)) or len(self.levels.get(label(node), [0])) - skip
+            for node, skip in self._coding(term).items()
+        )
+        if width > MAX_TERM_COLUMNS:
+            raise ArcsurvError(
+                f"{_name(term)} would have {width:,} columns, and the limit for a term is "
+                f"{MAX_TERM_COLUMNS:,}. Merge levels, or cross fewer factors."
+            )
+        return width
+
+    @cached_property
+    def _starts(self) -> list[int]:
+        """Each term's first column, and then the number of columns."""
+        if not self.levels and not self.widths:
+            return list(range(len(self.side.terms) + 1))
+        widths = (1 if self._is_simple(term) else self._width(term) for term in self.side.terms)
+        return list(accumulate(widths, initial=0))
+
+    @property
+    def width(self) -> int:
+        """The number of columns."""
+        return self._starts[-1]
+
+    @property
+    def _is_sparse(self) -> bool:
+        if self.width < _SPARSE_FROM_COLUMNS or len(self.side.terms) > _SPARSE_DENSITY * self.width:
+            return False
+        filled = sum(prod(self.widths.get(label(v), 1) for v in term) for term in self.side.terms)
+        return filled <= _SPARSE_DENSITY * self.width
+
+    @cached_property
+    def terms(self) -> dict[str, list[int]]:
+        """Each term's columns."""
+        spans = zip(self.side.terms, self._starts, self._starts[1:])
+        return {_name(term): list(range(start, stop)) for term, start, stop in spans}
+
+    @cached_property
+    def names(self) -> list[str]:
+        """The columns' names, as in statsmodels."""
+        names = []
+        for term, start, stop in zip(self.side.terms, self._starts, self._starts[1:]):
+            if stop - start == 1 and self._is_simple(term):
+                names.append(label(term[0]))
+                continue
+            slowest_first = list(self._coding(term).items())[::-1]
+            order = [[node for node, _ in slowest_first].index(node) for node in term]
+            cells = product(*(self._names_of(label(node), skip) for node, skip in slowest_first))
+            names += [":".join(cell[place] for place in order) for cell in cells]
+        return names
+
+    def _names_of(self, name: str, skip: bool) -> list[str]:
+        if name in self.widths:
+            return [f"{name}[{place + 1}]" for place in range(self.widths[name])]
+        if name in self.levels:
+            return [f"{name}[{'T.' * skip}{level}]" for level in self.levels[name][skip:]]
+        return [name]
+
+
+def _name(term: Term) -> str:
+    return ":".join(map(label, term))

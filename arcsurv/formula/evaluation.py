@@ -1,0 +1,180 @@
+"""Computing a formula's expressions on a table."""
+
+import inspect
+from collections.abc import Callable, Iterable, Mapping
+from copy import deepcopy
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from arcsurv.columns import Factor, as_numbers, gaps_of, read_column
+from arcsurv.exceptions import ArcsurvError
+from arcsurv.formula.factors import cross
+from arcsurv.formula.functions import FUNCTIONS
+from arcsurv.formula.syntax import Call, Literal, Node, columns_in, label, walk
+from arcsurv.formula.table import Table
+from arcsurv.formula.terms import MAX_POWER
+
+
+def callers_scope() -> Mapping[str, Any]:
+    """The names that the user sees on the line that called into the package."""
+    frame = inspect.currentframe()
+    while frame and frame.f_globals.get("__name__", "").startswith("arcsurv."):
+        frame = frame.f_back
+    return {} if frame is None else {**frame.f_globals, **frame.f_locals}
+
+
+class Evaluator:
+    """Computes expressions, and remembers the knots, means and levels of the first table.
+
+    Making one checks every call. `saved` is what an earlier one remembered; given that, as
+    when a file is loaded, a call to anything but the known functions is refused.
+    """
+
+    def __init__(self, nodes: Iterable[Node], saved: dict[str, Any] | None = None) -> None:
+        self.memory: dict[str, Any] = dict(saved or {})
+        self.own: dict[str, Callable[..., Any]] = {}
+        calls = [call for node in nodes for call in walk(node) if isinstance(call, Call)]
+        for call in calls:
+            if (known := FUNCTIONS.get(call.name)) is None and call.name != "strata":
+                scope = callers_scope() if saved is None else {}
+                self.own[call.name] = _find_function(call, scope)
+            elif known and known.learn and saved is not None and call.text not in saved:
+                raise ArcsurvError(f"The saved model lacks the coding of {call.text}.")
+        for call in calls:
+            if call.name == "**" and not columns_in(call.args[1]):
+                power = self.evaluate(call.args[1], Table({}))
+                if not isinstance(power, int | float) or not abs(power) <= MAX_POWER:
+                    raise ArcsurvError(f"The power in {call.text} must be at most {MAX_POWER:,}.")
+
+    def to_dict(self) -> dict[str, Any]:
+        """What was learned from the data."""
+        if self.own:
+            raise ArcsurvError(
+                f"The formula calls your own function {', '.join(self.own)}, and a saved model "
+                "holds no code. Use pickle, or compute that term as a column of the data."
+            )
+        return deepcopy(self.memory)
+
+    def column(self, node: Node, table: Table) -> Any:
+        """The value in each row: an array, a factor, or a matrix for a basis."""
+        value = self.evaluate(node, table)
+        if not isinstance(value, Factor | np.ndarray) or len(value) != len(table):
+            raise ArcsurvError(f"{label(node)} must give a value for each row. Use a column in it.")
+        return value
+
+    def vector(self, node: Node, table: Table) -> Any:
+        """One value in each row."""
+        if _is_matrix(value := self.column(node, table)):
+            raise ArcsurvError(f"{label(node)} has several columns, where one is needed.")
+        return value
+
+    def evaluate(self, node: Node, table: Table) -> Any:
+        """The value of any node."""
+        if isinstance(node, str):
+            return table[node]
+        if isinstance(node, Literal):
+            return node.value
+        if node.name == "strata":
+            return cross({label(arg): self.vector(arg, table) for arg in node.args})
+        args = [self.evaluate(arg, table) for arg in node.args]
+        named = {key: self.evaluate(value, table) for key, value in node.named}
+        try:
+            with np.errstate(all="ignore"):  # a value that is not finite is refused where used
+                if node.name in self.own:
+                    value = _call_own(self.own[node.name], args, named, len(table))
+                else:
+                    value = self._call_known(node, args, named, table)
+        except Exception as error:
+            reason = str(error).rstrip(".")
+            if isinstance(error, TypeError) and node.name not in self.own:
+                reason = f"its arguments do not fit ({reason.rpartition('() ')[2]})"
+            raise ArcsurvError(f"Cannot compute {node.text}: {reason}.") from error
+        if isinstance(value, np.generic | np.ndarray) and value.ndim == 0:
+            return value.item()
+        is_text = isinstance(value, np.ndarray) and value.dtype.kind in "OU"
+        return read_column(value, node.text) if is_text else value
+
+    def _call_known(self, call: Call, args: list[Any], named: dict[str, Any], table: Table) -> Any:
+        function = FUNCTIONS[call.name]
+        if call.name != "I" and any(map(_is_matrix, [*args, *named.values()])):
+            raise ArcsurvError("a term of several columns cannot be part of an expression")
+        if call.name == "-" and len(args) == 2 and all(map(_is_dates, args)):
+            return args[0] - args[1]
+        if function.numeric:
+            args = [_numbers(value, node, table) for value, node in zip(args, call.args)]
+            named = {key: _numbers(named[key], node, table) for key, node in call.named}
+        named = {key.lower().replace(".", "_"): value for key, value in named.items()}
+        if function.learn is None:
+            return function.apply(*args, **named)
+        if call.text not in self.memory:
+            self.memory[call.text] = function.learn(*args, **named)
+        return function.apply(args[0] if args else named["x"], **self.memory[call.text])
+
+
+def _is_matrix(value: Any) -> bool:
+    return isinstance(value, np.ndarray) and value.ndim == 2
+
+
+def _is_dates(value: Any) -> bool:
+    return isinstance(value, np.ndarray) and value.dtype.kind == "M"
+
+
+def _numbers(value: Any, node: Node, table: Table) -> Any:
+    is_column = isinstance(value, Factor | np.ndarray)
+    return as_numbers(value, label(node), table.index) if is_column else value
+
+
+def _find_function(call: Call, scope: Mapping[str, Any]) -> Callable[..., Any]:
+    first, *attributes = call.name.split(".")
+    found = scope.get(first)
+    for attribute in attributes:
+        # Only modules are looked into: `age.mean()` must not reach a variable called age.
+        public = inspect.ismodule(found) and not attribute.startswith("_")
+        found = getattr(found, attribute, None) if public else None
+    if not callable(found) or not columns_in(call):
+        raise ArcsurvError(
+            f"The formula calls {call.name}(), which it does not know. It knows I, factor, "
+            "relevel, cut, ifelse, log, exp, sqrt, mean, scale, poly, ns, bs and the like, and "
+            "strata, offset and cluster as terms. Your own function must take a column, and be "
+            "defined where the model is made; a saved model cannot call one."
+        )
+    return found
+
+
+def _call_own(function: Callable[..., Any], args: list[Any], named: dict[str, Any], n: int) -> Any:
+    """Give the user's function Series without gaps, and put the gaps back in its answer."""
+    complete = np.ones(n, dtype=np.bool_)
+    for value in [*args, *named.values()]:
+        if isinstance(value, Factor | np.ndarray) and not _is_matrix(value):
+            complete &= ~gaps_of(value)
+    if not complete.any():
+        return np.full(n, np.nan)
+    answer = function(
+        *(_for_user(value, complete) for value in args),
+        **{key: _for_user(value, complete) for key, value in named.items()},
+    )
+    if np.shape(answer)[:1] != (complete.sum(),) or np.ndim(answer) > 2:
+        raise ArcsurvError("the function must give a value for each row")
+    if isinstance(answer, pd.Series | pd.DataFrame) and answer.index.dtype.kind == "i":
+        answer = answer.sort_index()
+    values = np.asarray(answer, np.float64) if np.ndim(answer) == 2 else read_column(answer, "it")
+    # Rows with a gap are dropped by their raw columns, but a mean or a knot must not count them.
+    filled = values[np.cumsum(complete) - 1]
+    if isinstance(filled, Factor):
+        filled.codes[~complete] = -1
+    elif not complete.all():
+        filled = filled if _is_matrix(filled) else as_numbers(filled, "it")
+        filled[~complete] = np.nan
+    return filled
+
+
+def _for_user(value: Any, rows: np.ndarray) -> Any:
+    if isinstance(value, Factor):
+        categorical = pd.Categorical.from_codes(value.codes[rows], pd.Index(value.levels))
+        return pd.Series(categorical if value.declared else np.asarray(categorical))
+    if not isinstance(value, np.ndarray):
+        return value
+    values = value[rows].astype(np.float64) if value.dtype.kind in "iuf" else value[rows]
+    return values if _is_matrix(values) else pd.Series(values)

@@ -1,0 +1,162 @@
+"""Factors: making them in a formula, crossing them into strata, and telling them from mistakes."""
+
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from arcsurv.arrays import Floats
+from arcsurv.checks import check_count
+from arcsurv.columns import Column, Factor, as_factor, describe_text, name_rows, numbers_in
+from arcsurv.exceptions import ArcsurvError, first_few
+from arcsurv.formula.bases import check_width, finite_values
+
+_FEW_LEVELS = 10
+_STRAY_SHARE = 0.05
+_NEARLY_EVERY_ROW = 0.8
+
+
+def spell(level: Any) -> str:
+    """A level as R writes it: 2.0 is "2"."""
+    whole = isinstance(level, float) and level.is_integer() and abs(level) < 1e15
+    return str(int(level) if whole else level)
+
+
+def cross(columns: dict[str, Column]) -> Factor:
+    """One level, such as "sex=f, stage=2", for each combination present; the last runs fastest."""
+    crossed = None
+    for name, column in columns.items():
+        factor = as_factor(column)
+        levels = [f"{name}={spell(level)}" for level in factor.levels]
+        if crossed is None:
+            crossed = Factor(factor.codes, levels)
+            continue
+        cells = crossed.codes * len(levels) + factor.codes
+        present = as_factor(np.where((crossed.codes < 0) | (factor.codes < 0), np.nan, cells))
+        pairs = [divmod(int(cell), len(levels)) for cell in present.levels]
+        crossed = Factor(present.codes, [f"{crossed.levels[i]}, {levels[j]}" for i, j in pairs])
+    if crossed is None:
+        raise ArcsurvError("Strata need at least one column.")
+    return crossed
+
+
+def recode(factor: Factor, levels: list[Any], name: str, index: pd.Index | None) -> Factor:
+    """Put a factor under known levels, refusing any other."""
+    if factor.levels == levels:
+        return factor
+    known = factor.with_levels(levels)
+    if (unseen := (known.codes < 0) & (factor.codes >= 0)).any():
+        raise ArcsurvError(
+            f"{name} has {first_few(map(repr, factor[unseen].present()))} in "
+            f"{name_rows(unseen, index)}, but the model knows only "
+            f"{first_few(map(repr, levels), 20)}. Correct those rows, or leave them out."
+        )
+    return known
+
+
+def check_text(text: Factor, name: str, index: pd.Index) -> None:
+    """Refuse text that is unlikely to be meant as a factor: spoilt numbers, or an id."""
+    counts = text.counts()
+    numbers, counts = numbers_in(text.levels)[counts > 0], counts[counts > 0]
+    is_number = np.isfinite(numbers)
+    strays = counts[~is_number].sum()
+    insist = f"To use it as a factor all the same, write factor({name})."
+    # A few whole codes beside a well-filled band, such as 1, 2, 3, "4+", are a real factor.
+    few_strays = strays <= max(1, _STRAY_SHARE * len(text))
+    measured = (numbers[is_number] % 1 != 0).any()
+    many = is_number.sum() > _FEW_LEVELS
+    if strays < len(text) / 2 and (many or (strays and (few_strays or measured))):
+        raise ArcsurvError(f"{name} is mostly numbers, but {describe_text(text, index)}. {insist}")
+    if len(counts) > 5 and len(counts) >= _NEARLY_EVERY_ROW * len(text):
+        raise ArcsurvError(
+            f"{name} has {len(counts):,} different values in {len(text):,} rows "
+            f"({first_few(map(repr, text.present()))}), as an id or free text would. "
+            f"Leave it out, as in `~ . - {name}`. {insist}"
+        )
+
+
+def treatment(reference: Any = None, base: Any = None) -> dict[str, Any]:
+    """patsy's `Treatment(reference)` and formulaic's `contr.treatment(base)`."""
+    return {"reference": base if reference is None else reference}
+
+
+def learn_factor(
+    x: Column, contrast: Any = None, labels: Any = None, levels: Any = None
+) -> dict[str, Any]:
+    """Settle `factor(x, levels, labels)` or `C(x, Treatment(reference), levels=...)`."""
+    factor = as_factor(x)
+    if isinstance(contrast, list):
+        contrast, levels = None, contrast
+    if levels is not None or labels is not None:
+        own = {spell(level): level for level in factor.levels}
+        levels = [own.get(spell(level), level) for level in levels or factor.present()]
+        if len(set(levels)) < len(levels) or (labels is not None and len(labels) != len(levels)):
+            raise ArcsurvError(f"give each level once, with a label for each: {first_few(levels)}")
+    state = {"levels": levels, "labels": labels, "reference": None}
+    if contrast is None:
+        return state
+    if not isinstance(contrast, dict):
+        raise ArcsurvError("give a list of levels, or Treatment(reference)")
+    if contrast["reference"] is not None:
+        state["reference"] = _find_level(apply_factor(x, **state), contrast["reference"])
+    return state
+
+
+def learn_relevel(x: Column, ref: Any) -> dict[str, Any]:
+    """Settle `relevel(x, ref)`, where as in R a number is a position, counted from 1."""
+    factor = as_factor(x)
+    if not isinstance(ref, str | bool):
+        if check_count("ref", ref) > len(present := factor.present()):
+            raise ArcsurvError(f'a number is a position among the levels; write ref="{ref}"')
+        ref = present[ref - 1]
+    return {"levels": None, "labels": None, "reference": _find_level(factor, ref)}
+
+
+def _find_level(factor: Factor, wanted: Any) -> Any:
+    for level in (present := factor.present()):
+        if spell(level) == spell(wanted):
+            return level
+    raise ArcsurvError(f"{wanted!r} is not among the levels {first_few(map(repr, present), 20)}")
+
+
+def apply_factor(x: Column, levels: Any, labels: Any, reference: Any) -> Factor:
+    """The factor with these levels, under these labels, with the reference first."""
+    factor = as_factor(x)
+    if levels is not None:
+        factor = recode(factor, levels, "it", None)
+    if labels is not None:
+        factor = Factor(factor.codes, labels).with_levels(list(dict.fromkeys(labels)))
+    if reference is None:
+        return factor
+    return factor.with_levels(list(dict.fromkeys([reference, *factor.levels])))
+
+
+def learn_cut(
+    x: Floats, breaks: Any, labels: Any = None, include_lowest: bool = False, right: bool = True
+) -> dict[str, Any]:
+    """Settle R's `cut`: given breaks, or a number of equal bands."""
+    if np.ndim(breaks) == 0:
+        seen = finite_values(x)
+        breaks = np.linspace(seen.min(), seen.max(), check_width("breaks", breaks, 2) + 1)
+        breaks[[0, -1]] += np.ptp(seen) * np.array([-1e-3, 1e-3])
+    breaks = np.sort(np.asarray(breaks, dtype=np.float64)).tolist()
+    if labels is None:
+        labels = [f"({a:g},{b:g}]" if right else f"[{a:g},{b:g})" for a, b in pairwise(breaks)]
+        if include_lowest and right:
+            labels[0] = "[" + labels[0][1:]
+        elif include_lowest:
+            labels[-1] = labels[-1][:-1] + "]"
+    if len(set(breaks)) < len(breaks) or not len(set(labels)) == len(labels) == len(breaks) - 1:
+        raise ArcsurvError("give breaks that differ, and a different label for each band")
+    text = list(map(repr, breaks))  # JSON has no infinity
+    return {"breaks": text, "labels": labels, "closed": bool(include_lowest), "right": bool(right)}
+
+
+def apply_cut(x: Floats, breaks: list[str], labels: list[Any], closed: bool, right: bool) -> Factor:
+    """The band that each value falls in."""
+    edges = np.array(breaks, dtype=np.float64)
+    codes = np.searchsorted(edges, x, side="left" if right else "right") - 1
+    if closed:
+        codes[x == edges[0]], codes[x == edges[-1]] = 0, len(labels) - 1
+    return Factor(np.where(codes < len(labels), codes, -1), labels)

@@ -1,0 +1,212 @@
+"""The model frame of a formula and a table."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from arcsurv.checks import check_choice
+from arcsurv.columns import as_numbers, shared_index
+from arcsurv.exceptions import ArcsurvError, warn
+from arcsurv.formula.covariates import Covariates
+from arcsurv.formula.design import Design, Inputs
+from arcsurv.formula.engines import ENGINES
+from arcsurv.formula.evaluation import Evaluator
+from arcsurv.formula.outcome import Outcome
+from arcsurv.formula.syntax import Call, Node, columns_in, is_call, label, parse_formula
+from arcsurv.formula.table import Table
+from arcsurv.formula.terms import RightSide, expand
+from arcsurv.frame import Frame
+from arcsurv.surv import Surv
+
+
+def frame_from_formula(
+    formula: str,
+    data: Any,
+    *,
+    weights: Any = None,
+    missing: str = "drop",
+    engine: str = "formulaic",
+    exclude: Iterable[str] = (),
+    outcome: bool = True,
+) -> Frame:
+    """Read a table through a formula.
+
+    Parameters
+    ----------
+    formula : str
+        In R's spelling or Python's, with ``Surv(...)`` on the left.
+    data : DataFrame
+        A pandas or polars frame, or a dict of columns.
+    weights : str or array-like, optional
+        Case weights, or the column that holds them.
+    missing : {"drop", "raise"}
+        What to do with rows that have a gap in a column used.
+    engine : {"formulaic", "patsy"}
+        The library that builds interactions with factors. The frame is the same.
+    exclude : iterable of str
+        Further columns for "." to leave out.
+    outcome : bool
+        If false, `y` is None, and the outcome's columns may have gaps or be absent.
+
+    Examples
+    --------
+    >>> data = {"t": [3, 5, 8], "dead": [1, 0, 1], "age": [70, 52, None], "arm": list("aba")}
+    >>> frame = frame_from_formula("Surv(t, dead) ~ I(age^2) + arm", data)
+    >>> frame.design.names, frame.n_dropped
+    (['I(age ** 2)', 'arm[T.b]'], 1)
+    """
+    table = Table(data)
+    left, side = _parse(formula, table, weights, exclude)
+    design = FormulaDesign(formula, left, side, check_choice("engine", engine, ENGINES))
+    _warn_of_slips(left, side)
+    if outcome:
+        return design.fit_table(table, left.settle(table), weights, missing)
+    design.outcome = left.settled_by(table.data)
+    return design.fit_table(table, None, weights, missing)
+
+
+def frame_of_groups(
+    formula: str, data: Any, *, weights: Any = None, missing: str = "drop"
+) -> Frame:
+    """Read a table for Kaplan-Meier: each combination of the right side's values is a stratum.
+
+    Examples
+    --------
+    >>> data = {"t": [3, 5, 8], "dead": [1, 0, 1], "arm": list("bab"), "sex": [1, 2, 2]}
+    >>> frame_of_groups("Surv(t, dead) ~ arm + sex", data).design.strata_labels
+    ['arm=a, sex=2', 'arm=b, sex=1', 'arm=b, sex=2']
+    """
+    table = Table(data)
+    left, side = _parse(formula, table, weights, ())
+    design = FormulaDesign(formula, left, _as_groups(side), "formulaic", groups=True)
+    return design.fit_table(table, left.settle(table), weights, missing)
+
+
+class FormulaDesign(Design):
+    """The design of a formula. With `groups`, its variables make strata and no columns."""
+
+    def __init__(
+        self,
+        formula: str,
+        outcome: Outcome,
+        side: RightSide,
+        engine: str,
+        groups: bool = False,
+        memory: dict[str, Any] | None = None,
+    ) -> None:
+        self.formula, self.outcome, self._side, self._groups = formula, outcome, side, groups
+        self._weights: str | None = None  # their column, if they came from one
+        calls = [node for term in side.terms for node in term if isinstance(node, Call)]
+        specials = [*side.strata, *side.offsets, *([side.cluster] if side.cluster else [])]
+        self._evaluator = Evaluator([*dict.fromkeys(calls), *specials], memory)
+        super().__init__(Covariates(side, self._evaluator, engine))
+
+    def fit_table(self, table: Table, y: Surv | None, weights: Any, missing: str) -> Frame:
+        """Settle the design on a table, and give its frame."""
+        self.notes += self.outcome.notes
+        self._weights = weights if isinstance(weights, str) else None
+        inputs = self._read(table, y, weights, self._side.cluster)
+        return self.fit(inputs, missing, need_events=not self._groups)
+
+    def _read_new(self, newdata: Any, outcome: bool, need_strata: bool) -> Inputs:
+        table, cluster = Table(newdata), self._side.cluster
+        if not outcome:
+            return self._read(table, None, None, None)
+        if cluster is not None and not all(name in table.places for name in columns_in(cluster)):
+            cluster = None
+        weights = self._weights if self._weights in table.places else None
+        return self._read(table, self.outcome.read(table), weights, cluster)
+
+    def _read(self, table: Table, y: Surv | None, weights: Any, cluster: Node | None) -> Inputs:
+        side, index = self._side, table.index
+        raw = columns_in(*side.strata, *side.offsets, *([cluster] if cluster else []))
+        table.require(raw)
+        reading = self.covariates.read(table)
+        inputs = Inputs(reading, reading.gaps, y)
+        table.add_gaps([*raw, *(() if y is None else self.outcome.columns)], inputs.gaps)
+        inputs.strata = {label(node): self._evaluator.vector(node, table) for node in side.strata}
+        if side.offsets:
+            offsets = [(self._evaluator.vector(node, table), label(node)) for node in side.offsets]
+            with np.errstate(invalid="ignore"):
+                inputs.offset = np.sum([as_numbers(*offset, index) for offset in offsets], axis=0)
+        if cluster is not None:
+            inputs.cluster = self._evaluator.vector(cluster, table)
+        if isinstance(weights, str):
+            table.require([weights])
+            inputs.set_weights(table.data[table.label_of(weights)], weights)
+        elif weights is not None:
+            shared_index({"weights": weights}, index)
+            inputs.set_weights(weights, "weights")
+        return inputs
+
+    def _state(self) -> dict[str, Any]:
+        return {
+            "dot": self._side.dot,
+            "engine": self.covariates.engine,
+            "groups": self._groups,
+            "weights": self._weights,
+            "outcome": self.outcome.to_dict(),
+            "memory": self._evaluator.to_dict(),
+            **self.covariates.to_dict(),
+        }
+
+    @classmethod
+    def restore(cls, saved: dict[str, Any]) -> "FormulaDesign":
+        """Take back what `to_dict` gave."""
+        left, right = parse_formula(saved["formula"])
+        side, groups = expand(right, map(str, saved["dot"])), bool(saved["groups"])
+        design = cls(
+            saved["formula"],
+            Outcome(left, dict(saved["outcome"])),
+            _as_groups(side) if groups else side,
+            check_choice("engine", saved["engine"], ENGINES),
+            groups,
+            dict(saved["memory"]),
+        )
+        design._weights = None if saved["weights"] is None else str(saved["weights"])
+        design.covariates.restore(saved)
+        return design
+
+
+def _parse(
+    formula: str, table: Table, weights: Any, exclude: Iterable[str]
+) -> tuple[Outcome, RightSide]:
+    left, right = parse_formula(formula)
+    outcome = Outcome(left)
+    # Weights given as the table's own Series are no covariate either.
+    weights_name = weights if isinstance(weights, str) else getattr(weights, "name", None)
+    taken = {*outcome.columns, *map(str, exclude)}
+    if weights_name is not None and (weights is weights_name or _is_own(weights, table)):
+        taken.add(str(weights_name))
+    side = expand(right, (name for name in table.places if name not in taken))
+    table.require(name for name in columns_in(*side.removed) if name not in taken)
+    return outcome, side
+
+
+def _is_own(series: Any, table: Table) -> bool:
+    name = str(series.name)
+    return name in table.places and table.data[table.label_of(name)].equals(series)
+
+
+def _as_groups(side: RightSide) -> RightSide:
+    if side.offsets:
+        raise ArcsurvError("Kaplan-Meier curves take no offset(). Leave it out.")
+    used = {*side.strata, *(node for term in side.terms for node in term)}
+    groups = [node for node in side.variables if node in used and not is_call(node, "strata")]
+    return replace(side, terms=[], strata=list(dict.fromkeys([*groups, *side.strata])))
+
+
+def _warn_of_slips(outcome: Outcome, side: RightSide) -> None:
+    for power in side.idle_powers:
+        base = label(power.args[0])
+        written = f"{base}^{label(power.args[1])}"
+        warn(f"In a formula ^ crosses terms, so {written} is just {base}. Write I({written}).")
+    variables = {node for term in side.terms for node in term}
+    variables.update(columns_in(*(node for node in variables if isinstance(node, Call))))
+    if leaked := variables.intersection(outcome.answers):
+        warn(
+            f"{', '.join(sorted(map(label, leaked)))} is on both sides of the formula, so the model is given "
+            "the outcome that it should predict. Leave it out of the right side."
+        )

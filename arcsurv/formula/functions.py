@@ -1,0 +1,200 @@
+"""The functions and operators that a formula knows. A saved model can call no others."""
+
+import operator
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial, reduce
+from typing import Any
+
+import numpy as np
+
+from arcsurv.arrays import Floats
+from arcsurv.columns import Column, Factor, as_factor, as_numbers, gaps_of, logical, numbers_in
+from arcsurv.exceptions import ArcsurvError
+from arcsurv.formula import bases, factors
+
+_LONGEST_RANGE = 100_000
+
+
+@dataclass(frozen=True)
+class Function:
+    """How to compute a call.
+
+    With `learn`, the arguments go to it at the fit, and `apply` takes the first of them and
+    what was learned. With `numeric`, columns arrive as float64, so that nothing overflows.
+    """
+
+    apply: Callable[..., Any]
+    learn: Callable[..., dict[str, Any]] | None = None
+    numeric: bool = True
+
+
+def _elementwise(ufunc: Any) -> Function:
+    """Fold over the operands, so that none is ever taken for NumPy's `out`."""
+
+    def apply(*operands: Any, na_rm: bool = False) -> Any:
+        values = [np.asarray(operand, dtype=np.float64) for operand in operands]
+        if len(values) == 1 and ufunc in (np.add, np.subtract):
+            values.insert(0, np.zeros(()))
+        if not values or (ufunc.nin == 1) != (len(values) == 1):
+            raise ArcsurvError(f"it takes {'one argument' if ufunc.nin == 1 else 'two arguments'}")
+        return ufunc(values[0]) if ufunc.nin == 1 else reduce(ufunc, values)
+
+    return Function(apply)
+
+
+def _test(ufunc: Any) -> Function:
+    """A comparison or a logical operator. Where an operand has a gap, so has the answer."""
+    answer = _elementwise(ufunc).apply
+
+    def apply(*operands: Any) -> Any:
+        return logical(answer(*operands), reduce(operator.or_, map(np.isnan, operands)))
+
+    return Function(apply)
+
+
+def _is_column(value: Any) -> bool:
+    return isinstance(value, Factor | np.ndarray)
+
+
+def _is_in(x: Column, values: Any) -> Column:
+    values = values if isinstance(values, list) else [values]
+    if not isinstance(x, Factor) and not any(isinstance(value, str) for value in values):
+        return logical(np.isin(x, values), gaps_of(x))
+    factor, words = as_factor(x), set(map(factors.spell, values))
+    found = [level in values or factors.spell(level) in words for level in factor.levels]
+    return logical(factor.spread(found, False), gaps_of(factor))
+
+
+def _equal(left: Any, right: Any) -> Column:
+    if not (_is_column(left) and _is_column(right)):
+        column, value = (left, right) if _is_column(left) else (right, left)
+        if isinstance(value, list):
+            raise ArcsurvError("to compare with several values, write x %in% c(1, 2)")
+        return _is_in(column, value)
+    same = _values(left) == _values(right)
+    return logical(same, gaps_of(left) | gaps_of(right))
+
+
+def _unequal(left: Any, right: Any) -> Column:
+    same = as_numbers(_equal(left, right), "the comparison")
+    return logical(same == 0, np.isnan(same))
+
+
+def _values(value: Any) -> Any:
+    if isinstance(value, Factor):
+        return np.array([*value.levels, None], dtype=object)[value.codes]
+    return np.asarray(value, dtype=object) if isinstance(value, str) else value
+
+
+def _ifelse(test: Column, yes: Any, no: Any) -> Any:
+    truth = as_numbers(test, "the test")
+    return np.where(np.isnan(truth), np.nan, np.where(truth != 0, _values(yes), _values(no)))
+
+
+def _as_numeric(x: Column) -> Floats:
+    return x.spread(numbers_in(x.levels)) if isinstance(x, Factor) else as_numbers(x, "it")
+
+
+def _log(x: Any, base: float = np.e) -> Any:
+    return np.log(x) / np.log(base)
+
+
+def _round(x: Any, digits: int = 0) -> Any:
+    return np.round(x, digits)
+
+
+def _clip(x: Any, low: Any, high: Any) -> Any:
+    return np.clip(x, low, high)
+
+
+def _list(*items: Any) -> list[Any]:
+    if any(map(_is_column, items)):
+        raise ArcsurvError("a list holds numbers or strings, not columns")
+    return [value for item in items for value in (item if isinstance(item, list) else [item])]
+
+
+def _range(first: float, last: float) -> list[float]:
+    if not abs(last - first) <= _LONGEST_RANGE:
+        raise ArcsurvError(f"a range can have {_LONGEST_RANGE:,} values at most")
+    step = 1 if first <= last else -1
+    return [first + step * k for k in range(int(abs(last - first)) + 1)]
+
+
+def _statistic(compute: Callable[..., Any]) -> Function:
+    """A summary of a column, such as its mean: that of the fit, whatever the new data."""
+
+    def learn(x: Floats, *args: Any, na_rm: bool = True, **named: Any) -> dict[str, Any]:
+        return {"value": compute(bases.finite_values(x), *args, **named).tolist()}
+
+    return Function(lambda x, value: value, learn)
+
+
+_NUMPY = {
+    **{
+        name: _elementwise(getattr(np, name))
+        for name in "abs ceil cos exp expm1 floor log10 log1p log2 sign sin sqrt tan tanh trunc "
+        "arcsin arcsinh arctan cbrt maximum minimum power square".split()
+    },
+    "log": Function(_log),
+    "round": Function(_round),
+    "clip": Function(_clip),
+    "where": Function(_ifelse, numeric=False),
+    "isin": Function(_is_in, numeric=False),
+    "mean": _statistic(lambda x: x.mean()),
+    "median": _statistic(lambda x: np.median(x)),
+    "min": _statistic(lambda x: x.min()),
+    "max": _statistic(lambda x: x.max()),
+    "std": _statistic(lambda x, ddof=0: x.std(ddof=ddof)),
+    "quantile": _statistic(lambda x, probs: np.quantile(x, probs)),
+}
+_R_NAMES = {
+    "asin": "arcsin",
+    "asinh": "arcsinh",
+    "atan": "arctan",
+    "ceiling": "ceil",
+    "ifelse": "where",
+    "pmax": "maximum",
+    "pmin": "minimum",
+}
+
+FUNCTIONS: dict[str, Function] = {
+    **_NUMPY,
+    **{f"{module}.{name}": known for module in ("np", "numpy") for name, known in _NUMPY.items()},
+    **{name: _NUMPY[numpy_name] for name, numpy_name in _R_NAMES.items()},
+    "+": _elementwise(np.add),
+    "-": _elementwise(np.subtract),
+    "*": _elementwise(np.multiply),
+    "/": _elementwise(np.divide),
+    "//": _elementwise(np.floor_divide),
+    "%": _elementwise(np.mod),
+    "**": _elementwise(np.power),
+    "<": _test(np.less),
+    "<=": _test(np.less_equal),
+    ">": _test(np.greater),
+    ">=": _test(np.greater_equal),
+    "&": _test(np.logical_and),
+    "|": _test(np.logical_or),
+    "~": _test(np.logical_not),
+    "==": Function(_equal, numeric=False),
+    "!=": Function(_unequal, numeric=False),
+    "in": Function(_is_in, numeric=False),
+    "[": Function(_list, numeric=False),
+    ":": Function(_range),
+    "I": Function(lambda x: x, numeric=False),
+    "as.numeric": Function(_as_numeric, numeric=False),
+    "as.integer": Function(lambda x: np.trunc(_as_numeric(x)), numeric=False),
+    "sd": _statistic(lambda x: x.std(ddof=1)),
+    "C": Function(factors.apply_factor, factors.learn_factor, numeric=False),
+    "relevel": Function(factors.apply_factor, factors.learn_relevel, numeric=False),
+    "Treatment": Function(factors.treatment, numeric=False),
+    "contr.treatment": Function(factors.treatment, numeric=False),
+    "cut": Function(factors.apply_cut, factors.learn_cut),
+    "scale": Function(bases.apply_scale, bases.learn_scale),
+    "center": Function(bases.apply_scale, partial(bases.learn_scale, scale=False)),
+    "standardize": Function(bases.apply_scale, partial(bases.learn_scale, ddof=0)),
+    "poly": Function(bases.apply_poly, bases.learn_poly),
+    "bs": Function(bases.apply_bs, bases.learn_bs),
+    "ns": Function(bases.apply_ns, bases.learn_ns),
+    "cr": Function(bases.apply_cr, bases.learn_cr),
+}

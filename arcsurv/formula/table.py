@@ -1,0 +1,162 @@
+"""The user's table, read by column name, and its gaps."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from difflib import get_close_matches
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from arcsurv.arrays import Bools, Floats
+from arcsurv.columns import Column, from_polars, gaps_of, name_rows, read_column
+from arcsurv.exceptions import ArcsurvError, first_few
+
+_TILE_CELLS = 2**19
+_TILE_COLUMNS = 256
+
+
+def is_table(data: Any) -> bool:
+    """Whether the data is a DataFrame or a dict, whose columns have names."""
+    return isinstance(data, pd.DataFrame | Mapping) or hasattr(data, "get_columns")
+
+
+def as_dataframe(data: Any) -> pd.DataFrame:
+    """A pandas or polars frame, a dict of columns, or one row as a dict or a Series."""
+    if isinstance(data, pd.DataFrame):
+        return data
+    if isinstance(data, pd.Series):
+        return data.to_frame().T
+    if type(data).__module__.startswith("polars") and hasattr(data, "get_columns"):
+        return pd.DataFrame({s.name: from_polars(s) for s in data.get_columns()}, copy=False)
+    if isinstance(data, Mapping):
+        one_row = not any(map(pd.api.types.is_list_like, data.values()))
+        try:
+            return pd.DataFrame([data] if one_row else dict(data))
+        except ValueError as error:
+            raise ArcsurvError(f"The data's columns do not make a table: {error}.") from None
+    raise ArcsurvError(
+        f"The data must be a pandas or polars DataFrame, or a dict of columns, "
+        f"not {type(data).__name__}."
+    )
+
+
+class Gaps:
+    """The rows that have a gap, and the columns that the gaps are in."""
+
+    def __init__(self, index: pd.Index) -> None:
+        self.index = index
+        self.rows: Bools = np.zeros(len(index), dtype=np.bool_)
+        self.counts: Counter[str] = Counter()
+
+    def add(self, name: str, gaps: Bools) -> None:
+        """Record one column's gaps."""
+        if count := np.count_nonzero(gaps):
+            self.rows |= gaps
+            self.counts[name] = int(count)
+
+    def scan(self, block: Floats, name_of: Callable[[int], str], first_row: int = 0) -> None:
+        """Record the gaps in a dense block of columns, and refuse an infinite value."""
+        with np.errstate(all="ignore"):
+            finite = np.isfinite(block @ np.ones(block.shape[1]))
+        if finite.all():
+            return
+        suspects = np.flatnonzero(~finite)
+        step = max(1, _TILE_CELLS // block.shape[1])
+        for rows in np.split(suspects, range(step, len(suspects), step)):
+            values = block[rows]
+            row, column = np.nonzero(~np.isfinite(values))
+            self.add_cells(first_row + rows[row], column, values[row, column], name_of)
+
+    def add_cells(
+        self, rows: np.ndarray, columns: np.ndarray, values: Floats, name_of: Callable[[int], str]
+    ) -> None:
+        """Record cells that are not finite."""
+        if (infinite := np.isinf(values)).any():
+            column = columns[infinite].min()
+            at_fault = np.zeros_like(self.rows)
+            at_fault[rows[infinite & (columns == column)]] = True
+            raise not_finite(name_of(column), at_fault, self.index)
+        self.rows[rows] = True
+        for column, count in zip(*np.unique(columns, return_counts=True)):
+            self.counts[name_of(column)] += int(count)
+
+    def __str__(self) -> str:
+        columns = first_few(f"{name} ({count:,})" for name, count in self.counts.most_common(6))
+        return f"There are gaps in {name_rows(self.rows, self.index)}, in {columns}"
+
+
+def not_finite(name: str, at_fault: Bools, index: pd.Index) -> ArcsurvError:
+    """The refusal of an infinite value, or of one such as log(-1)."""
+    return ArcsurvError(
+        f"{name} is infinite or undefined in {name_rows(at_fault, index)}. Correct the values, "
+        "make them gaps, or use a transformation that they allow, such as log(x + 1)."
+    )
+
+
+class Table:
+    """Reads each column once, and many numeric ones together: pandas is slow column by column."""
+
+    def __init__(self, data: Any) -> None:
+        self.data = as_dataframe(data)
+        self.index = self.data.index
+        self._labels = self.data.columns.tolist()
+        self.places = dict(zip(map(str, self._labels), range(len(self._labels))))
+        self._columns: dict[str, Column] = {}
+        self._dtypes: list[Any] = []
+
+    def __len__(self) -> int:
+        return len(self.index)
+
+    def require(self, names: Iterable[str]) -> None:
+        """Refuse names that no column has, or that several have."""
+        names = list(names)
+        if absent := [name for name in names if name not in self.places]:
+            close = get_close_matches(absent[0], self.places, n=1)
+            raise ArcsurvError(
+                f"The data has no column {first_few(map(repr, dict.fromkeys(absent)))}"
+                f"{f' (did you mean {close[0]!r}?)' if close else ''}. Its columns are "
+                f"{first_few(self.places, 20)}. A formula reads columns only, never variables."
+            )
+        if len(self.places) < len(self._labels):
+            counts = Counter(map(str, self._labels))
+            if repeated := [name for name in dict.fromkeys(names) if counts[name] > 1]:
+                raise ArcsurvError(
+                    f"Several columns are named {first_few(map(repr, repeated))}. Rename them."
+                )
+
+    def __getitem__(self, name: str) -> Column:
+        if name not in self._columns:
+            self._columns[name] = read_column(self.data[self.label_of(name)], name)
+        return self._columns[name]
+
+    def label_of(self, name: str) -> Any:
+        """The column's label in the DataFrame, which may not be a string."""
+        return self._labels[self.places[name]]
+
+    def add_gaps(self, names: Iterable[str], gaps: Gaps) -> None:
+        """Record the gaps in these columns."""
+        for name in names:
+            gaps.add(name, gaps_of(self[name]))
+
+    def numeric(self, names: list[str]) -> list[str]:
+        """Those of the columns whose dtype is a number's or a boolean's."""
+        self._dtypes = dtypes = self._dtypes or self.data.dtypes.tolist()
+        return [name for name in names if dtypes[self.places[name]].kind in "biuf"]
+
+    def tiles(self, names: list[str]) -> Iterator[tuple[int, int, Floats]]:
+        """Numeric columns in pieces of a few megabytes, each with its first row and column."""
+        width = max(_TILE_COLUMNS, _TILE_CELLS // max(1, len(self)))
+        for left in range(0, len(names), width):
+            places = [self.places[name] for name in names[left : left + width]]
+            adjacent = places == list(range(places[0], places[0] + len(places)))
+            nullable = not all(isinstance(self._dtypes[place], np.dtype) for place in places)
+            options = {"na_value": np.nan} if nullable else {}
+            height = max(1, _TILE_CELLS // len(places))
+            for top in range(0, len(self), height):
+                rows = self.data if height >= len(self) else self.data.iloc[top : top + height]
+                if adjacent:  # a view, where pandas holds them in one block
+                    part = rows.iloc[:, places[0] : places[-1] + 1]
+                else:
+                    part = rows.take(places, axis=1)
+                yield top, left, part.to_numpy(np.float64, **options)
