@@ -35,8 +35,8 @@ class Curves(ABC):
         The table's rows, or Kaplan-Meier's groups.
     positions : ndarray
         Where in `index` the complete rows are.
-    strata, follow_up : ndarray
-        Each complete row's stratum, and the last time to which the fitted data followed it.
+    follow_up : ndarray
+        For each complete row, the last time to which the fitted data followed its stratum.
 
     Examples
     --------
@@ -54,7 +54,6 @@ class Curves(ABC):
     def __init__(self, index: pd.Index, positions: Ints, follow_up: Floats | float) -> None:
         self.index = index
         self.positions = positions
-        self.strata = np.zeros(len(positions), np.int64)
         self.follow_up = np.broadcast_to(np.asarray(follow_up, np.float64), positions.shape)
 
     # What a model gives. These see the complete rows only, and ignore the end of follow-up.
@@ -81,6 +80,11 @@ class Curves(ABC):
             "These curves have no confidence intervals. Kaplan-Meier curves and those of a Cox "
             "fit with lam=0 have them; for a penalised Cox fit, use bootstrap()."
         )
+
+    @property
+    def risk_strata(self) -> Ints | None:
+        """The strata within which the model's risk scores can be compared, if it has any."""
+        return None
 
     def log_risk(self, rows: Ints, time: float) -> Floats:
         """The prediction at `time` on the scale of a Cox model's linear predictor."""

@@ -1,12 +1,12 @@
 """The Kaplan-Meier estimate and its variance, for each stratum of some risk sets."""
 
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 import pandas as pd
 
 from arcsurv.arrays import Floats, Ints
-from arcsurv.curves.base import log_interval
+from arcsurv.curves.base import Curves, log_interval
 from arcsurv.curves.proportional import ProportionalCurves, Steps
 from arcsurv.jit import kernel
 from arcsurv.riskset import RiskSets
@@ -23,8 +23,8 @@ class ProductLimit:
         self.sets, self._cluster = sets, cluster
         self.at_risk = sets.at_risk(sets.weights)
         # Counted, since sums of weights that should cancel may not.
-        self._emptied = sets.at_risk(np.ones(len(sets.weights))) < sets.n_deaths + 0.5
-        self.hazard = np.where(self._emptied, 1, np.minimum(sets.dead_weight / self.at_risk, 1))
+        emptied = sets.at_risk(np.ones(len(sets.weights))) < sets.n_deaths + 0.5
+        self.hazard = np.where(emptied, 1, np.minimum(sets.dead_weight / self.at_risk, 1))
         with np.errstate(divide="ignore"):
             self.cumhaz = running_sums(-np.log1p(-self.hazard), sets.stratum)
         self.survival = np.exp(-self.cumhaz)
@@ -54,6 +54,27 @@ class ProductLimit:
         if self.units is None:
             return np.sqrt(running_sums(self.hazard * self.per_survivor, self.sets.stratum))
         return np.sqrt(np.maximum(self._jackknife(self.units), 0))
+
+    def steps(self, follow_up: Floats) -> Steps:
+        """The estimate as a baseline for curves."""
+        return Steps(self.sets.time, self.sets.stratum, np.log(self.cumhaz), follow_up)
+
+    def rmst_se(self, tau: float, n_strata: int) -> Floats:
+        """The standard error of the area under each stratum's curve up to `tau`."""
+        sets = self.sets
+        time = np.minimum(sets.time, tau)
+        closes_stratum = np.diff(sets.stratum, append=-1) != 0
+        areas = self.survival * (np.where(closes_stratum, tau, np.roll(time, -1)) - time)
+        remaining = running_sums(areas[::-1].copy(), sets.stratum[::-1].copy())[::-1]
+        slopes = remaining * self.per_survivor
+        if self.units is None:
+            strata, squares = sets.stratum, slopes * remaining * self.hazard
+        else:
+            rows = sets.first < sets.last
+            cells = self.units[rows] * n_strata + sets.stratum[sets.first[rows]]
+            cells, cell = np.unique(cells, return_inverse=True)
+            strata, squares = cells % n_strata, np.bincount(cell, self.influence(slopes)[rows]) ** 2
+        return np.sqrt(np.bincount(strata, squares, n_strata))
 
     def influence(self, slopes: Floats) -> Floats:
         """Each row's w sum_k slopes_k (dN_k - at risk_k hazard_k): its weighted martingale."""
@@ -91,51 +112,40 @@ class ProductLimit:
 
 
 class KaplanMeierCurves(ProportionalCurves):
-    """A product-limit estimate as curves, one a stratum."""
+    """Each row has its group's curve. `se` is that of log S, at each of the `steps`."""
 
-    def __init__(self, index: pd.Index, estimate: ProductLimit, follow_up: Floats) -> None:
-        sets, groups = estimate.sets, np.arange(len(index))
-        steps = Steps(sets.time, sets.stratum, np.log(estimate.cumhaz), follow_up)
-        super().__init__(index, groups, steps, groups, np.zeros(len(index)))
-        self.estimate = estimate
+    def __init__(
+        self, index: pd.Index, positions: Ints, steps: Steps, groups: Ints, se: Floats
+    ) -> None:
+        super().__init__(index, positions, steps, groups, np.zeros(len(groups)))
+        self._se = se
+
+    @property
+    def risk_strata(self) -> None:
+        return None  # the groups are what is compared
+
+    def log_risk(self, rows: Ints, time: float) -> Floats:
+        return Curves.log_risk(self, rows, time)
 
     def median_limits(self, alpha: float) -> list[Floats]:
         """The medians of the lower and of the upper confidence limit."""
         steps = self.baseline
 
-        def median(limit: Floats) -> Floats:
-            def first_reaching(cumhaz: float) -> Floats:
-                # An upper limit can rise again, so it cannot be searched as if in order.
-                times, reached = np.full(len(self), np.nan), limit <= np.exp(-cumhaz)
-                np.fmin.at(times, steps.stratum[reached], steps.time[reached])
-                return times
+        def first_reaching(limit: Floats, cumhaz: float) -> Floats:
+            # An upper limit can rise again, so it cannot be searched as if in order.
+            times, reached = np.full(len(steps.follow_up), np.nan), limit <= np.exp(-cumhaz)
+            np.fmin.at(times, steps.stratum[reached], steps.time[reached])
+            return times[self.strata]
 
-            return self._median(first_reaching)
+        limits = log_interval(np.exp(steps.log_cumhaz), self._se, alpha)
+        return [self._median(partial(first_reaching, limit)) for limit in limits]
 
-        return [median(x) for x in log_interval(self.estimate.cumhaz, self.estimate.se, alpha)]
-
-    def rmst_se(self, tau: float) -> Floats:
-        """The standard error of each restricted mean."""
-        estimate, sets = self.estimate, self.estimate.sets
-        time = np.minimum(sets.time, tau)
-        closes_stratum = np.diff(sets.stratum, append=-1) != 0
-        areas = estimate.survival * (np.where(closes_stratum, tau, np.roll(time, -1)) - time)
-        remaining = running_sums(areas[::-1].copy(), sets.stratum[::-1].copy())[::-1]
-        slopes = remaining * estimate.per_survivor
-        if estimate.units is None:
-            groups, squares = sets.stratum, slopes * remaining * estimate.hazard
-        else:
-            rows = sets.first < sets.last
-            cells = estimate.units[rows] * len(self) + sets.stratum[sets.first[rows]]
-            cells, cell = np.unique(cells, return_inverse=True)
-            groups = cells % len(self)
-            squares = np.bincount(cell, estimate.influence(slopes)[rows]) ** 2
-        return np.sqrt(np.bincount(groups, squares, len(self)))
+    def se_at(self, rows: Ints, times: Floats) -> Floats:
+        """The standard error of log S, (rows, times)."""
+        return np.append(self._se, 0)[self.baseline.locate(self.strata[rows], times[None])]
 
     def _bounds(self, rows: Ints, times: Floats, alpha: float) -> tuple[Floats, Floats]:
-        step, estimate = self.baseline.locate(rows, times[None]), self.estimate
-        cumhaz, se = (np.append(values, 0)[step] for values in (estimate.cumhaz, estimate.se))
-        return log_interval(cumhaz, se, alpha)
+        return log_interval(self.cumhaz_of(rows, times[None]), self.se_at(rows, times), alpha)
 
 
 @kernel

@@ -81,6 +81,10 @@ class ProportionalCurves(Curves):
     def cumhaz_of(self, rows: Ints, times: Floats) -> Floats:
         return _exp(self.baseline.log_cumhaz_at(self.strata[rows], times) + self.eta[rows, None])
 
+    @property
+    def risk_strata(self) -> Ints | None:
+        return self.strata
+
     def log_risk(self, rows: Ints, time: float) -> Floats:
         return self.eta[rows]
 

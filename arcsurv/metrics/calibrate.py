@@ -72,7 +72,8 @@ class Calibration:
         group = np.unique(np.searchsorted(cuts, risk), return_inverse=True)[1]
         index = pd.RangeIndex(1, group.max() + 2, name="group")
         estimate = ProductLimit(RiskSets(sample.y, group, sample.weights))
-        curves = KaplanMeierCurves(index, estimate, last_times(sample.y.stop, group, len(index)))
+        steps, each = estimate.steps(last_times(sample.y.stop, group, len(index))), index.values - 1
+        curves = KaplanMeierCurves(index, each, steps, each, estimate.se)
         survival = curves.at(self.time, extend=True).iloc[:, 0]
         known = (survival == 0) | curves.at(self.time).iloc[:, 0].notna()
         lower, upper = (limit.iloc[:, 0] for limit in curves.conf_int(self.time))

@@ -165,8 +165,8 @@ def read_sample(
         )
     kept = Surv.from_clean(y.stop[keep], y.event[keep], None if y.start is None else y.start[keep])
     strata, cluster = (columns[k][keep] if k in columns else None for k in ("strata", "cluster"))
-    if strata is None and curves is not None:
-        strata = curves.strata[rows[keep]]
+    if strata is None and curves is not None and curves.risk_strata is not None:
+        strata = curves.risk_strata[rows[keep]]
     return Sample(kept, w[keep], strata, cluster, table[keep], curves, rows[keep])
 
 

@@ -1,0 +1,72 @@
+"""The log-rank test of equal survival in all groups."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from scipy.special import chdtrc
+
+from arcsurv.arrays import Floats, Ints
+from arcsurv.checks import check_size
+from arcsurv.curves.product_limit import ProductLimit
+from arcsurv.tables import Summary, format_p
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class LogRank:
+    """A log-rank test.
+
+    Attributes
+    ----------
+    statistic, df, pvalue : float, int, float
+        The chi-squared test. With no two groups at risk together, `df` is 0 and `pvalue` is 1.
+    table : DataFrame
+        Each group's `observed` and `expected` events, weighted as the test weighs them.
+    """
+
+    statistic: float
+    df: int
+    pvalue: float
+    table: pd.DataFrame
+
+    def __str__(self) -> str:
+        return f"{self.statistic:.2f}  on {self.df} df,   p={format_p(self.pvalue, 2)}"
+
+    def summary(self) -> Summary:
+        """The table and the test, laid out for reading."""
+        return Summary("Log-rank test", tables=[self.table], footer=[f"Chisq= {self}"])
+
+    def __repr__(self) -> str:
+        return self.summary().as_text()
+
+
+def logrank(pooled: ProductLimit, groups: Ints, labels: pd.Index, rho: float) -> LogRank:
+    """Compare `groups` within the strata of `pooled`, weighing each event time by S(t-)^rho."""
+    sets, size = pooled.sets, len(labels)
+    check_size("The log-rank test's table", len(sets.event), 4 * size, "Compare fewer groups.")
+    member = groups[:, None] == np.arange(size)
+    shares = sets.at_risk(member * sets.weights[:, None]) / pooled.at_risk[:, None]
+    emphasis = pooled.before**rho
+    counted = sets.weights * sets.event * np.append(0, emphasis)[sets.last]
+    observed = np.bincount(groups, counted, size)
+    expected = (emphasis * sets.dead_weight) @ shares
+
+    if pooled.units is None:  # hypergeometric, at each time
+        survivors = (pooled.at_risk - sets.dead_weight) / np.maximum(pooled.at_risk - 1, 1)
+        spread = shares * (emphasis**2 * sets.dead_weight * survivors)[:, None]
+        variance = np.diag(spread.sum(axis=0)) - spread.T @ shares
+    else:
+        scores = member * pooled.influence(emphasis)[:, None]
+        scores -= np.column_stack([pooled.influence(emphasis * share) for share in shares.T])
+        by_unit = np.column_stack([np.bincount(pooled.units, score) for score in scores.T])
+        variance = by_unit.T @ by_unit
+    statistic, df = _chi_squared(observed - expected, variance, scale=np.mean(sets.weights))
+    table = pd.DataFrame({"observed": observed, "expected": expected}, labels)
+    return LogRank(statistic, df, float(chdtrc(df, statistic)) if df else 1.0, table)
+
+
+def _chi_squared(excess: Floats, variance: Floats, scale: float) -> tuple[float, int]:
+    """The quadratic form over the directions that vary; the excesses always sum to 0."""
+    values, vectors = np.linalg.eigh(variance)
+    varies = values > 1e-11 * max(values[-1], min(scale, scale**2))
+    return float(((excess @ vectors[:, varies]) ** 2 / values[varies]).sum()), int(varies.sum())

@@ -1,0 +1,80 @@
+"""The Kaplan-Meier model: an outcome and its groups."""
+
+from typing import Any, Self
+
+import numpy as np
+
+from arcsurv.base import Model
+from arcsurv.formula import frame_of_groups
+from arcsurv.kaplan_meier.results import KaplanMeierResults
+from arcsurv.surv import Surv
+
+
+class KaplanMeier(Model):
+    """One survival curve for each group, with no model for the hazard.
+
+    Parameters
+    ----------
+    y : Surv
+        The outcome, right-censored or (start, stop].
+    groups : array-like, optional
+        Each row's group.
+    weights : array-like, optional
+        Whole numbers count as repeated rows. Others are sampling weights, with robust variances.
+    cluster : array-like, optional
+        Rows that are not independent; variances are then robust.
+    missing : {"drop", "raise"}
+        What to do with rows that have a gap.
+
+    Examples
+    --------
+    >>> from arcsurv import Surv
+    >>> y = Surv([1, 2, 3, 4, 5, 6], [1, 1, 0, 1, 1, 1])
+    >>> KaplanMeier(y, list("aaabbb")).fit().curves.median().tolist()
+    [2.0, 5.0]
+    """
+
+    def __init__(
+        self,
+        y: Surv,
+        groups: Any = None,
+        *,
+        weights: Any = None,
+        cluster: Any = None,
+        missing: str = "drop",
+    ) -> None:
+        no_columns = np.empty((len(y) if isinstance(y, Surv) else 0, 0))
+        super().__init__(
+            y, no_columns, strata=groups, weights=weights, cluster=cluster, missing=missing
+        )
+
+    @classmethod
+    def from_formula(  # type: ignore[override]
+        cls, formula: str, data: Any, *, weights: Any = None, missing: str = "drop"
+    ) -> Self:
+        """Make a group of each combination of the right side's variables, in R's order.
+
+        Parameters
+        ----------
+        formula : str
+            Such as ``"Surv(time, status) ~ trt + sex"``, or ``"... ~ 1"`` for one curve.
+        data : DataFrame
+            Holds every column that the formula names.
+        weights : str or array-like, optional
+            A column's name, or one weight a row.
+        missing : {"drop", "raise"}
+            What to do with rows that have a gap.
+
+        Examples
+        --------
+        >>> from arcsurv import datasets
+        >>> km = KaplanMeier.from_formula("Surv(time, status) ~ 1", datasets.load_lung()).fit()
+        >>> km.tidy()
+               n  events  median  median_lower  median_upper
+        all  228     165   310.0         285.0         363.0
+        """
+        return cls.from_frame(frame_of_groups(formula, data, weights=weights, missing=missing))
+
+    def fit(self, seed: int = 0) -> KaplanMeierResults:
+        """Estimate the curves. Nothing is random: `seed` is there because every model takes it."""
+        return KaplanMeierResults(self, {})
