@@ -1,6 +1,8 @@
 """One column of the user's, of whatever dtype, as a NumPy array or a factor."""
 
 from dataclasses import dataclass
+from decimal import Decimal
+from numbers import Real
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -9,7 +11,7 @@ import pandas as pd
 from arcsurv.arrays import Bools, Floats, Ints
 from arcsurv.exceptions import ArcsurvError, first_few
 
-_NUMBERS = {"integer", "floating", "mixed-integer-float", "decimal", "empty"}
+_NUMBERS = (Real, Decimal, np.bool_)
 _EXACT_INTEGERS = 2**53
 
 
@@ -82,14 +84,15 @@ def _from_objects(codes: Ints, distinct: np.ndarray, name: str) -> Column:
         exact = np.array(raw.levels)
         if exact.dtype != object:
             return exact[codes]
-    if kind == "integer" and max(map(abs, raw.levels)) > _EXACT_INTEGERS:
-        kind = "text"  # long ids, which a float would merge
-    if kind in _NUMBERS:
-        return raw.spread(distinct.astype(np.float64))
     if kind.startswith("timedelta"):
         return pd.to_timedelta([*distinct, None]).to_numpy()[codes]
     if kind.startswith("date"):
         return pd.to_datetime([*distinct, None], utc=True).tz_localize(None).to_numpy()[codes]
+    long_ids = (
+        kind == "integer" and max(map(abs, raw.levels)) > _EXACT_INTEGERS
+    )  # floats merge them
+    if not long_ids and all(isinstance(level, _NUMBERS) for level in raw.levels):
+        return raw.spread(distinct.astype(np.float64))
     if kind == "complex":
         raise ArcsurvError(f"{name} holds complex numbers. Give real ones.")
     words = [str(level) for level in raw.levels]
@@ -132,9 +135,11 @@ def logical(truth: Bools, gaps: Bools) -> Column:
     return Factor(np.where(gaps, -1, truth), [False, True], False) if gaps.any() else truth
 
 
-def is_categorical(column: Column) -> bool:
-    """Whether the column enters a model as a factor. Truth values enter as 0 and 1."""
-    return isinstance(column, Factor) and (column.declared or column.levels != [False, True])
+def is_logical(column: Column) -> bool:
+    """Whether the column holds truth values, with or without gaps."""
+    if isinstance(column, Factor):
+        return not column.declared and column.levels == [False, True]
+    return column.dtype.kind == "b"
 
 
 def as_numbers(column: Column, name: str, index: pd.Index | None = None) -> Floats:

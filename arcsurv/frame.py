@@ -48,7 +48,7 @@ class Frame:
         return replace(
             self,
             y=self.y if self.y is None else self.y[rows],
-            X=self.X[rows],
+            X=self.X[rows].astype(np.float64, copy=False),  # a pool on disk may be float32
             weights=self.weights[rows],
             offset=self.offset[rows],
             strata=self.strata[rows],

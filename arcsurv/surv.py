@@ -13,6 +13,7 @@ from arcsurv.columns import (
     as_factor,
     as_numbers,
     counts_days,
+    is_logical,
     name_rows,
     read_column,
     shared_index,
@@ -57,6 +58,7 @@ class Surv:
     index: pd.Index | None = None  # that of the Series it was made from
     notes: tuple[str, ...] = ()  # how the input was read, for a summary
     event_code: int = 1  # 2 under the 1/2 coding
+    _given: list[Floats] | None = None  # the times before merging
     _all_ones: bool = False  # the one status that both codings can read
 
     def __init__(self, *columns: Any, **named: Any) -> None:
@@ -90,12 +92,12 @@ class Surv:
         times = [_read_times(*pair, index) for pair in zip(columns[:-1], names)]
         status, self.event_code = _read_status(columns[-1], names[-1], index, code)
         times[-1][np.isnan(status + times[0])] = np.nan
+        self._given = times
         *start, self.stop = merge_close(times)
         self.start = start[0] if start else None
         self.event = (status == self.event_code) & ~self.missing
         self.index = index
-        is_numeric = isinstance(columns[-1], np.ndarray) and columns[-1].dtype.kind != "b"
-        self._all_ones = is_numeric and self.event_code == 1 and not (status == 0).any()
+        self._all_ones = not (is_logical(columns[-1]) or self.event_code == 2 or 0 in status)
         if self.start is not None and (empty := self.start >= self.stop).any():
             raise ArcsurvError(
                 f"{names[0]} must come before {names[1]}, but does not in "
@@ -104,6 +106,13 @@ class Surv:
         self.notes = tuple(in_days(n) for n, column in zip(names, columns) if counts_days(column))
         if self.event_code == 2:
             self.notes += (f"{names[-1]} is coded 1/2: 2 is an event and 1 is censored.",)
+
+    def unmerged(self) -> "Surv":
+        """The outcome with its times as they were given, where no row's depend on another's."""
+        *start, stop = self._given or (
+            [self.stop] if self.start is None else [self.start, self.stop]
+        )
+        return Surv.from_clean(stop, self.event, *start)
 
     def under_one_two(self) -> "Surv":
         """This outcome for a model that was fitted under 1/2, where 1s alone are censorings."""
@@ -199,7 +208,7 @@ def _read_status(
     if isinstance(column, Factor) and any(isinstance(level, str) for level in column.present()):
         raise _unreadable_status(column, name, f"{name} == {column.present()[-1]!r}")
     status = as_numbers(column, name, index)
-    event = code or (2 if (status == 2).any() else 1)
+    event = 1 if is_logical(column) else code or (2 if (status == 2).any() else 1)
     if (wrong := (status != event) & (status != event - 1) & ~np.isnan(status)).any():
         if code is None:
             raise _unreadable_status(column, name, f"{name} == 2")

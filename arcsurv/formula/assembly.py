@@ -1,11 +1,12 @@
 """A design matrix under construction, dense or sparse."""
 
 from functools import reduce
+from math import prod
 from typing import Any, TypeAlias
 
 import numpy as np
 
-from arcsurv.arrays import Bools, Floats, Ints, Matrix
+from arcsurv.arrays import Floats, Ints, Matrix
 from arcsurv.checks import check_size
 from arcsurv.columns import Factor
 from arcsurv.formula.engines import cross_in_full
@@ -28,18 +29,17 @@ class DenseMatrix:
         places = slice(columns[0], columns[-1] + 1) if adjacent else columns
         self.X[top : top + len(block), places] = block
 
-    def put_term(self, start: int, variables: Variables) -> Bools:
-        """Write a term's columns from `start` on. Gives the rows where a product overflowed."""
+    def put_term(self, start: int, variables: Variables) -> Floats:
+        """Write a term's columns from `start` on. Gives each row's values."""
         has_factor = any(isinstance(value, Factor) for value, _ in variables)
         if has_factor and (len(variables) > 1 or self.engine == "patsy"):
-            values = self._put_by_engine(start, variables)
+            return self._put_by_engine(start, variables)
+        places, values = _entries(variables)
+        if has_factor:
+            self.X[np.arange(len(values)), start + places[:, 0]] = values[:, 0]
         else:
-            places, values = _entries(variables)
-            if has_factor:
-                np.put_along_axis(self.X, start + places, values, axis=1)
-            else:
-                self.X[:, start : start + values.shape[1]] = values
-        return ~np.isfinite(values).all(axis=1)
+            self.X[:, start : start + values.shape[1]] = values
+        return values
 
     def _put_by_engine(self, start: int, variables: Variables) -> Floats:
         wanted = [np.arange(_size(value)) >= skip for value, skip in reversed(variables)]
@@ -70,12 +70,12 @@ class SparseMatrix:
         row, column = np.nonzero(block)
         self._collect(top + row, columns[column], block[row, column])
 
-    def put_term(self, start: int, variables: Variables) -> Bools:
-        """Collect a term's columns from `start` on. Gives the rows where a product overflowed."""
+    def put_term(self, start: int, variables: Variables) -> Floats:
+        """Collect a term's columns from `start` on. Gives each row's values."""
         places, values = _entries(variables)
         row, entry = np.nonzero(values)
         self._collect(row, start + places[row, entry], values[row, entry])
-        return ~np.isfinite(values).all(axis=1)
+        return values
 
     def _collect(self, rows: Any, columns: Any, values: Floats) -> None:
         self.cells.append((rows.astype(np.int32), columns.astype(np.int32), values))
@@ -90,24 +90,24 @@ class SparseMatrix:
 
 
 def _size(value: Factor | Floats) -> int:
-    return len(value.levels) if isinstance(value, Factor) else int(np.prod(value.shape[1:]))
+    return len(value.levels) if isinstance(value, Factor) else prod(value.shape[1:])
 
 
 def _entries(variables: Variables) -> tuple[Ints, Floats]:
     """For each row, the term's columns that can be other than zero, and their values."""
-    n, stride = len(variables[0][0]), 1
-    places, values = np.zeros((n, 1), dtype=np.int64), np.ones((n, 1))
-    for value, skip in variables:
-        size = _size(value)
-        if isinstance(value, Factor):
-            own = np.maximum(value.codes - skip, 0)[:, None]
-            factor = (value.codes >= skip)[:, None]
-        else:
-            own, factor = np.arange(size)[None, :], value.reshape(n, size)
-        shape = (n, values.shape[1] * factor.shape[1])
-        check_size("A term", *shape, "Use fewer rows or degrees of freedom.")
-        places = (stride * own[:, :, None] + places[:, None, :]).reshape(shape)
-        with np.errstate(all="ignore"):
-            values = (factor[:, :, None] * values[:, None, :]).reshape(shape)
-        stride *= size - skip
-    return places, values
+    (value, skip), *slower = variables
+    n, size = len(value), _size(value)
+    if isinstance(value, Factor):
+        places = np.maximum(value.codes - skip, 0)[:, None]
+        values = (value.codes >= skip)[:, None].astype(np.float64)
+    else:
+        places, values = np.repeat(np.arange(size)[None], n, axis=0), value.reshape(n, size)
+    if not slower:
+        return places, values
+    outer_places, outer_values = _entries(slower)
+    shape = (n, values.shape[1] * outer_values.shape[1])
+    check_size("A term", *shape, "Use fewer rows or degrees of freedom.")
+    places = (size - skip) * outer_places[:, :, None] + places[:, None, :]
+    with np.errstate(all="ignore"):
+        values = outer_values[:, :, None] * values[:, None, :]
+    return places.reshape(shape), values.reshape(shape)

@@ -1,9 +1,10 @@
 """From terms and a table to the design matrix, and the names of its columns."""
 
+from collections import Counter
 from copy import deepcopy
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import accumulate, product
+from itertools import accumulate, chain, product
 from math import prod
 from typing import Any
 
@@ -11,7 +12,7 @@ import numpy as np
 
 from arcsurv.arrays import Floats, Ints, Matrix
 from arcsurv.checks import check_size
-from arcsurv.columns import Factor, as_factor, as_numbers, is_categorical, is_duration
+from arcsurv.columns import Factor, as_factor, as_numbers, is_duration, is_logical
 from arcsurv.exceptions import ArcsurvError
 from arcsurv.formula.assembly import DenseMatrix, SparseMatrix
 from arcsurv.formula.bases import check_width
@@ -32,7 +33,6 @@ class Reading:
     """A table's covariates in every row, gaps included."""
 
     table: Table
-    gaps: Gaps
     plain: list[str]  # numeric columns that are terms by themselves, and are read together
     tile: list[tuple[int, int, Floats]]  # those columns, if they were small enough to keep
     values: dict[Node, Any]  # the other terms' variables
@@ -58,35 +58,34 @@ class Covariates:
         self.levels = {name: list(dict.fromkeys(kept)) for name, kept in saved["levels"].items()}
         self.widths = {name: check_width(name, width) for name, width in saved["widths"].items()}
 
-    def read(self, table: Table) -> Reading:
-        """Compute the variables, and find the gaps from the raw columns."""
+    def read(self, table: Table, gaps: Gaps) -> Reading:
+        """Compute the variables, and record their gaps."""
         terms = self.side.terms
         lone = [term[0] for term in terms if len(term) == 1 and type(term[0]) is str]
         table.require(lone)
         plain = [name for name in table.numeric(lone) if name not in self.levels]
-        easy = {(name,) for name in plain}
-        others = dict.fromkeys(node for term in terms if term not in easy for node in term)
-        table.require(raw := columns_in(*others))
-        gaps, tile = Gaps(table.index), []
+        easy = set(zip(plain)) if len(plain) < len(terms) else None
+        others = [] if easy is None else [term for term in terms if term not in easy]
+        tile: list[tuple[int, int, Floats]] = []
         for count, (top, left, block) in enumerate(table.tiles(plain)):
             gaps.scan(block, plain[left : left + block.shape[1]].__getitem__, top)
             tile = [] if count else [(top, left, block)]
-        table.add_gaps(raw, gaps)
-        values = {node: self.evaluator.column(node, table) for node in others}
-        return Reading(table, gaps, plain, tile, values)
+        variables = dict.fromkeys(chain.from_iterable(others))
+        values = {node: self.evaluator.column(node, table, gaps) for node in variables}
+        return Reading(table, plain, tile, values)
 
     def learn(self, reading: Reading, rows: Ints) -> list[str]:
         """Keep the levels that these rows have. Gives notes for the summary."""
         table = reading.table
         for node, value in reading.values.items():
-            if is_categorical(value):
+            if isinstance(value, Factor) and not is_logical(value):
                 if not value.declared and isinstance(node, str):
                     check_text(value[rows], label(node), table.index[rows])
                 self.levels[label(node)] = value[rows].present()
             elif not isinstance(value, Factor) and value.ndim == 2:
                 self.widths[label(node)] = value.shape[1]
-        if reading.values and len(set(self.names)) < len(self.names):
-            twice = next(name for name in self.names if self.names.count(name) > 1)
+        if reading.values and self.width > len(set(self.names)):
+            twice = Counter(self.names).most_common(1)[0][0]
             raise ArcsurvError(f"Two columns would be named {twice!r}. Rename the data's column.")
         return [in_days(name) for name in columns_in(*reading.values) if is_duration(table[name])]
 
@@ -98,7 +97,7 @@ class Covariates:
             check_size("A design matrix", len(rows), self.width, "Use fewer rows or terms.")
             X = DenseMatrix(len(rows), self.width, self.engine)
         starts = dict(zip(self.side.terms, self._starts))
-        places = np.array([starts.pop((name,)) for name in reading.plain], dtype=np.int64)
+        places = np.array(list(map(starts.pop, zip(reading.plain))), dtype=np.int64)
         for top, left, block in reading.tile or reading.table.tiles(reading.plain):
             first, last = np.searchsorted(rows, [top, top + len(block)])
             kept = block if last - first == len(block) else block[rows[first:last] - top]
@@ -106,7 +105,8 @@ class Covariates:
         values = {node: self._clean(node, reading, rows) for node in reading.values}
         for term, start in starts.items():
             variables = [(values[node], skip) for node, skip in self._coding(term).items()]
-            if (overflowed := X.put_term(start, variables)).any():
+            written = X.put_term(start, variables)
+            if len(term) > 1 and (overflowed := _not_finite(written)).any():
                 raise not_finite(_name(term), overflowed, reading.table.index[rows])
         return X.finish()
 
@@ -124,7 +124,7 @@ class Covariates:
             if len(rows) and value.shape != shape:
                 raise ArcsurvError(f"{name} does not give as many columns as it did at the fit.")
             value = value.reshape(shape)
-            undefined = ~np.isfinite(value).all(axis=tuple(range(1, value.ndim)))
+            undefined = _not_finite(value)
         if undefined.any():
             raise not_finite(name, undefined, index)
         return value
@@ -138,11 +138,8 @@ class Covariates:
         }
 
     def _is_simple(self, term: Term) -> bool:
-        return (
-            len(term) == 1
-            and (name := label(term[0])) not in self.levels
-            and (name not in self.widths)
-        )
+        name = label(term[0])
+        return len(term) == 1 and name not in self.levels and name not in self.widths
 
     def _width(self, term: Term) -> int:
         width = prod(
@@ -163,6 +160,11 @@ class Covariates:
             return list(range(len(self.side.terms) + 1))
         widths = (1 if self._is_simple(term) else self._width(term) for term in self.side.terms)
         return list(accumulate(widths, initial=0))
+
+    @property
+    def columns(self) -> list[str]:
+        """The data's columns that the terms read."""
+        return columns_in(*chain.from_iterable(self.side.terms))
 
     @property
     def width(self) -> int:
@@ -186,8 +188,8 @@ class Covariates:
     def names(self) -> list[str]:
         """The columns' names, as in statsmodels."""
         names = []
-        for term, start, stop in zip(self.side.terms, self._starts, self._starts[1:]):
-            if stop - start == 1 and self._is_simple(term):
+        for term in self.side.terms:
+            if self._is_simple(term):
                 names.append(label(term[0]))
                 continue
             slowest_first = list(self._coding(term).items())[::-1]
@@ -202,6 +204,10 @@ class Covariates:
         if name in self.levels:
             return [f"{name}[{'T.' * skip}{level}]" for level in self.levels[name][skip:]]
         return [name]
+
+
+def _not_finite(values: Floats) -> Any:
+    return ~np.isfinite(values) if values.ndim == 1 else ~np.isfinite(values).all(axis=1)
 
 
 def _name(term: Term) -> str:

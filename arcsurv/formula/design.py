@@ -5,13 +5,12 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from arcsurv.arrays import Floats, Ints
 from arcsurv.checks import check_choice
 from arcsurv.columns import Column, as_factor, as_numbers, gaps_of, name_rows, read_column
 from arcsurv.exceptions import ArcsurvError, first_few
-from arcsurv.formula.factors import cross, recode
+from arcsurv.formula.factors import cross, recode, used_codes
 from arcsurv.formula.outcome import Outcome
 from arcsurv.formula.syntax import is_call, label, parse_expression
 from arcsurv.formula.table import Gaps, not_finite
@@ -74,10 +73,13 @@ class Design(ABC):
         The strata, such as "sex=1", in R's order.
     notes : list of str
         How the input was read, for the summary.
+    comparison : (ndarray, ndarray) or None
+        For groups written `~ arm + strata(site)`: the arm and the site of each, as codes.
     """
 
     formula: str | None = None
     outcome: Outcome = None  # type: ignore[assignment]
+    comparison: tuple[Ints, Ints] | None = None
 
     def __init__(self, covariates: Any) -> None:
         self.covariates = covariates
@@ -94,6 +96,11 @@ class Design(ABC):
         """The columns of each term."""
         return self.covariates.terms
 
+    @property
+    def columns(self) -> list[str]:
+        """The data's own columns that new rows need; none for a bare matrix."""
+        return self.covariates.columns
+
     def columns_of(self, name: str) -> list[int]:
         """The columns of a term, in R's spelling or Python's, or the one column of that name."""
         if (name := str(name)) in self.terms:
@@ -104,11 +111,9 @@ class Design(ABC):
             node: Any = parse_expression(name)
         except ArcsurvError:
             node = name
-        wanted = sorted(
-            ":".join(map(label, node.args if is_call(node, ":") else [node])).split(":")
-        )
+        variables = ":".join(map(label, node.args if is_call(node, ":") else [node]))
         for term, columns in self.terms.items():
-            if sorted(term.split(":")) == wanted:
+            if sorted(term.split(":")) == sorted(variables.split(":")):
                 return columns
         raise ArcsurvError(
             f"The model has no term {name!r}. Its terms are {first_few(self.terms, 20)}."
@@ -159,9 +164,10 @@ class Design(ABC):
             raise not_finite("The offset", ~np.isfinite(offset), index[rows])
         cluster = None
         if inputs.cluster is not None:
-            if ((codes := as_factor(inputs.cluster[rows]).codes) < 0).any():
-                raise not_finite("The cluster", codes < 0, index[rows])
-            cluster = pd.factorize(codes, sort=True)[0].astype(np.int64)
+            clusters = as_factor(inputs.cluster[rows])
+            if (undefined := clusters.codes < 0).any():
+                raise not_finite("The cluster", undefined, index[rows])
+            cluster = used_codes(clusters)
         y: Any = inputs.y
         if y is not None:
             y = Surv.from_clean(y.stop, y.event, y.start)

@@ -8,13 +8,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from arcsurv.columns import Factor, as_numbers, gaps_of, read_column
+from arcsurv.columns import Factor, as_numbers, gaps_of, logical, read_column
 from arcsurv.exceptions import ArcsurvError
 from arcsurv.formula.factors import cross
 from arcsurv.formula.functions import FUNCTIONS
 from arcsurv.formula.syntax import Call, Literal, Node, columns_in, label, walk
-from arcsurv.formula.table import Table
+from arcsurv.formula.table import Gaps, Table
 from arcsurv.formula.terms import MAX_POWER
+
+_NO_DATA = Table({})
 
 
 def callers_scope() -> Mapping[str, Any]:
@@ -35,7 +37,7 @@ class Evaluator:
     def __init__(self, nodes: Iterable[Node], saved: dict[str, Any] | None = None) -> None:
         self.memory: dict[str, Any] = dict(saved or {})
         self.own: dict[str, Callable[..., Any]] = {}
-        calls = [call for node in nodes for call in walk(node) if isinstance(call, Call)]
+        calls = [call for call in walk(*nodes) if isinstance(call, Call)]
         for call in calls:
             if (known := FUNCTIONS.get(call.name)) is None and call.name != "strata":
                 scope = callers_scope() if saved is None else {}
@@ -43,8 +45,13 @@ class Evaluator:
             elif known and known.learn and saved is not None and call.text not in saved:
                 raise ArcsurvError(f"The saved model lacks the coding of {call.text}.")
         for call in calls:
+            if call.name == "C" and any(isinstance(arg, str) for arg in call.args[1:]):
+                raise ArcsurvError(
+                    f"Cannot use {call.text}. Factors are coded against a reference level, which "
+                    "C(x, Treatment('b')) chooses; other contrasts give the same unpenalised fit."
+                )
             if call.name == "**" and not columns_in(call.args[1]):
-                power = self.evaluate(call.args[1], Table({}))
+                power = self.evaluate(call.args[1], _NO_DATA)
                 if not isinstance(power, int | float) or not abs(power) <= MAX_POWER:
                     raise ArcsurvError(f"The power in {call.text} must be at most {MAX_POWER:,}.")
 
@@ -57,16 +64,25 @@ class Evaluator:
             )
         return deepcopy(self.memory)
 
-    def column(self, node: Node, table: Table) -> Any:
-        """The value in each row: an array, a factor, or a matrix for a basis."""
+    def column(self, node: Node, table: Table, gaps: Gaps) -> Any:
+        """The value in each row (an array, a factor, or a basis's matrix); its gaps are recorded.
+
+        A gap is a value that is absent because a raw column's is. So log(-1) is no gap, but an
+        error, and a gap in the branch that `ifelse` does not take is harmless, as in R.
+        """
+        table.require(raw := columns_in(node))
         value = self.evaluate(node, table)
         if not isinstance(value, Factor | np.ndarray) or len(value) != len(table):
             raise ArcsurvError(f"{label(node)} must give a value for each row. Use a column in it.")
+        absent = np.isnan(value).any(axis=1) if _is_matrix(value) else gaps_of(value)
+        if absent.any():
+            for name in raw:
+                gaps.add(name, absent & gaps_of(table[name]))
         return value
 
-    def vector(self, node: Node, table: Table) -> Any:
-        """One value in each row."""
-        if _is_matrix(value := self.column(node, table)):
+    def vector(self, node: Node, table: Table, gaps: Gaps) -> Any:
+        """The same, where one value in each row is needed."""
+        if _is_matrix(value := self.column(node, table, gaps)):
             raise ArcsurvError(f"{label(node)} has several columns, where one is needed.")
         return value
 
@@ -77,7 +93,8 @@ class Evaluator:
         if isinstance(node, Literal):
             return node.value
         if node.name == "strata":
-            return cross({label(arg): self.vector(arg, table) for arg in node.args})
+            ignored = Gaps(table.index)
+            return cross({label(arg): self.vector(arg, table, ignored) for arg in node.args})
         args = [self.evaluate(arg, table) for arg in node.args]
         named = {key: self.evaluate(value, table) for key, value in node.named}
         try:
@@ -102,6 +119,8 @@ class Evaluator:
             raise ArcsurvError("a term of several columns cannot be part of an expression")
         if call.name == "-" and len(args) == 2 and all(map(_is_dates, args)):
             return args[0] - args[1]
+        if call.name == "-" and any(map(_is_dates, args)) and any(map(_is_blank, args)):
+            return np.full(len(table), np.nan)  # a column that is still empty has no type
         if function.numeric:
             args = [_numbers(value, node, table) for value, node in zip(args, call.args)]
             named = {key: _numbers(named[key], node, table) for key, node in call.named}
@@ -119,6 +138,10 @@ def _is_matrix(value: Any) -> bool:
 
 def _is_dates(value: Any) -> bool:
     return isinstance(value, np.ndarray) and value.dtype.kind == "M"
+
+
+def _is_blank(value: Any) -> bool:
+    return isinstance(value, Factor | np.ndarray) and bool(gaps_of(value).all())
 
 
 def _numbers(value: Any, node: Node, table: Table) -> Any:
@@ -157,14 +180,13 @@ def _call_own(function: Callable[..., Any], args: list[Any], named: dict[str, An
     )
     if np.shape(answer)[:1] != (complete.sum(),) or np.ndim(answer) > 2:
         raise ArcsurvError("the function must give a value for each row")
-    if isinstance(answer, pd.Series | pd.DataFrame) and answer.index.dtype.kind == "i":
-        answer = answer.sort_index()
     values = np.asarray(answer, np.float64) if np.ndim(answer) == 2 else read_column(answer, "it")
-    # Rows with a gap are dropped by their raw columns, but a mean or a knot must not count them.
     filled = values[np.cumsum(complete) - 1]
     if isinstance(filled, Factor):
         filled.codes[~complete] = -1
     elif not complete.all():
+        if filled.dtype.kind == "b":
+            return logical(filled, ~complete)
         filled = filled if _is_matrix(filled) else as_numbers(filled, "it")
         filled[~complete] = np.nan
     return filled

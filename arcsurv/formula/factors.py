@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from arcsurv.arrays import Floats
+from arcsurv.arrays import Floats, Ints
 from arcsurv.checks import check_count
 from arcsurv.columns import Column, Factor, as_factor, describe_text, name_rows, numbers_in
 from arcsurv.exceptions import ArcsurvError, first_few
@@ -39,6 +39,11 @@ def cross(columns: dict[str, Column]) -> Factor:
     if crossed is None:
         raise ArcsurvError("Strata need at least one column.")
     return crossed
+
+
+def used_codes(factor: Factor) -> Ints:
+    """Number the levels that some row has, from 0."""
+    return (np.cumsum(factor.counts() > 0) - 1)[factor.codes]
 
 
 def recode(factor: Factor, levels: list[Any], name: str, index: pd.Index | None) -> Factor:

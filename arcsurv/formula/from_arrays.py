@@ -1,20 +1,18 @@
 """The model frame of an outcome and a matrix."""
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
 
-from arcsurv.arrays import Ints, Matrix
-from arcsurv.checks import check_count, check_size
-from arcsurv.columns import as_numbers, read_column, shared_index
+from arcsurv.checks import check_count
+from arcsurv.columns import as_numbers, shared_index
 from arcsurv.exceptions import ArcsurvError, first_few
 from arcsurv.formula.covariates import Covariates
 from arcsurv.formula.design import Design, Inputs
 from arcsurv.formula.evaluation import Evaluator
+from arcsurv.formula.matrices import NumberedColumns, as_matrix
 from arcsurv.formula.table import Gaps, Table, as_dataframe, is_table
 from arcsurv.formula.terms import RightSide
 from arcsurv.frame import Frame
@@ -52,7 +50,7 @@ class NewData:
 
 
 def frame_from_arrays(
-    y: Surv,
+    y: Surv | None,
     X: Any,
     *,
     strata: Any = None,
@@ -65,8 +63,8 @@ def frame_from_arrays(
 
     Parameters
     ----------
-    y : Surv
-        The outcome.
+    y : Surv or None
+        The outcome. A pool that has none may be a float32 memory map, which stays on disk.
     X : array, DataFrame or scipy.sparse
         A DataFrame's text and category columns are factors. An array's columns are x1, x2, ...
     strata, offset, weights, cluster : array-like, optional
@@ -86,70 +84,42 @@ def frame_from_arrays(
         X = Table(X)
         design = ArrayDesign(list(X.places))
     else:
-        X = _as_matrix(X)
+        on_disk = y is None and isinstance(X, np.memmap) and X.ndim == 2 and X.dtype == np.float32
+        X = np.asarray(X) if on_disk else as_matrix(X)
         design = ArrayDesign(X.shape[1])
     design.strata_names = list(_split_strata(strata))
     design.has_offset = offset is not None
-    inputs = design.read(NewData(X, _checked(y), strata, offset, weights, cluster))
-    design.event_code = y.event_code
-    design.notes += y.notes
-    return design.fit(inputs, missing)
-
-
-class NumberedColumns:
-    """The covariates of a bare matrix, which are used as they are."""
-
-    def __init__(self, width: int) -> None:
-        self.width = width
-
-    @cached_property
-    def names(self) -> list[str]:
-        """x1, x2, ..., as in statsmodels."""
-        return list(map(_numbered, range(self.width)))
-
-    @cached_property
-    def terms(self) -> dict[str, list[int]]:
-        """Each column is a term."""
-        return {name: [place] for place, name in enumerate(self.names)}
-
-    def learn(self, X: Matrix, rows: Ints) -> list[str]:
-        """There is no coding to settle, and so no note."""
-        return []
-
-    def matrix(self, X: Matrix, rows: Ints) -> Matrix:
-        """These rows of the matrix."""
-        return X if len(rows) == X.shape[0] else X[rows]
+    if y is not None:
+        design.event_code = _checked(y).event_code
+        design.notes += y.notes
+    return design.fit(design.read(NewData(X, y, strata, offset, weights, cluster)), missing)
 
 
 class ArrayDesign(Design):
     """The design of a DataFrame with these columns, or of a matrix with this many."""
 
     def __init__(self, columns: list[str] | int) -> None:
-        self.columns = columns
+        self._named = not isinstance(columns, int)
         self.strata_names: list[str] = []
         self.has_offset = False
         self.event_code = 1
         if isinstance(columns, int):
             super().__init__(NumberedColumns(columns))
         else:
-            super().__init__(Covariates(RightSide([(name,) for name in columns]), Evaluator([])))
+            super().__init__(Covariates(RightSide(list(zip(columns))), Evaluator([])))
 
     def read(self, new: NewData) -> Inputs:
-        """Read rows whose `X` is a `Table` or a float64 matrix, as this design needs."""
+        """Read rows whose `X` is a `Table` or a float64 matrix."""
+        X, index = new.X, new.X.index if isinstance(new.X, Table) else None
+        if index is not None and not self._named:
+            X = as_matrix(self._numbered_part(X))
         beside = {"y": new.y, "strata": new.strata, "offset": new.offset}
-        beside |= {"weights": new.weights, "cluster": new.cluster}
-        if isinstance(new.X, Table) and not isinstance(self.columns, int):
-            shared_index(beside, new.X.index)
-            reading = self.covariates.read(new.X)
-            inputs = Inputs(reading, reading.gaps, new.y)
-        else:
-            X, index = new.X, None
-            if isinstance(X, Table):
-                X, index = _as_matrix(self._numbered_part(X)), X.index
-            index = shared_index(beside, index)
-            if index is None or len(index) != X.shape[0]:
-                index = pd.RangeIndex(X.shape[0])
-            inputs = Inputs(X, _scan(X, index), new.y)
+        shared = shared_index(beside | {"weights": new.weights, "cluster": new.cluster}, index)
+        if index is None:
+            n = X.shape[0]
+            index = shared if shared is not None and len(shared) == n else pd.RangeIndex(n)
+        gaps = Gaps(index)
+        inputs = Inputs(self.covariates.read(X, gaps), gaps, new.y)
         if new.y is not None:
             inputs.check_length(len(new.y), "y")
             inputs.gaps.add("y", new.y.missing)
@@ -167,9 +137,9 @@ class ArrayDesign(Design):
     def _read_new(self, newdata: Any, outcome: bool, need_strata: bool) -> Inputs:
         new = newdata if isinstance(newdata, NewData) else NewData(newdata)
         X, strata = self._like_the_fit(new.X), new.strata
-        if strata is None and self.strata_names and isinstance(X, Table):
-            if all(name in X.places for name in self.strata_names):
-                strata = X.data[[X.label_of(name) for name in self.strata_names]]
+        names = self.strata_names
+        if strata is None and names and isinstance(X, Table) and X.places.keys() >= set(names):
+            strata = X.data[list(map(X.label_of, names))]
         lacking = {
             "y": outcome and new.y is None,
             "strata": need_strata and self.strata_names and strata is None,
@@ -189,22 +159,22 @@ class ArrayDesign(Design):
 
     def _like_the_fit(self, X: Any) -> Any:
         """New covariates as a `Table`, to be matched by name, or as a matrix of the right width."""
-        named = not isinstance(self.columns, int)
-        width = self.columns if isinstance(self.columns, int) else len(self.columns)
-        if isinstance(X, pd.Series) and width == 1 and len(X) != 1:
-            X = X.to_frame(self.columns[0] if isinstance(self.columns, list) else "x1")
+        columns = self.columns
+        width = len(columns) if self._named else self.covariates.width
+        if isinstance(X, pd.Series) and width == 1 and list(X.index) != columns:
+            X = X.to_frame(columns[0] if self._named else "x1")  # a column, not a row
         if is_table(X) or isinstance(X, pd.Series):
             return Table(X)
-        if named and self.covariates.levels:
+        if self._named and self.covariates.levels:
             raise ArcsurvError(
                 f"The model has factors ({first_few(self.covariates.levels)}), so new data must "
                 "be a DataFrame with the columns of the fit."
             )
-        X = _as_matrix(X, one_row=width > 1)
+        X = as_matrix(X, one_row=width > 1)
         _check_columns(X.shape[1], width)
-        if not isinstance(self.columns, list):
+        if not self._named:
             return X
-        return Table(pd.DataFrame(X.toarray() if sparse.issparse(X) else X, columns=self.columns))
+        return Table(pd.DataFrame(X if isinstance(X, np.ndarray) else X.toarray(), columns=columns))
 
     def _numbered_part(self, table: Table) -> pd.DataFrame:
         """A DataFrame's columns x1, x2, ... if it has them, else all of them by position."""
@@ -215,8 +185,9 @@ class ArrayDesign(Design):
         return table.data
 
     def _name_strata(self, strata: Any) -> dict[str, Any]:
-        given = _split_strata(strata)
-        if given and len(given) != len(self.strata_names):
+        if not (given := _split_strata(strata)):
+            return {}
+        if len(given) != len(self.strata_names):
             raise ArcsurvError(
                 f"strata has {len(given)} columns, but had {len(self.strata_names)} at the fit."
             )
@@ -226,11 +197,11 @@ class ArrayDesign(Design):
 
     def _state(self) -> dict[str, Any]:
         return {
-            "columns": self.columns,
+            "columns": self.columns if self._named else self.covariates.width,
             "strata_names": self.strata_names,
             "has_offset": self.has_offset,
             "event_code": self.event_code,
-            **({} if isinstance(self.columns, int) else self.covariates.to_dict()),
+            **(self.covariates.to_dict() if self._named else {}),
         }
 
     @classmethod
@@ -244,10 +215,6 @@ class ArrayDesign(Design):
         design.strata_names = list(map(str, saved["strata_names"]))
         design.has_offset, design.event_code = bool(saved["has_offset"]), int(saved["event_code"])
         return design
-
-
-def _numbered(place: int) -> str:
-    return f"x{place + 1}"
 
 
 def _checked(y: Any) -> Surv:
@@ -272,44 +239,3 @@ def _split_strata(strata: Any) -> dict[str, Any]:
     if isinstance(strata, np.ndarray) and strata.ndim == 2:
         return {f"stratum{place + 1}": column for place, column in enumerate(strata.T)}
     return {str(getattr(strata, "name", None) or "stratum"): strata}
-
-
-def _as_matrix(X: Any, one_row: bool = False) -> Matrix:
-    """A contiguous float64 array or a canonical csc_array, copied only if it is not one."""
-    if not isinstance(X, np.ndarray) and sparse.issparse(X):
-        if X.dtype.kind not in "biuf":
-            raise ArcsurvError(f"X must hold real numbers, not {X.dtype}.")
-        X = sparse.csc_array(X.reshape(1, -1) if X.ndim == 1 else X, dtype=np.float64)
-        if not X.has_canonical_format:
-            X = X.copy()
-            X.sum_duplicates()
-        return X
-    if hasattr(X, "filled"):  # a masked array
-        X = X.astype(np.float64).filled(np.nan)
-    try:
-        X = np.asarray(X)
-    except ValueError:
-        raise ArcsurvError("The rows of X differ in length.") from None
-    if X.ndim not in (1, 2):
-        raise ArcsurvError("X must be a matrix, with a row for each subject.")
-    if X.ndim == 1:
-        X = X[None, :] if one_row else X[:, None]
-    if X.dtype == np.float64 and X.flags.forc:
-        return X
-    check_size("A float64 copy of X", *X.shape, "Give X as contiguous float64, or as sparse.")
-    if X.dtype.kind in "biuf":
-        return X.astype(np.float64, order="K")
-    numbers = np.empty(X.shape, order="F")
-    for place, column in enumerate(X.T):
-        numbers[:, place] = as_numbers(read_column(column, _numbered(place)), _numbered(place))
-    return numbers
-
-
-def _scan(X: Matrix, index: pd.Index) -> Gaps:
-    gaps = Gaps(index)
-    if isinstance(X, np.ndarray):
-        gaps.scan(X, _numbered)
-    elif len(cells := np.flatnonzero(~np.isfinite(X.data))):
-        columns = np.searchsorted(X.indptr, cells, side="right") - 1
-        gaps.add_cells(X.indices[cells], columns, X.data[cells], _numbered)
-    return gaps

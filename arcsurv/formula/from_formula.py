@@ -1,7 +1,8 @@
 """The model frame of a formula and a table."""
 
 from collections.abc import Iterable
-from dataclasses import replace
+from functools import partial
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -13,9 +14,10 @@ from arcsurv.formula.covariates import Covariates
 from arcsurv.formula.design import Design, Inputs
 from arcsurv.formula.engines import ENGINES
 from arcsurv.formula.evaluation import Evaluator
+from arcsurv.formula.factors import cross, used_codes
 from arcsurv.formula.outcome import Outcome
 from arcsurv.formula.syntax import Call, Node, columns_in, is_call, label, parse_formula
-from arcsurv.formula.table import Table
+from arcsurv.formula.table import Gaps, Table
 from arcsurv.formula.terms import RightSide, expand
 from arcsurv.frame import Frame
 from arcsurv.surv import Surv
@@ -61,10 +63,7 @@ def frame_from_formula(
     left, side = _parse(formula, table, weights, exclude)
     design = FormulaDesign(formula, left, side, check_choice("engine", engine, ENGINES))
     _warn_of_slips(left, side)
-    if outcome:
-        return design.fit_table(table, left.settle(table), weights, missing)
-    design.outcome = left.settled_by(table.data)
-    return design.fit_table(table, None, weights, missing)
+    return design.fit(design.read_first(table, weights, outcome), missing)
 
 
 def frame_of_groups(
@@ -81,7 +80,17 @@ def frame_of_groups(
     table = Table(data)
     left, side = _parse(formula, table, weights, ())
     design = FormulaDesign(formula, left, _as_groups(side), "formulaic", groups=True)
-    return design.fit_table(table, left.settle(table), weights, missing)
+    inputs = design.read_first(table, weights, outcome=True)
+    frame = design.fit(inputs, missing, need_events=False)
+    if side.strata:
+        examples = frame.positions[np.unique(frame.strata, return_index=True)[1]]
+        blocks = {label(node): inputs.strata[label(node)][examples] for node in side.strata}
+        arms = {
+            name: value[examples] for name, value in inputs.strata.items() if name not in blocks
+        }
+        if arms:
+            design.comparison = (used_codes(cross(arms)), used_codes(cross(blocks)))
+    return frame
 
 
 class FormulaDesign(Design):
@@ -98,41 +107,51 @@ class FormulaDesign(Design):
     ) -> None:
         self.formula, self.outcome, self._side, self._groups = formula, outcome, side, groups
         self._weights: str | None = None  # their column, if they came from one
-        calls = [node for term in side.terms for node in term if isinstance(node, Call)]
-        specials = [*side.strata, *side.offsets, *([side.cluster] if side.cluster else [])]
-        self._evaluator = Evaluator([*dict.fromkeys(calls), *specials], memory)
+        calls = [call for call in side.calls if not is_call(call, "offset", "cluster")]
+        if side.removed:
+            calls = [call for call in calls if any(call in term for term in side.terms)]
+        self._evaluator = Evaluator([*calls, *side.specials], memory)
         super().__init__(Covariates(side, self._evaluator, engine))
 
-    def fit_table(self, table: Table, y: Surv | None, weights: Any, missing: str) -> Frame:
-        """Settle the design on a table, and give its frame."""
+    @property
+    def columns(self) -> list[str]:
+        """The data's own columns that new rows need."""
+        return columns_in(*super().columns, *self._side.strata, *self._side.offsets)
+
+    def read_first(self, table: Table, weights: Any, outcome: bool) -> Inputs:
+        """Read the table of the fit, which settles the coding of the status."""
+        gaps, y = Gaps(table.index), None
+        if outcome:
+            y = self.outcome.settle(table, gaps)
+        else:
+            self.outcome = self.outcome.settled_by(table.data)
         self.notes += self.outcome.notes
         self._weights = weights if isinstance(weights, str) else None
-        inputs = self._read(table, y, weights, self._side.cluster)
-        return self.fit(inputs, missing, need_events=not self._groups)
+        return self._read(table, gaps, y, weights, self._side.cluster)
 
     def _read_new(self, newdata: Any, outcome: bool, need_strata: bool) -> Inputs:
         table, cluster = Table(newdata), self._side.cluster
+        gaps = Gaps(table.index)
         if not outcome:
-            return self._read(table, None, None, None)
+            return self._read(table, gaps, None, None, None)
         if cluster is not None and not all(name in table.places for name in columns_in(cluster)):
             cluster = None
         weights = self._weights if self._weights in table.places else None
-        return self._read(table, self.outcome.read(table), weights, cluster)
+        return self._read(table, gaps, self.outcome.read(table, gaps), weights, cluster)
 
-    def _read(self, table: Table, y: Surv | None, weights: Any, cluster: Node | None) -> Inputs:
+    def _read(
+        self, table: Table, gaps: Gaps, y: Surv | None, weights: Any, cluster: Node | None
+    ) -> Inputs:
         side, index = self._side, table.index
-        raw = columns_in(*side.strata, *side.offsets, *([cluster] if cluster else []))
-        table.require(raw)
-        reading = self.covariates.read(table)
-        inputs = Inputs(reading, reading.gaps, y)
-        table.add_gaps([*raw, *(() if y is None else self.outcome.columns)], inputs.gaps)
-        inputs.strata = {label(node): self._evaluator.vector(node, table) for node in side.strata}
+        vector = partial(self._evaluator.vector, table=table, gaps=gaps)
+        inputs = Inputs(self.covariates.read(table, gaps), gaps, y)
+        inputs.strata = {label(node): vector(node) for node in side.strata}
         if side.offsets:
-            offsets = [(self._evaluator.vector(node, table), label(node)) for node in side.offsets]
+            offsets = [as_numbers(vector(node), label(node), index) for node in side.offsets]
             with np.errstate(invalid="ignore"):
-                inputs.offset = np.sum([as_numbers(*offset, index) for offset in offsets], axis=0)
+                inputs.offset = np.sum(offsets, axis=0)
         if cluster is not None:
-            inputs.cluster = self._evaluator.vector(cluster, table)
+            inputs.cluster = vector(cluster)
         if isinstance(weights, str):
             table.require([weights])
             inputs.set_weights(table.data[table.label_of(weights)], weights)
@@ -194,8 +213,11 @@ def _as_groups(side: RightSide) -> RightSide:
     if side.offsets:
         raise ArcsurvError("Kaplan-Meier curves take no offset(). Leave it out.")
     used = {*side.strata, *(node for term in side.terms for node in term)}
-    groups = [node for node in side.variables if node in used and not is_call(node, "strata")]
-    return replace(side, terms=[], strata=list(dict.fromkeys([*groups, *side.strata])))
+    groups: list[Node] = []
+    for node in side.variables:
+        groups += node.args if isinstance(node, Call) and node.name == "strata" else [node]
+    groups = [node for node in dict.fromkeys(groups) if node in used]
+    return RightSide([], groups, cluster=side.cluster, dot=side.dot)
 
 
 def _warn_of_slips(outcome: Outcome, side: RightSide) -> None:
@@ -203,10 +225,10 @@ def _warn_of_slips(outcome: Outcome, side: RightSide) -> None:
         base = label(power.args[0])
         written = f"{base}^{label(power.args[1])}"
         warn(f"In a formula ^ crosses terms, so {written} is just {base}. Write I({written}).")
-    variables = {node for term in side.terms for node in term}
-    variables.update(columns_in(*(node for node in variables if isinstance(node, Call))))
-    if leaked := variables.intersection(outcome.answers):
+    variables = set(chain.from_iterable(side.terms))
+    variables.update(columns_in(*(call for call in side.calls if call in variables)))
+    if leaked := [name for name in dict.fromkeys(outcome.answers) if name in variables]:
         warn(
-            f"{', '.join(sorted(map(label, leaked)))} is on both sides of the formula, so the model is given "
-            "the outcome that it should predict. Leave it out of the right side."
+            f"{', '.join(leaked)} is on both sides of the formula, so the model is given the "
+            "outcome that it should predict. Leave it out of the right side."
         )

@@ -32,7 +32,7 @@ class Function:
 def _elementwise(ufunc: Any) -> Function:
     """Fold over the operands, so that none is ever taken for NumPy's `out`."""
 
-    def apply(*operands: Any, na_rm: bool = False) -> Any:
+    def apply(*operands: Any) -> Any:
         values = [np.asarray(operand, dtype=np.float64) for operand in operands]
         if len(values) == 1 and ufunc in (np.add, np.subtract):
             values.insert(0, np.zeros(()))
@@ -130,12 +130,15 @@ def _statistic(compute: Callable[..., Any]) -> Function:
     return Function(lambda x, value: value, learn)
 
 
+_UFUNCS = [
+    *(np.ceil, np.floor, np.trunc, np.sign, np.maximum, np.minimum),
+    *(np.exp, np.expm1, np.log10, np.log1p, np.log2, np.power, np.square, np.sqrt, np.cbrt),
+    *(np.sin, np.cos, np.tan, np.tanh, np.arcsin, np.arcsinh, np.arctan),
+]
 _NUMPY = {
-    **{
-        name: _elementwise(getattr(np, name))
-        for name in "abs ceil cos exp expm1 floor log10 log1p log2 sign sin sqrt tan tanh trunc "
-        "arcsin arcsinh arctan cbrt maximum minimum power square".split()
-    },
+    **{ufunc.__name__: _elementwise(ufunc) for ufunc in _UFUNCS},
+    "abs": _elementwise(np.abs),
+    "isnan": Function(gaps_of, numeric=False),
     "log": Function(_log),
     "round": Function(_round),
     "clip": Function(_clip),
@@ -154,6 +157,7 @@ _R_NAMES = {
     "atan": "arctan",
     "ceiling": "ceil",
     "ifelse": "where",
+    "is.na": "isnan",
     "pmax": "maximum",
     "pmin": "minimum",
 }

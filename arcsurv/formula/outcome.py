@@ -3,13 +3,11 @@
 from copy import copy
 from typing import Any
 
-import numpy as np
-
 from arcsurv.columns import Factor, as_numbers, counts_days, gaps_of, is_duration, read_column
 from arcsurv.exceptions import ArcsurvError
 from arcsurv.formula.evaluation import Evaluator
 from arcsurv.formula.syntax import Call, Literal, Node, columns_in, label, parse_expression, walk
-from arcsurv.formula.table import Table, not_finite
+from arcsurv.formula.table import Gaps, Table, not_finite
 from arcsurv.surv import Surv, arrange, in_days
 
 
@@ -62,47 +60,45 @@ class Outcome:
         memory = self._evaluator.to_dict()
         return {"event_code": self.event_code, "seen": self._seen, "memory": memory}
 
-    def read(self, data: Any) -> Surv:
+    def read(self, data: Any, gaps: Gaps | None = None) -> Surv:
         """The outcome of every row of a table, gaps included."""
-        return self._read(data if isinstance(data, Table) else Table(data), self.event_code or 1)
+        table = data if isinstance(data, Table) else Table(data)
+        return self._read(table, self.event_code or 1, gaps)
 
     def settled_by(self, data: Any) -> "Outcome":
-        """This outcome with its coding taken from `data`, unless it has one or `data` shows none."""
-        table = Table(data)
-        if self.event_code is not None or not all(name in table.places for name in self.columns):
+        """This outcome, with its coding taken from `data` if it has none yet."""
+        if self.event_code is not None:
             return self
-        outcome = copy(self)
-        outcome.settle(table)
+        outcome, table = copy(self), Table(data)
+        if all(name in table.places for name in self.columns):
+            outcome.settle(table)
         return outcome
 
-    def settle(self, table: Table) -> Surv:
+    def settle(self, table: Table, gaps: Gaps | None = None) -> Surv:
         """Read a table, and keep its coding of the status."""
-        y = self._read(table, None)
+        y = self._read(table, None, gaps)
         if not (known := ~y.missing).any():
             return y
         durations = [in_days(name) for name in self.time_columns if is_duration(table[name])]
         self.event_code, self.notes = y.event_code, list(dict.fromkeys([*durations, *y.notes]))
-        if len(names := columns_in(self._parts[-1])) == 1:
+        if len(names := columns_in(self._parts[-1])) == 1 and not counts_days(table[names[0]]):
             status = table[names[0]]
-            groups = [status[rows] for rows in (known & ~y.event, y.event) if rows.any()]
-            self._seen = [] if counts_days(status) else [_typical(group) for group in groups]
+            known &= ~gaps_of(status)
+            groups = (known & ~y.event, known & y.event)
+            self._seen = [_typical(status[rows]) for rows in groups if rows.any()]
         return y
 
-    def _read(self, table: Table, code: int | None) -> Surv:
+    def _read(self, table: Table, code: int | None, gaps: Gaps | None) -> Surv:
         table.require(self.columns)
-        values = [self._vector(part, table) for part in self._parts]
+        gaps = gaps or Gaps(table.index)
+        values = [self._vector(part, table, gaps) for part in self._parts]
         return Surv.from_columns(values, list(map(label, self._parts)), table.index, code)
 
-    def _vector(self, part: Node, table: Table) -> Any:
-        if isinstance(part, str):
-            return table[part]
+    def _vector(self, part: Node, table: Table, gaps: Gaps) -> Any:
         if isinstance(part, Literal):  # as in Surv(0, time, status)
             return read_column([part.value] * len(table), part.text)
-        blank = [gaps_of(table[name]) for name in columns_in(part)]
-        if any(gaps.all() for gaps in blank):  # an empty column has no type to compute with
-            return np.full(len(table), np.nan)
-        value = self._evaluator.vector(part, table)
-        if (undefined := gaps_of(value) & ~np.any(blank, axis=0)).any():
+        value = self._evaluator.vector(part, table, gaps)
+        if isinstance(part, Call) and (undefined := gaps_of(value) & ~gaps.rows).any():
             raise not_finite(part.text, undefined, table.index)
         return value
 
@@ -135,12 +131,12 @@ class Outcome:
         else:
             others = [0, 1, *(value + 1 for value in numbers)]
         for value in [*self._seen, *written, *others]:
-            answer = self._evaluator.vector(status, Table({self.status_column: [value]}))
+            answer = self._evaluator.evaluate(status, Table({self.status_column: [value]}))
             if as_numbers(answer, label(status))[0] == code - 1 + bool(event):
                 return value
         raise ArcsurvError(
             f"Cannot tell which value of {self.status_column} makes {label(status)} "
-            f"{'an event' if event else 'a censoring'}. Write it as `{self.status_column} == value`."
+            f"{'an event' if event else 'a censoring'}. Write it with ==."
         )
 
     @property

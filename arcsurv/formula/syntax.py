@@ -6,7 +6,6 @@ ever given to `eval`, so attributes, lambdas and comprehensions cannot even be w
 
 import math
 import re
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, TypeAlias
@@ -49,7 +48,7 @@ _WORDS = {
 }
 _PYTHON_NAMES = {"factor": "C", "as.factor": "C", "c": "["}
 # Only here are T and F truth values: elsewhere they are common names for columns.
-_SWITCHES = {"raw", "center", "scale", "intercept", "right", "include.lowest", "na.rm", "ordered"}
+_SWITCHES = {"raw", "center", "scale", "intercept", "right", "include.lowest", "na.rm"}
 
 
 class Quoted(str):
@@ -100,22 +99,22 @@ Node: TypeAlias = str | Literal | Call  # a string is a column's name
 
 def label(node: Node) -> str:
     """The name that a node goes by in results and messages."""
-    return getattr(node, "text", node)  # type: ignore[arg-type]
+    return node if type(node) is str else node.text  # type: ignore[union-attr]
 
 
-def walk(node: Node) -> Iterator[Node]:
-    """The node and all inside it, in the order written."""
-    waiting = [node]
-    while waiting:
-        yield (node := waiting.pop())
-        if isinstance(node, Call):
-            waiting += reversed([*node.args, *(value for _, value in node.named)])
+def walk(*nodes: Node) -> list[Node]:
+    """The nodes and all inside them, in the order written."""
+    found = []
+    for node in nodes:
+        found.append(node)
+        if type(node) is Call:
+            found += walk(*node.args, *dict(node.named).values())
+    return found
 
 
 def columns_in(*nodes: Node) -> list[str]:
     """The columns that the nodes read, once each."""
-    found = (inner for node in nodes for inner in walk(node) if isinstance(inner, str))
-    return list(dict.fromkeys(map(str, found)))
+    return list(dict.fromkeys([str(node) for node in walk(*nodes) if isinstance(node, str)]))
 
 
 def is_call(node: Node | None, *names: str) -> bool:
@@ -195,6 +194,8 @@ class _Parser:
             operands = [node]
             while _INFIX.get(self.next) == infix:
                 self.take()
+                if name == "+":
+                    operands += self.summed_columns()
                 operands.append(self.expression(binding - (binding == _POWER), depth + 1))
                 if (
                     binding == _COMPARISON
@@ -204,6 +205,17 @@ class _Parser:
                     raise self.refusal("& between two comparisons")
             node = _call(name, operands, {})
         return node
+
+    def summed_columns(self) -> list[str]:
+        """Skip ahead over `a + b + ...` but for its last term: there may be thousands."""
+        tokens, first = self.tokens, self.place
+        last = first
+        while (
+            tokens[last].isidentifier() and tokens[last + 1] == "+" and tokens[last] not in _WORDS
+        ):
+            last += 2
+        self.place, self.next = last, tokens[last]
+        return tokens[first:last:2]
 
     def operand(self, depth: int) -> Node:
         token = self.next

@@ -3,13 +3,14 @@
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from difflib import get_close_matches
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from arcsurv.arrays import Bools, Floats
-from arcsurv.columns import Column, from_polars, gaps_of, name_rows, read_column
+from arcsurv.columns import Column, from_polars, name_rows, read_column
 from arcsurv.exceptions import ArcsurvError, first_few
 
 _TILE_CELLS = 2**19
@@ -58,7 +59,7 @@ class Gaps:
     def scan(self, block: Floats, name_of: Callable[[int], str], first_row: int = 0) -> None:
         """Record the gaps in a dense block of columns, and refuse an infinite value."""
         with np.errstate(all="ignore"):
-            finite = np.isfinite(block @ np.ones(block.shape[1]))
+            finite = np.isfinite(block @ np.ones(block.shape[1], block.dtype))
         if finite.all():
             return
         suspects = np.flatnonzero(~finite)
@@ -103,7 +104,6 @@ class Table:
         self._labels = self.data.columns.tolist()
         self.places = dict(zip(map(str, self._labels), range(len(self._labels))))
         self._columns: dict[str, Column] = {}
-        self._dtypes: list[Any] = []
 
     def __len__(self) -> int:
         return len(self.index)
@@ -134,24 +134,24 @@ class Table:
         """The column's label in the DataFrame, which may not be a string."""
         return self._labels[self.places[name]]
 
-    def add_gaps(self, names: Iterable[str], gaps: Gaps) -> None:
-        """Record the gaps in these columns."""
-        for name in names:
-            gaps.add(name, gaps_of(self[name]))
+    @cached_property
+    def _dtypes(self) -> list[Any]:
+        return self.data.dtypes.tolist()
 
     def numeric(self, names: list[str]) -> list[str]:
         """Those of the columns whose dtype is a number's or a boolean's."""
-        self._dtypes = dtypes = self._dtypes or self.data.dtypes.tolist()
-        return [name for name in names if dtypes[self.places[name]].kind in "biuf"]
+        return [name for name in names if self._dtypes[self.places[name]].kind in "biuf"]
 
     def tiles(self, names: list[str]) -> Iterator[tuple[int, int, Floats]]:
         """Numeric columns in pieces of a few megabytes, each with its first row and column."""
+        if not names:
+            return
+        nullable = not all(issubclass(kind, np.dtype) for kind in set(map(type, self._dtypes)))
+        options = {"na_value": np.nan} if nullable else {}
         width = max(_TILE_COLUMNS, _TILE_CELLS // max(1, len(self)))
         for left in range(0, len(names), width):
-            places = [self.places[name] for name in names[left : left + width]]
+            places = list(map(self.places.__getitem__, names[left : left + width]))
             adjacent = places == list(range(places[0], places[0] + len(places)))
-            nullable = not all(isinstance(self._dtypes[place], np.dtype) for place in places)
-            options = {"na_value": np.nan} if nullable else {}
             height = max(1, _TILE_CELLS // len(places))
             for top in range(0, len(self), height):
                 rows = self.data if height >= len(self) else self.data.iloc[top : top + height]

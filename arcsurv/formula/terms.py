@@ -1,9 +1,10 @@
 """R's algebra of terms: from a formula's right side to terms, strata, offsets and a cluster."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
-from functools import reduce
+from functools import cached_property, reduce
+from itertools import groupby
 from typing import TypeAlias
 
 from arcsurv.exceptions import ArcsurvError
@@ -28,11 +29,21 @@ class RightSide:
     offsets: list[Node] = field(default_factory=list)
     cluster: Node | None = None
     dot: list[str] = field(default_factory=list)  # the columns that "." stands for
-    variables: list[Node] = field(default_factory=list)  # in the order met, removed ones too
+    variables: dict[Node, Node] = field(default_factory=dict)  # as first met and first spelled
     removed: list[Node] = field(default_factory=list)  # the variables after a minus
     idle_powers: list[Call] = field(default_factory=list)  # such as age^2, which is age
     # For each interaction, its variables in R's order, and whether each has a reference level.
     codings: dict[Term, dict[Node, bool]] = field(default_factory=dict)
+
+    @cached_property
+    def calls(self) -> list[Call]:
+        """The variables that are not bare columns."""
+        return [node for node in self.variables if type(node) is Call]
+
+    @property
+    def specials(self) -> list[Node]:
+        """The arguments of strata(), offset() and cluster()."""
+        return [*self.strata, *self.offsets, *([self.cluster] if self.cluster else [])]
 
 
 def expand(right: Node, candidates: Iterable[str]) -> RightSide:
@@ -42,14 +53,15 @@ def expand(right: Node, candidates: Iterable[str]) -> RightSide:
     >>> expand(parse_expression("a * b + . - id + strata(c)"), ["a", "c", "d", "id"]).terms
     [('a',), ('b',), ('d',), ('a', 'b')]
     """
-    side, nodes = RightSide([]), list(walk(right))
+    side, nodes = RightSide([]), walk(right)
     if "." in nodes:
         taken = set(columns_in(*(node for node in nodes if is_call(node, *_SPECIALS))))
         side.dot = [name for name in candidates if name not in taken]
     terms = sorted(_Algebra(side).expand(right).values(), key=len)
     if terms and len(terms[-1]) > 1:
         side.codings = _codings(terms, side.variables)
-    side.terms = [term for term in terms if _lift_specials(term, side)]
+    has_specials = any(is_call(call, *_SPECIALS) for call in side.calls)
+    side.terms = [term for term in terms if _lift_specials(term, side)] if has_specials else terms
     return side
 
 
@@ -67,9 +79,7 @@ class _Algebra:
         if isinstance(node, str) or node.name not in _FORMULA_OPERATORS:
             if is_call(node, "|", "[", "%", "//"):
                 raise _not_a_term(node)
-            variables = self.side.dot if node == "." else [node]
-            self.side.variables += variables
-            return {(term := (variable,)): term for variable in variables}
+            return self.lone(self.side.dot if node == "." else [node])
         if node.name == "**":
             return self.power(node)
         if node.name not in "+-" and any(isinstance(arg, Literal) for arg in node.args):
@@ -77,21 +87,31 @@ class _Algebra:
         if node.name == "in" and is_call(node.args[1], "["):
             raise _not_a_term(node)
         if node.name in "+-":
-            return self.add(node)
+            return self.add(node) if node.name == "+" else self.subtract(node)
         combine = {"*": _cross, ":": _interact, "/": _nest, "in": _within}[node.name]
         return reduce(combine, map(self.expand, node.args))
 
+    def lone(self, variables: Sequence[Node]) -> _Terms:
+        terms = list(zip(map(self.side.variables.setdefault, variables, variables)))
+        return dict(zip(terms, terms))
+
     def add(self, node: Call) -> _Terms:
         terms: _Terms = {}
-        for place, arg in enumerate(node.args):
-            part = self.expand(arg)
-            if node.name == "-" and (place or len(node.args) == 1):
-                for key, term in part.items():
-                    terms.pop(key, None)
-                    self.side.removed += term
-            else:
-                for key, term in part.items():
-                    terms.setdefault(key, term)
+        for kind, group in groupby(node.args, type):
+            args = list(group)
+            columns = kind is str and "." not in args  # together, as there may be thousands
+            for part in [self.lone(args)] if columns else map(self.expand, args):
+                terms.update(
+                    {key: part[key] for key in part if key not in terms} if terms else part
+                )
+        return terms
+
+    def subtract(self, node: Call) -> _Terms:
+        first, *others = map(self.expand, node.args)
+        terms, removed = (first, others) if others else ({}, [first])
+        for key, term in (item for part in removed for item in part.items()):
+            terms.pop(key, None)
+            self.side.removed += term
         return terms
 
     def power(self, node: Call) -> _Terms:
@@ -145,9 +165,9 @@ def _not_a_term(node: Node) -> ArcsurvError:
 
 def _codings(terms: list[Term], variables: Collection[Node]) -> dict[Term, dict[Node, bool]]:
     """R's rule: a factor loses a level where an earlier term holds the rest of its term."""
-    rank = {variable: place for place, variable in enumerate(dict.fromkeys(variables))}
+    rank = {variable: place for place, variable in enumerate(variables)}
     earlier: dict[Node, list[set[Node]]] = defaultdict(list)
-    codings = {}
+    codings: dict[Term, dict[Node, bool]] = {}
     for term in terms:
         members = set(term)
         if len(term) > 1:
