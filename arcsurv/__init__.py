@@ -8,6 +8,7 @@ if TYPE_CHECKING:
     from arcsurv.active import ActiveSession, compare_samplers
     from arcsurv.comparison import compare_models
     from arcsurv.cox import ElasticNet, KernelElasticNet, RegCoxModel
+    from arcsurv.formula import NewData
     from arcsurv.kaplan_meier import KaplanMeier
     from arcsurv.learners import BoostCIModel, CoxBoostModel, SurvivalForestModel
     from arcsurv.loading import load
@@ -23,6 +24,7 @@ __all__ = [
     "ElasticNet",
     "KaplanMeier",
     "KernelElasticNet",
+    "NewData",
     "PLANNModel",
     "RegCoxModel",
     "Surv",
@@ -44,6 +46,7 @@ _HOMES = {
     "ElasticNet": "cox",
     "KaplanMeier": "kaplan_meier",
     "KernelElasticNet": "cox",
+    "NewData": "formula",
     "PLANNModel": "neural",
     "RegCoxModel": "cox",
     "Surv": "surv",

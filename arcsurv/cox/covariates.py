@@ -1,0 +1,126 @@
+"""The design as the solver reads it: standardised implicitly, so neither copied nor made dense."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from arcsurv.arrays import Bools, Floats, Ints, Matrix
+from arcsurv.jit import kernel
+
+_FARTHEST_MEAN = 1e4  # in standard deviations; implicit centring loses that many digits
+_WIDEST_SCALE = 1e9  # squares and their sums stay well inside single precision
+_ROUNDING = 1e-15
+_SMALL_ENOUGH_FOR_DENSE = 2**20
+
+
+@dataclass(frozen=True)
+class Covariates:
+    """Columns with their weighted means and standard deviations (1 for a constant column).
+
+    A coefficient of `X` is `unit` times the coefficient of the user's own column.
+    """
+
+    X: Matrix
+    mean: Floats
+    scale: Floats
+    constant: Bools
+    unit: Floats
+
+    @classmethod
+    def of(cls, X: Matrix, weights: Floats) -> "Covariates":
+        """Measure `X`. Only columns of extreme size or offset force a rescaled copy."""
+        with np.errstate(all="ignore"):
+            mean, sd = _moments(X, weights)
+            ordinary = (abs(mean) <= _FARTHEST_MEAN * sd) & (sd > 1 / _WIDEST_SCALE)
+        odd = np.flatnonzero(~ordinary | (sd > _WIDEST_SCALE))
+        unit = np.ones(len(mean))
+        if len(odd):
+            low, high = (_flat(extreme(axis=0)) for extreme in (X[:, odd].min, X[:, odd].max))
+            varies = high - low > _ROUNDING * np.maximum(abs(low), abs(high))
+            if varies.any():
+                shift = np.zeros(len(mean))
+                shift[odd] = np.clip(0, low, high)
+                unit[odd[varies]] = np.exp2(np.floor(np.log2((high - low)[varies])))
+                X = _rescaled(X, shift, unit)
+                mean, sd = _moments(X, weights)
+            sd[odd[~varies]] = 0
+        return cls(X, mean, np.where(sd > 0, sd, 1), sd == 0, unit)
+
+    def reweighted(self, weights: Floats) -> "Covariates":
+        """The same columns, measured under other weights, such as a fold's."""
+        mean, sd = _moments(self.X, weights)
+        constant = self.constant | (sd <= _ROUNDING * abs(mean))
+        return Covariates(self.X, mean, np.where(constant, 1, sd), constant, self.unit)
+
+    def take(self, columns: Ints) -> "Covariates":
+        """A compact copy of some columns."""
+        X = self.X
+        if isinstance(X, np.ndarray):
+            part = X.take(columns, axis=1) if X.flags.c_contiguous else X[:, columns]
+        else:
+            part = X[:, columns]
+            if part.shape[0] * len(columns) <= _SMALL_ENOUGH_FOR_DENSE:
+                part = part.toarray()
+        measures = (self.mean, self.scale, self.constant, self.unit)
+        return Covariates(part, *(measure[columns] for measure in measures))
+
+    def predictors(self, betas: Floats) -> Floats:
+        """X beta, uncentred: a row for each row of `betas`."""
+        return np.ascontiguousarray(betas @ self.X.T)
+
+
+def _flat(extremes: Any) -> Floats:
+    return np.ravel(extremes if isinstance(extremes, np.ndarray) else extremes.toarray())
+
+
+def _rescaled(X: Matrix, shift: Floats, unit: Floats) -> Matrix:
+    if isinstance(X, np.ndarray):
+        X = X - shift
+        X /= unit
+        return X
+    X, counts = X.copy(), np.diff(X.indptr)  # a column that holds a zero has no shift
+    X.data = (X.data - shift.repeat(counts)) / unit.repeat(counts)
+    return X
+
+
+def _moments(X: Matrix, weights: Floats) -> tuple[Floats, Floats]:
+    """Means and standard deviations in one pass, measured from a row so that nothing cancels."""
+    shares, row = weights / weights.sum(), weights.argmax()
+    sums = np.zeros((2, X.shape[1]))
+    if isinstance(X, np.ndarray):
+        origin = np.array(X[row], float)
+        table = np.asarray(X.T if X.flags.f_contiguous else X).view()
+        table.flags.writeable = False  # one compiled form serves writable and read-only arrays
+        (_sum_by_column if X.flags.f_contiguous else _sum_by_row)(table, origin, shares, sums)
+    else:
+        counts = np.diff(X.indptr)
+        origin = _flat(X[[row]]) * (counts == X.shape[0])
+        deviations = type(X)((origin.repeat(counts), X.indices, X.indptr), shape=X.shape)
+        np.subtract(X.data, deviations.data, out=deviations.data)
+        sums[0] = shares @ deviations
+        deviations.data **= 2
+        sums[1] = shares @ deviations
+    return origin + sums[0], np.sqrt(np.maximum(sums[1] - sums[0] ** 2, 0))
+
+
+@kernel
+def _sum_by_row(rows: Floats, origin: Floats, shares: Floats, sums: Floats) -> None:
+    first, second = sums[0], sums[1]
+    for i in range(len(rows)):
+        row, share = rows[i], shares[i]
+        for j in range(len(row)):
+            deviation = row[j] - origin[j]
+            first[j] += share * deviation
+            second[j] += share * deviation * deviation
+
+
+@kernel
+def _sum_by_column(columns: Floats, origin: Floats, shares: Floats, sums: Floats) -> None:
+    for j in range(len(columns)):
+        column, first, second = columns[j], 0.0, 0.0
+        for i in range(len(column)):
+            deviation = column[i] - origin[j]
+            first += shares[i] * deviation
+            second += shares[i] * deviation * deviation
+        sums[0, j], sums[1, j] = first, second

@@ -1,0 +1,165 @@
+"""The choice of lambda by cross-validation."""
+
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from arcsurv.arrays import Bools, Floats, Ints
+from arcsurv.cox.job import Job, checked_lams
+from arcsurv.cox.problem import Problem
+from arcsurv.cox.solver import Solutions, Solver
+from arcsurv.exceptions import ArcsurvError, ConvergenceWarning, warn
+from arcsurv.parallel import run_jobs
+from arcsurv.riskset import RiskSets
+
+SCORINGS = {"deviance": 1, "concordance": -1}  # the sign that makes lower better
+_MOST_EXTENSIONS = 8
+_NEGLIGIBLE_SHRINKAGE = 1e-3  # in a standardised coefficient
+
+
+@dataclass(frozen=True, eq=False)
+class CrossValidation:
+    """The held-out score of each lambda.
+
+    Attributes
+    ----------
+    table : DataFrame
+        `lam`, the score's `mean` and `se`, and how many coefficients are `nonzero`.
+    lam_min : float
+        The largest lambda with the best score.
+    lam_1se : float
+        The largest lambda within one standard error of that.
+    scoring : str
+    n_folds, repeats : int
+    """
+
+    columns: dict[str, Any]
+    scoring: str
+    n_folds: int
+    repeats: int
+
+    @cached_property
+    def table(self) -> pd.DataFrame:
+        """One row a lambda."""
+        return pd.DataFrame(self.columns)
+
+    @property
+    def lam_min(self) -> float:
+        """The largest lambda with the best score."""
+        return float(self.columns["lam"][self.position("min")])
+
+    @property
+    def lam_1se(self) -> float:
+        """The largest lambda within one standard error of the best score."""
+        return float(self.columns["lam"][self.position("1se")])
+
+    def position(self, rule: str) -> int:
+        """The row of the table that `rule` chooses."""
+        loss = SCORINGS[self.scoring] * np.asarray(self.columns["mean"])
+        best = loss.argmin()
+        slack = self.columns["se"][best] if rule == "1se" else 0
+        return int((loss <= loss[best] + slack + 1e-12).argmax())
+
+    def plot(self, ax: Any = None) -> Any:
+        """Draw the score against lambda, with both choices marked."""
+        from arcsurv.plotting.path import plot_cross_validation
+
+        return plot_cross_validation(self.table, self.scoring, self.lam_min, self.lam_1se, ax)
+
+    def to_dict(self) -> dict[str, Any]:
+        """The saved form."""
+        columns = {name: np.asarray(values).tolist() for name, values in self.columns.items()}
+        sizes = {"n_folds": self.n_folds, "repeats": self.repeats}
+        return {"columns": columns, "scoring": self.scoring, **sizes}
+
+    @classmethod
+    def from_dict(cls, saved: dict[str, Any]) -> "CrossValidation":
+        """The inverse of `to_dict`."""
+        return cls(**saved)
+
+
+def cross_validate(
+    job: Job, lams: Any, folds: list[Ints], scoring: str, **running: Any
+) -> CrossValidation:
+    """Score `lams` on each repeat's `folds`.
+
+    The default grid goes on downwards for as long as its last lambda is the best.
+    """
+    extend = lams is None
+    lams = None if extend else np.unique(checked_lams(lams))[::-1].copy()
+    if not extend and lams[-1] == 0:
+        raise ArcsurvError("lams holds 0, which no fold may be able to fit. Use 1e-6 in its place.")
+    solver = job.solver(n_lams=100 if extend else len(lams))
+    lams = job.grid(solver, 100, None) if extend else lams
+    tasks = [(fold, k) for fold in folds for k in range(fold.max() + 1)]
+    sizes = np.array([job.frame.weights[fold == k].sum() for fold, k in tasks])
+    solutions, scores, new = solver.solve(lams), np.empty((len(tasks), 0)), lams
+    for _ in range(_MOST_EXTENSIONS + 1):
+        score = partial(_score_fold, job, new, scoring)
+        answers = run_jobs(score, tasks, label="cross-validation", prefer="threads", **running)
+        scores = np.hstack([scores, [values for values, _ in answers]])
+        if (worst := max(kkt for _, kkt in answers)) > job.tol:
+            warn(f"A fold's fit stopped at a violation of {worst:.2g}.", ConvergenceWarning)
+        mean, se = _pool(scores, sizes, len(folds))
+        nonzero = np.count_nonzero(solutions.betas, axis=1)
+        columns = {"lam": lams, "mean": mean, "se": se, "nonzero": nonzero}
+        result = CrossValidation(columns, scoring, len(tasks) // len(folds), len(folds))
+        if not extend or result.position("min") < len(lams) - 1 or _spent(solver, lams, solutions):
+            break
+        new = lams[-1] * (lams[-1] / lams[-2]) ** np.arange(1, 34)
+        lams = np.concatenate([lams, new])
+        solutions = Solutions(*map(np.concatenate, zip(solutions, solver.solve(new))))
+    return result
+
+
+def _spent(solver: Solver, lams: Floats, solutions: Solutions) -> bool:
+    """Whether the path, continued straight to lambda = 0, would hardly move."""
+    last_step = (solutions.betas[-1] - solutions.betas[-2]) * solver.problem.covariates.scale
+    return bool(abs(last_step).max() * lams[-1] / (lams[-2] - lams[-1]) < _NEGLIGIBLE_SHRINKAGE)
+
+
+def _pool(scores: Floats, sizes: Floats, repeats: int) -> tuple[Floats, Floats]:
+    """The weighted mean over folds, and the standard error of one repeat's mean."""
+    scored = ~np.isnan(scores[:, 0])
+    if (n_folds := scored.sum() / repeats) < 2:
+        raise ArcsurvError(
+            f"Only {n_folds:g} of {len(sizes) // repeats} folds hold a pair of rows that can be "
+            "compared. Use fewer folds, or scoring='deviance'."
+        )
+    shares, scores = sizes[scored] / sizes[scored].sum(), scores[scored]
+    mean = shares @ scores
+    return mean, np.sqrt(shares @ (scores - mean) ** 2 / (n_folds - 1))
+
+
+def _score_fold(job: Job, lams: Floats, scoring: str, task: tuple[Ints, int]) -> tuple[Floats, float]:
+    """One fold's score at each lambda, and its fit's worst violation."""
+    held_out = task[0] == task[1]
+    solver = job.solver(~held_out, len(lams))
+    betas, logliks, kkt = solver.solve(lams)
+    used = betas.any(axis=0).nonzero()[0]
+    covariates = job.covariates
+    if 2 * len(used) < betas.shape[1]:
+        covariates, betas = covariates.take(used), betas[:, used]
+    if scoring == "concordance":
+        return _concordance(job, held_out, covariates.X, betas), kkt.max()
+    whole = Problem(job.sets, job.offset, covariates, solver.problem.penalty)
+    deviance = _deviance(job.sets, whole.logliks(betas)) - _deviance(solver.problem.sets, logliks)
+    return deviance / job.frame.weights[held_out].sum(), kkt.max()
+
+
+def _deviance(sets: RiskSets, logliks: Floats) -> Floats:
+    return 2 * (-sets.dead_weight @ np.log(sets.dead_weight) - logliks)
+
+
+def _concordance(job: Job, held_out: Bools, X: Any, betas: Floats) -> Floats:
+    from scipy.sparse import csr_array
+
+    from arcsurv.metrics.harrell import harrell_c
+
+    frame = job.frame
+    # A sparse product sums each row in the same order, so identical rows stay tied.
+    risks = csr_array(X[held_out]) @ betas.T + job.offset[held_out, None]
+    return harrell_c(frame.y[held_out], risks, frame.weights[held_out], frame.strata[held_out])

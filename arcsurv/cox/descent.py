@@ -1,0 +1,189 @@
+"""Majorise, minimise, check the descent: for a block of lambdas in step.
+
+Each lambda is a lane. All lanes share one majoriser, and one matrix product gives all their
+gradients, so the design is read once an iteration however many there are.
+"""
+
+from collections.abc import Callable
+from typing import Any, Protocol
+
+import numpy as np
+
+from arcsurv.arrays import Floats, Ints
+from arcsurv.cox.problem import Points, Problem
+from arcsurv.jit import kernel
+
+_ROUNDING = 1e-12  # a rise of the objective that counts as none
+_OBJECTIVE, _LOSS, _VIOLATION, _STRIDE, _REMEMBERED = range(5)  # the columns of a lane's status
+STATS = {"evals": 0, "refresh": 0, "iters": 0}
+
+
+class Majoriser(Protocol):
+    """A quadratic above the smooth part of the objective, minimised by coordinates."""
+
+    patience: int  # iterations before the descent gives up
+    memory: int  # steps that Anderson's extrapolation remembers
+
+    def minimise(
+        self, lams: Floats, betas: Floats, gradients: Floats, live: Ints, accuracy: Floats
+    ) -> Floats:
+        """The next coefficients of the `live` lanes, one row each."""
+
+    def is_stale(self, age: int, progress: float) -> bool:
+        """Whether to build a new one, after `age` steps of which the last left `progress`."""
+
+
+def descend(
+    problem: Problem,
+    start: Points,
+    majorise: Callable[[Problem, Floats, Floats], Majoriser],
+    guesses: Floats,
+    tol: float,
+) -> tuple[Points, Floats, float]:
+    """Solve for each of `start.lams`; give the points, their violations and the mean effort.
+
+    `guesses`, rough solutions, say where the first majoriser is to be tight.
+    """
+    lams, betas, _, gradients, pulls = start
+    l1, inverse_scale, weight = problem.penalty.l1, 1 / problem.covariates.scale, problem.total_weight
+    status = np.zeros((len(lams), 5))
+    status[:, _OBJECTIVE] = np.inf
+    live = np.arange(len(lams))
+    state = (lams, betas, gradients, pulls, status, l1, inverse_scale, tol)
+    left, excess = _judge(live, betas.copy(), -start.losses, gradients.copy(), pulls.copy(), 1.0, *state)
+
+    majoriser, history, age, effort, iterations = None, np.empty(0), 0, 0, 0
+    while left and (majoriser is None or iterations < majoriser.patience):
+        live = live[:left]
+        if majoriser is None:
+            majoriser, age = majorise(problem, lams[live], guesses[live]), 0
+            STATS["refresh"] += 1
+            history = np.empty((len(lams), majoriser.memory + 1, 2, len(l1)))
+            status[:, _REMEMBERED] = 0
+        trials = majoriser.minimise(lams, betas, gradients, live, status[:, _VIOLATION].copy())
+        _extrapolate(live, trials, betas, status, history, l1, inverse_scale, age > 0)
+        logliks, scores = problem.scores(trials, problem.covariates.X)
+        before, effort = excess, effort + left
+        left, excess = _judge(live, trials, logliks, scores, problem.penalty.pull(trials), weight, *state)
+        age, iterations = age + 1, iterations + 1
+        STATS["iters"] += 1
+        if left and iterations < majoriser.patience and majoriser.is_stale(age, excess / before):
+            majoriser, guesses = None, betas
+    STATS["evals"] += effort
+    gradients -= lams[:, None] * pulls
+    solved = Points(lams, betas, status[:, _LOSS].copy(), gradients, pulls)
+    return solved, status[:, _VIOLATION], effort / len(lams)
+
+
+@kernel
+def _judge(
+    live: Ints,
+    trials: Floats,
+    logliks: Floats,
+    scores: Floats,
+    trial_pulls: Floats,
+    weight: float,
+    lams: Floats,
+    betas: Floats,
+    gradients: Floats,
+    pulls: Floats,
+    status: Floats,
+    l1: Floats,
+    inverse_scale: Floats,
+    tol: float,
+) -> tuple[int, float]:
+    """Keep each trial that descends; move the unfinished lanes to the front of `live`."""
+    left, total = 0, 0.0
+    for row in range(len(live)):
+        lane, trial, pull = live[row], trials[row], trial_pulls[row]
+        lam, own, size = lams[lane], status[lane], 0.0
+        for j in range(len(trial)):
+            size += l1[j] * abs(trial[j]) + trial[j] * pull[j] / 2
+        objective = lam * size - logliks[row] / weight
+        if objective <= own[_OBJECTIVE] + _ROUNDING * (1 + abs(objective)):
+            worst = 0.0
+            for j in range(len(trial)):
+                gradient = scores[row, j] / weight + lam * pull[j]
+                betas[lane, j], gradients[lane, j], pulls[lane, j] = trial[j], gradient, pull[j]
+                worst = max(worst, _violation(trial[j], gradient, lam * l1[j]) * inverse_scale[j])
+            own[_OBJECTIVE], own[_LOSS], own[_VIOLATION] = objective, -logliks[row] / weight, worst
+            own[_STRIDE] = min(4 * own[_STRIDE], 1.0) if own[_STRIDE] else 1.0
+        else:  # blame the extrapolation if there was one, and otherwise the step's length
+            own[_STRIDE] *= 1.0 if own[_REMEMBERED] > 1 else 0.4
+            own[_REMEMBERED] = 0.0
+        if own[_VIOLATION] > tol:
+            live[left] = lane
+            left += 1
+            total += own[_VIOLATION]
+    return left, total
+
+
+@kernel
+def _violation(beta: float, gradient: float, threshold: float) -> float:
+    if beta == 0:
+        return abs(gradient) - threshold
+    return abs(gradient + (threshold if beta > 0 else -threshold))
+
+
+@kernel
+def _extrapolate(
+    live: Ints,
+    targets: Floats,
+    betas: Floats,
+    status: Floats,
+    history: Any,
+    l1: Floats,
+    inverse_scale: Floats,
+    remember: bool,
+) -> None:
+    """Improve each target by Anderson's method, or shorten the step after one that rose.
+
+    A lane's history holds its last step and target, and then the changes of the steps, made
+    orthonormal, each beside the change of target that goes with it.
+    """
+    for row in range(len(live)):
+        lane, target = live[row], targets[row]
+        beta, own, past = betas[lane], status[lane], history[lane]
+        if own[_STRIDE] < 1:
+            for j in range(len(beta)):
+                target[j] = beta[j] + own[_STRIDE] * (target[j] - beta[j])
+            continue
+        if not remember:
+            continue
+        newest = int(own[_REMEMBERED])
+        newest = 1 if newest == len(past) else newest
+        last_step, last_target = past[0, 0], past[0, 1]
+        turn, move = past[newest, 0], past[newest, 1]
+        for j in range(len(beta)):
+            step = (target[j] - beta[j]) / inverse_scale[j]
+            turn[j], move[j] = step - last_step[j], target[j] - last_target[j]
+            last_step[j], last_target[j] = step, target[j]
+        own[_REMEMBERED] = newest + 1
+        length = _dot(turn, turn) if newest else 0.0
+        for older in range(1, newest):
+            overlap = _dot(turn, past[older, 0])
+            for j in range(len(beta)):
+                turn[j] -= overlap * past[older, 0, j]
+                move[j] -= overlap * past[older, 1, j]
+        fresh = _dot(turn, turn)
+        if not newest or fresh <= 1e-12 * length:
+            own[_REMEMBERED] = 1.0
+            continue
+        for j in range(len(beta)):
+            turn[j] *= fresh**-0.5
+            move[j] *= fresh**-0.5
+        for older in range(1, newest + 1):
+            share = _dot(last_step, past[older, 0])
+            for j in range(len(beta)):
+                target[j] -= share * past[older, 1, j]
+        for j in range(len(beta)):  # only the majoriser may change the support
+            if l1[j] > 0 and target[j] * last_target[j] <= 0:
+                target[j] = 0.0
+
+
+@kernel
+def _dot(a: Floats, b: Floats) -> float:
+    total = 0.0
+    for j in range(len(a)):
+        total += a[j] * b[j]
+    return total

@@ -1,0 +1,37 @@
+"""What a fit hands to its results."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from arcsurv.arrays import Floats, Ints
+from arcsurv.cox.penalties import ElasticNet
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """Coefficients on the data's scale, NaN where aliased, and how they were reached.
+
+    `unbounded` lists the columns with no finite maximum. Without a penalty there is the
+    `information` on the columns that are not aliased; with one, the Hessian of the penalty on the
+    non-zero coefficients is computed on request.
+    """
+
+    beta: Floats
+    lam: float
+    kkt: float
+    converged: bool
+    unbounded: Ints
+    penalty: ElasticNet | None = None
+    information: Floats | None = None
+    problem: Any = None
+
+    def penalty_hessian(self, columns: Any) -> Floats:
+        """The penalty's Hessian on some columns, on the scale of the log-likelihood."""
+        columns = np.arange(len(self.beta))[columns]
+        if self.penalty is None:
+            return np.zeros((len(columns), len(columns)))
+        unit = self.problem.covariates.unit[columns]
+        hessian = self.problem.penalty.take(columns).hessian()
+        return self.lam * self.problem.total_weight * unit[:, None] * hessian * unit

@@ -1,0 +1,101 @@
+"""A model and the settings of one fit: from these come solvers, and from solutions estimates."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from arcsurv.arrays import Bools, Floats
+from arcsurv.cox.covariates import Covariates
+from arcsurv.cox.estimate import Estimate
+from arcsurv.cox.newton import maximise
+from arcsurv.cox.penalties import ElasticNet
+from arcsurv.cox.problem import Problem
+from arcsurv.cox.solver import Solver
+from arcsurv.exceptions import ArcsurvError, ConvergenceWarning, first_few, warn
+from arcsurv.frame import Frame
+from arcsurv.riskset import RiskSets
+
+# Coefficients are less exact than gradients, by the Hessian's condition. Where lambdas are few,
+# solving further costs next to nothing.
+_FEW_LAMBDAS = 20
+_EXTRA_DIGITS = 1e-2
+
+
+@dataclass(frozen=True, eq=False)
+class Job:
+    """What all solves of one fit share, the folds' included."""
+
+    frame: Frame
+    sets: RiskSets
+    offset: Floats
+    covariates: Covariates
+    penalty: ElasticNet
+    standardize: bool
+    curvature: str
+    tol: float
+
+    def solver(self, kept: Bools | None = None, n_lams: int = 100) -> Solver:
+        """A solver for all rows, or for the `kept` ones, standardised on their own."""
+        sets, covariates = self.sets, self.covariates
+        if kept is not None:
+            sets = sets.only(kept)
+            covariates = covariates.reweighted(sets.weights)
+        weights = self.penalty.weights(self.frame.design, covariates, sets.weights, self.standardize)
+        tol = max(self.tol * _EXTRA_DIGITS, min(self.tol, 1e-12)) if n_lams <= _FEW_LAMBDAS else self.tol
+        return Solver(Problem(sets, self.offset, covariates, weights), self.curvature, tol)
+
+    def grid(self, solver: Solver, n_lams: int, lam_min_ratio: float | None) -> Floats:
+        """Lambdas from the largest that matters downwards, evenly spaced in their logarithm."""
+        if lam_min_ratio is None:
+            crowded = np.count_nonzero(self.sets.event) <= len(self.covariates.mean)
+            lam_min_ratio = 1e-2 if crowded else 1e-3
+        largest = solver.lam_max or 1.0  # with nothing to penalise, every lambda is the same
+        return largest * lam_min_ratio ** (np.arange(n_lams) / max(n_lams - 1, 1))
+
+    def estimate(self, lam: float) -> Estimate:
+        """Solve for one lambda."""
+        unit = self.covariates.unit
+        if lam == 0:
+            beta, information, kkt, converged, unbounded = maximise(
+                self.sets, self.offset, self.covariates
+            )
+            units = unit[~np.isnan(beta)]
+            information = units[:, None] * information * units
+            estimate = Estimate(beta / unit, 0.0, kkt, converged, unbounded, None, information)
+        else:
+            solver = self.solver(n_lams=1)
+            betas, _, (kkt,) = solver.solve(np.array([lam]))
+            estimate = Estimate(
+                betas[0] / unit, lam, float(kkt), bool(kkt <= self.tol), solver.unbounded,
+                self.penalty, problem=solver.problem,
+            )  # fmt: skip
+        self.warn_of(estimate.unbounded, [] if estimate.converged else [lam], estimate.kkt)
+        return estimate
+
+    def warn_of(self, unbounded: Any, unconverged: Any, kkt: float) -> None:
+        """Say where a fit has no finite maximum, or stopped short of it."""
+        if len(unbounded):
+            terms = first_few(self.frame.design.names[j] for j in unbounded)
+            warn(
+                f"The likelihood has no finite maximum in {terms}: the coefficient may be "
+                "infinite. Penalise the term, merge its levels, or leave it out.",
+                ConvergenceWarning,
+            )
+        elif len(unconverged):
+            warn(
+                f"The fit did not converge at lambda {first_few(f'{x:.3g}' for x in unconverged)}: "
+                f"the optimality conditions are violated by {kkt:.2g}. Use a larger lambda.",
+                ConvergenceWarning,
+            )
+
+
+def checked_lams(lams: Any) -> Floats:
+    """A user's lambdas, in their own order."""
+    try:
+        values = np.array(lams, float, ndmin=1)
+    except (TypeError, ValueError):
+        values = np.empty(0)
+    if values.ndim != 1 or not len(values) or not (np.isfinite(values) & (values >= 0)).all():
+        raise ArcsurvError(f"lams must be one or more finite numbers of at least 0, not {lams!r}.")
+    return values

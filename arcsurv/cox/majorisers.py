@@ -1,0 +1,330 @@
+"""Three quadratics above the loss, each minimised by the soft-threshold update of Eq 6."""
+
+from typing import Any
+
+import numpy as np
+from scipy.linalg import lapack
+
+from arcsurv.arrays import Floats, Ints
+from arcsurv.cox.descent import Majoriser
+from arcsurv.cox.problem import Problem
+from arcsurv.jit import kernel
+from arcsurv.likelihood import PartialLikelihood
+
+_MOST_SWEEPS = 200
+_LARGEST_HESSIAN = 2500
+_WORTH_SINGLE_PRECISION = 3e6  # multiplications
+
+
+def local_majoriser(problem: Problem, lams: Floats, guesses: Floats) -> Majoriser:
+    """The curvature near `guesses`: the Hessian itself, unless it is too large to pay."""
+    X = problem.covariates.X
+    pays = isinstance(X, np.ndarray) and X.shape[1] <= min(_LARGEST_HESSIAN, 2 * len(X) + 200)
+    return (LocalHessian if pays else LocalWeights)(problem, lams, guesses)
+
+
+class LocalHessian:
+    """The Hessian at the block's middle.
+
+    Sweeps crawl on correlated columns, so the *core*, the columns whose sign stays the same
+    throughout the block, is eliminated by Cholesky's method and moves exactly with each coordinate
+    update of the others. A core column that reaches zero is released to those others.
+    """
+
+    patience, memory = 300, 4
+
+    def __init__(self, problem: Problem, lams: Floats, guesses: Floats) -> None:
+        covariates, self._l1 = problem.covariates, problem.penalty.l1
+        middle, (n, p) = len(lams) // 2, covariates.X.shape
+        single = n * p * p > _WORTH_SINGLE_PRECISION
+        hessian = problem.likelihood(guesses[middle]).information(
+            covariates.X, centre=covariates.mean, dtype=np.float32 if single else np.float64
+        )
+        hessian /= problem.total_weight
+        if problem.penalty.coupling is not None:
+            hessian += lams[middle] * problem.penalty.coupling
+        hessian.flat[:: p + 1] += lams[middle] * problem.penalty.ridge
+
+        self._signs = np.sign(guesses[0])
+        core = (self._signs * guesses[-1] > 0) | (self._l1 == 0)
+        self._order, self._n_core = (~core).argsort(kind="stable"), np.count_nonzero(core)
+        self._inverse_scale = 1 / covariates.scale
+        damping = (1e-6 if single else 1e-11) * (hessian.diagonal() + 1e-2 * covariates.scale**2)
+        while not self._eliminate(hessian, damping):
+            damping = 100 * abs(damping)
+
+    def _eliminate(self, hessian: Floats, damping: Floats) -> bool:
+        """Turn [[A, B], [B', D]] into [[-inv(A), inv(A) B], [., D - B' inv(A) B]], if definite."""
+        table = self._table = hessian.take(self._order, 0).take(self._order, 1)
+        table.flat[:: len(table) + 1] += damping[self._order]
+        if core := self._n_core:
+            factor, failed = lapack.dpotrf(table[:core, :core])
+            if failed:
+                return False
+            upper = lapack.dpotri(factor, overwrite_c=True)[0]
+            inverse = upper + upper.T
+            inverse.flat[:: core + 1] /= 2
+            link = inverse @ table[:core, core:]
+            table[core:, core:] -= table[core:, :core] @ link
+            table[:core, :core], table[:core, core:], table[core:, :core] = -inverse, link, link.T
+        return bool(table.diagonal()[core:].min(initial=1) > 0)
+
+    def minimise(
+        self, lams: Floats, betas: Floats, gradients: Floats, live: Ints, violations: Floats
+    ) -> Floats:
+        """The next coefficients of the `live` lanes, one row each."""
+        targets, work = np.empty((len(live), betas.shape[1])), np.empty((2, len(live), betas.shape[1]))
+        self._n_core = _minimise_table(
+            self._table, self._order, self._n_core, self._signs, self._l1, self._inverse_scale,
+            lams, betas, gradients, live, violations, targets, work,
+        )  # fmt: skip
+        return targets
+
+    def is_stale(self, age: int, progress: float) -> bool:
+        """Whether the descent has slowed so much that a new Hessian pays."""
+        return age >= 15 or (age >= 2 and progress > 0.6)
+
+
+class LocalWeights:
+    """Each row's expected count as its curvature, which is above the Hessian.
+
+    It stores no matrix, so it serves sparse designs and thousands of active columns.
+    """
+
+    patience, memory = 3000, 6
+
+    def __init__(self, problem: Problem, lams: Floats, guesses: Floats) -> None:
+        slope = problem.likelihood(guesses[len(lams) // 2]).slope
+        self._weights = (slope + problem.sets.flow.observed).clip(0) / problem.total_weight
+        covariates = problem.covariates.reweighted(self._weights)
+        self._mean, self._l1 = covariates.mean, problem.penalty.l1
+        self._curvature = self._weights.sum() * covariates.scale**2
+        coupling, self._ridge = problem.penalty.coupling, problem.penalty.ridge
+        if coupling is not None:
+            scale = problem.covariates.scale
+            self._ridge = self._ridge + abs(coupling) @ (1 / scale) * scale
+        X = covariates.X
+        self._inverse_scale = 1 / problem.covariates.scale
+        if isinstance(X, np.ndarray):
+            starts = np.arange(X.shape[1] + 1) * len(X)
+            self._columns: Any = np.require(X.T, requirements="CW").ravel(), None, starts
+        else:
+            self._columns = X.data, X.indices.view(f"u{X.indices.itemsize}"), X.indptr.astype(int)
+        self._rng = np.random.default_rng(0)
+
+    def minimise(
+        self, lams: Floats, betas: Floats, gradients: Floats, live: Ints, violations: Floats
+    ) -> Floats:
+        """The next coefficients of the `live` lanes, one row each."""
+        targets, shifts = betas[live], np.zeros((len(live), len(self._weights)))
+        totals, worst = np.zeros(len(live)), np.zeros(len(live))
+        for _ in range(SW[0]):
+            order = self._rng.permutation(betas.shape[1])  # a fixed order crawls when correlated
+            _sweep_columns(
+                *self._columns, order, self._weights, self._mean, self._curvature, self._l1,
+                self._ridge, self._inverse_scale, lams, betas, gradients, live, targets, shifts,
+                totals, worst,
+            )  # fmt: skip
+            STATS["sweeps"] = STATS.get("sweeps", 0) + len(live)
+            if (worst <= SW[1] * violations[live]).all():
+                break
+        return targets
+
+    def is_stale(self, age: int, progress: float) -> bool:
+        """Whether the weights are old enough to be worth renewing."""
+        return age >= 20 or (age >= 2 and progress >= 1)
+
+
+from arcsurv.cox.descent import STATS
+
+SW = [30, 0.2]
+
+
+class GlobalBound:
+    """Algorithm 1 of the ARC paper: Eq 6's bound, and a fresh gradient for each coordinate."""
+
+    patience, memory = 100_000, 12
+
+    def __init__(self, problem: Problem, lams: Floats, guesses: Floats) -> None:
+        self._problem = problem
+        self._bound = np.array([curvature_bound(problem, x) for x in self._columns()])
+
+    def _columns(self) -> Any:
+        X = self._problem.covariates.X
+        dense = isinstance(X, np.ndarray)
+        return (X[:, j] if dense else X[:, [j]].toarray()[:, 0] for j in range(X.shape[1]))
+
+    def minimise(
+        self, lams: Floats, betas: Floats, gradients: Floats, live: Ints, violations: Floats
+    ) -> Floats:
+        """The coefficients of the `live` lanes after one sweep."""
+        problem, targets, lams = self._problem, betas[live], lams[live]
+        penalty, quadratic = problem.penalty, problem.penalty.hessian()
+        etas = problem.covariates.predictors(targets)
+        for j, x in enumerate(self._columns()):
+            slopes = etas.copy()
+            centres = targets @ problem.covariates.mean
+            for lane in np.isnan(problem.sets.flow.evaluate(slopes, problem.offset, centres)[0]).nonzero()[0]:
+                slopes[lane] = PartialLikelihood(problem.sets, etas[lane] + problem.offset).slope
+            gradient = slopes @ x / problem.total_weight + lams * (targets @ quadratic[j])
+            bound = self._bound[j] + lams * quadratic[j, j]
+            shifted = bound * targets[:, j] - gradient
+            new = np.sign(shifted) * (abs(shifted) - lams * penalty.l1[j]).clip(0) / bound
+            etas += np.outer(new - targets[:, j], x)
+            targets[:, j] = new
+        return targets
+
+    def is_stale(self, age: int, progress: float) -> bool:
+        """Never: the bound holds everywhere."""
+        return False
+
+
+def curvature_bound(problem: Problem, x: Floats) -> float:
+    """D_j of Eq 6: a quarter of the squared range of `x` in each event's risk set, over W."""
+    sets = problem.sets
+    highest, minus_lowest = (sets.flow.tree(sets, sign * x)[2][: len(sets)] for sign in (1, -1))
+    bound = sets.dead_weight @ (highest + minus_lowest) ** 2 / (4 * problem.total_weight)
+    return float(bound or 1)  # with no spread the loss is flat, and any bound will do
+
+
+@kernel
+def _soft_update(beta: float, gradient: float, curvature: float, threshold: float) -> float:
+    shifted = curvature * beta - gradient
+    if abs(shifted) <= threshold:
+        return 0.0
+    return (shifted - (threshold if shifted > 0 else -threshold)) / curvature
+
+
+@kernel
+def _minimise_table(
+    table: Floats,
+    order: Ints,
+    n_core: int,
+    signs: Floats,
+    l1: Floats,
+    inverse_scale: Floats,
+    lams: Floats,
+    betas: Floats,
+    gradients: Floats,
+    live: Ints,
+    violations: Floats,
+    targets: Floats,
+    work: Any,
+) -> int:
+    """Fill `targets`, and give the core's new size. Table and `work` are in `order`."""
+    forces, moves = work[0], work[1]
+    while True:
+        for row in range(len(live)):
+            for at in range(n_core):
+                j, lane = order[at], live[row]
+                forces[row, at] = gradients[lane, j] + lams[lane] * l1[j] * signs[j]
+        for at in range(len(order)):
+            entries = table[at]
+            for row in range(len(live)):
+                force, total = forces[row], 0.0
+                for other in range(n_core):
+                    total += entries[other] * force[other]
+                moves[row, at] = total
+
+        for row in range(len(live)):
+            lane, move, target = live[row], moves[row], targets[row]
+            slope, beta, outside = move[n_core:], betas[lane], order[n_core:]
+            for at in range(len(outside)):
+                slope[at] = gradients[lane, outside[at]] - slope[at]
+                target[outside[at]] = beta[outside[at]]
+            for _ in range(_MOST_SWEEPS):
+                worst = 0.0
+                for at in range(len(outside)):
+                    j, entries = outside[at], table[n_core + at, n_core:]
+                    new = _soft_update(target[j], slope[at], entries[at], lams[lane] * l1[j])
+                    change, target[j] = new - target[j], new
+                    if change:
+                        worst = max(worst, abs(change) * entries[at] * inverse_scale[j])
+                        for other in range(len(slope)):
+                            slope[other] += change * entries[other]
+                if worst <= 0.003 * violations[lane]:
+                    break
+            for at in range(len(outside)):
+                change, entries = target[outside[at]] - beta[outside[at]], table[n_core + at]
+                if change:
+                    for other in range(n_core):
+                        move[other] -= change * entries[other]
+            for at in range(n_core):
+                target[order[at]] = beta[order[at]] + move[at]
+
+        was = n_core
+        for at in range(n_core - 1, -1, -1):
+            j, crossed = order[at], False
+            for row in range(len(live)):
+                crossed |= l1[j] > 0 and targets[row, j] * signs[j] < 0
+            if crossed:
+                n_core -= 1
+                _release(table, order, at, n_core)
+        if n_core == was:
+            return n_core
+
+
+@kernel
+def _release(table: Floats, order: Ints, at: int, last: int) -> None:
+    """Move the core column `at` to the core's `last` place, and undo its elimination."""
+    order[at], order[last] = order[last], order[at]
+    for i in range(len(table)):
+        table[at, i], table[last, i] = table[last, i], table[at, i]
+    for i in range(len(table)):
+        table[i, at], table[i, last] = table[i, last], table[i, at]
+    pivots, inverse = table[last], 1 / table[last, last]
+    for i in range(len(table)):
+        if i != last:
+            entries = table[i]
+            factor = entries[last] * inverse
+            for other in range(len(table)):
+                entries[other] -= factor * pivots[other]
+            entries[last] = -factor
+    for i in range(len(table)):
+        pivots[i] = table[i, last]
+    pivots[last] = -inverse
+
+
+@kernel
+def _sweep_columns(
+    values: Floats,
+    rows: Any,
+    starts: Ints,
+    order: Ints,
+    weights: Floats,
+    mean: Floats,
+    curvature: Floats,
+    l1: Floats,
+    ridge: Floats,
+    inverse_scale: Floats,
+    lams: Floats,
+    betas: Floats,
+    gradients: Floats,
+    live: Ints,
+    targets: Floats,
+    shifts: Floats,
+    totals: Floats,
+    worst: Floats,
+) -> None:
+    """One sweep. `shifts` is weights x the change of eta; `rows` is None for dense columns."""
+    for row in range(len(live)):
+        worst[row] = 0.0
+    for j in order:
+        x = values[starts[j] : starts[j + 1]]
+        for row in range(len(live)):
+            lane, shift, product = live[row], shifts[row], 0.0
+            for i in range(len(x)):
+                product += x[i] * (shift[i] if rows is None else shift[rows[starts[j] + i]])
+            own = lams[lane] * ridge[j]
+            slope = gradients[lane, j] + product - mean[j] * totals[row]
+            slope += own * (targets[row, j] - betas[lane, j])
+            new = _soft_update(targets[row, j], slope, curvature[j] + own, lams[lane] * l1[j])
+            change, targets[row, j] = new - targets[row, j], new
+            if change:
+                worst[row] = max(worst[row], abs(change) * (curvature[j] + own) * inverse_scale[j])
+                total = 0.0
+                for i in range(len(x)):
+                    at = i if rows is None else rows[starts[j] + i]
+                    total += change * weights[at] * x[i]
+                    shift[at] += change * weights[at] * x[i]
+                totals[row] += total

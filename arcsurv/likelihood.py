@@ -1,0 +1,238 @@
+"""Cox's partial likelihood at one linear predictor, with its derivatives and residuals."""
+
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from arcsurv.arrays import Floats, Matrix
+from arcsurv.riskset import RiskSets
+
+_CHUNK = 2**17  # numbers that are worked on while they are in the cache
+
+
+class PartialLikelihood:
+    """Everything that follows from the risk sets and `eta`, which may be of any size.
+
+    A design `X` has the rows' own order and is best centred. It is dense, but for `score`,
+    `information` and `information_diagonal`, which also take a sparse one.
+
+    Attributes
+    ----------
+    loglik : float
+    slope : one entry a row
+        The derivative of minus the log-likelihood by eta.
+    """
+
+    def __init__(self, risk_sets: RiskSets, eta: Floats) -> None:
+        self.sets = risk_sets
+        self._flow = risk_sets.flow
+        self._rows: Any = None  # each piece's row, where pieces are not rows
+        self._log_scale: Any = eta.max(initial=-1e300)
+        self._evaluate(eta - self._log_scale)
+        if np.isnan(self.loglik):
+            self._flow, self._rows, scale = self._flow.tree(risk_sets, eta)
+            self._log_scale = scale[: len(risk_sets)]
+            self._evaluate(eta[self._rows] - scale[self._flow.enters])
+        self.slope = self._by_row(self._slope)
+
+    @cached_property
+    def expected(self) -> Floats:
+        """Each row's expected number of events."""
+        return self._unweighted(self._by_row(self._exposure))
+
+    @property
+    def martingale(self) -> Floats:
+        """Observed minus expected events."""
+        return self.sets.event - self.expected
+
+    @property
+    def log_hazard(self) -> Floats:
+        """The log of each increment of the baseline hazard, at eta = 0."""
+        return np.log(self._hazard) - self._log_scale
+
+    @property
+    def log_hazard_variance(self) -> Floats:
+        """The log of each increment's variance, were the coefficients known."""
+        squares = self.sets.dead_weight.copy()
+        squares[self._flow.tied_sets] *= self._over_ties(self._efron[1] ** -2.0)
+        return np.log(squares) - 2 * (np.log(self._total) + self._log_scale)
+
+    def score(self, X: Matrix) -> Floats:
+        """The gradient of the log-likelihood."""
+        return -(self.slope @ X)
+
+    def information(
+        self,
+        X: Matrix,
+        time_weights: Floats | None = None,
+        *,
+        centre: Any = 0.0,
+        dtype: Any = np.float64,
+    ) -> Floats:
+        """Minus the Hessian: the sum of the risk sets' covariances, each times its time weight.
+
+        `centre` is taken off the columns on the way, which spares a copy of `X`.
+        """
+        if not isinstance(X, np.ndarray):
+            blocks = [X.T @ self.curvature(part, time_weights) for part in self._dense_parts(X)]
+            return np.hstack([np.empty((X.shape[1], 0)), *blocks])
+        if time_weights is not None and (lowest := time_weights.min(initial=0)) < 0:
+            lifted = self.information(X, time_weights - lowest, centre=centre)
+            return lifted + lowest * self.information(X, centre=centre)
+
+        p = X.shape[1]
+        root = np.sqrt(self._timed_exposure(time_weights)).astype(dtype)[:, None]
+        sums, information = np.zeros((len(self._flow.source), p)), np.zeros((p, p))
+        step = max(_CHUNK // max(p, 1), 2 * p)
+        for begin in range(0, len(root), step):
+            pieces = slice(begin, begin + step)
+            rows = X[pieces if self._rows is None else self._rows[pieces]]
+            part = np.subtract(rows, centre, out=np.empty(rows.shape, dtype), casting="same_kind")
+            self._flow.pour(pieces, self._risk, part, sums)
+            part *= root[pieces]
+            information += part.T @ part
+        roots = self._mean_roots(self._flow.settle(sums), X, centre, time_weights)
+        for part in roots:
+            part = part.astype(dtype, copy=False)
+            information -= part.T @ part
+        return information
+
+    def information_diagonal(self, X: Matrix) -> Floats:
+        """The diagonal of `information`."""
+        blocks = [np.einsum("ij,ij->j", x, self.curvature(x)) for x in self._dense_parts(X)]
+        return np.concatenate([np.empty(0), *blocks])
+
+    def curvature(self, X: Floats, time_weights: Floats | None = None) -> Floats:
+        """Minus the Hessian by eta, times `X`: each row's expected deviation from the mean."""
+        tied, (fraction, left) = self._flow.tied_sets, self._efron
+        mean, tied_mean = self._risk_set_means(X)
+        steps = self._hazard[:, None] * mean
+        spared = np.zeros((len(tied), X.shape[1]))
+        if len(tied):
+            breslow = (self.sets.dead_weight / self._total)[tied, None]
+            a, b, c = (self._over_ties(fraction**k / left**2)[:, None] for k in range(3))
+            steps[tied] = breslow * (a * mean[tied] - b * tied_mean)
+            spared = breslow * (b * mean[tied] - c * tied_mean)
+        if time_weights is not None:
+            steps *= time_weights[:, None]
+            spared *= time_weights[tied, None]
+        exposure = self._by_row(self._timed_exposure(time_weights))
+        return exposure[:, None] * X - self._by_row(self._accumulate(steps, spared))
+
+    def means(self, X: Floats) -> Floats:
+        """Each risk set's mean row; under Efron's rule, weighted by the hazard's increments."""
+        return self._averaged_means(X, 1)
+
+    def schoenfeld(self, X: Floats) -> Floats:
+        """Each event's row minus its risk set's mean; zero for a censored row."""
+        event, residuals = self.sets.event, np.zeros(X.shape)
+        residuals[event] = X[event] - self._averaged_means(X, 0)[self.sets.last[event] - 1]
+        return residuals
+
+    def score_residuals(self, X: Floats) -> Floats:
+        """Each row's share of the score, before its weight."""
+        return self.schoenfeld(X) - self._unweighted(self.curvature(X))
+
+    def _evaluate(self, eta: Floats) -> None:
+        loglik, self._risk, by_node = self._flow.evaluate(
+            eta[None], np.zeros(len(eta)), np.zeros(1)
+        )
+        self.loglik, self._slope = float(loglik[0]), eta
+        self._total, self._hazard, self._spared = by_node[:3, : len(self.sets)]
+
+    @cached_property
+    def _exposure(self) -> Floats:
+        """Each piece's weighted expected count. Summed anew: the slope has lost the small ones."""
+        return self._timed_exposure(np.ones(len(self.sets)))
+
+    def _timed_exposure(self, time_weights: Floats | None) -> Floats:
+        if time_weights is None:
+            return np.maximum(self._slope + self._flow.observed, 0)
+        steps, spared = self._hazard * time_weights, self._spared * time_weights
+        return self._accumulate(steps[:, None], spared[self._flow.tied_sets, None])[:, 0].clip(0)
+
+    def _accumulate(self, steps: Floats, spared: Floats) -> Floats:
+        """Each piece's risk times the steps that it lives through, less what its tie spares it."""
+        flow = self._flow
+        sums = flow.sum_over_sets(steps)
+        sums[flow.tied_pieces] -= spared.repeat(self._tie_sizes, axis=0)
+        sums *= self._risk[:, None]
+        return sums
+
+    def _risk_set_means(self, X: Floats) -> tuple[Floats, Floats]:
+        sums = self._flow.sum_over_rows(self._risk, X if self._rows is None else X[self._rows])
+        sums /= self._total[:, None]
+        return sums, self._tied_means(X, 0.0)
+
+    def _tied_means(self, X: Floats, centre: Any) -> Floats:
+        """The tied events' part of each tied set's mean."""
+        flow = self._flow
+        if not len(flow.tied_sets):
+            return np.empty((0, X.shape[1]))
+        part = X[flow.tied_pieces if self._rows is None else self._rows[flow.tied_pieces]] - centre
+        sums = np.zeros((len(flow.tied_sets), X.shape[1]))
+        tie = np.arange(len(sums), dtype=np.uint32).repeat(self._tie_sizes)
+        ties = flow._replace(enters=tie, leaves=tie[:0])
+        ties.pour(slice(None), self._risk[flow.tied_pieces], np.ascontiguousarray(part), sums)
+        return sums / self._total[flow.tied_sets, None]
+
+    def _averaged_means(self, X: Floats, power: int) -> Floats:
+        """Average a tie's means, (mean - fraction x tied mean) / left, by 1 / left^power."""
+        means, tied_mean = self._risk_set_means(X)
+        tied, (fraction, left) = self._flow.tied_sets, self._efron
+        weight = left ** -float(power)
+        norm, a, b = (
+            self._over_ties(terms)[:, None]
+            for terms in (weight, weight / left, weight * fraction / left)
+        )
+        means[tied] = (a * means[tied] - b * tied_mean) / norm
+        return means
+
+    def _mean_roots(
+        self, sums: Floats, X: Floats, centre: Any, time_weights: Floats | None
+    ) -> list[Floats]:
+        """Matrices whose cross-products add up to the sum of deaths x mean x mean'."""
+        deaths = self.sets.dead_weight * (1 if time_weights is None else time_weights)
+        root, tied = np.sqrt(deaths), self._flow.tied_sets
+        sums *= (root / self._total)[:, None]
+        if not len(tied):
+            return [sums]
+        fraction, left = self._efron
+        a, b, c = (self._over_ties(fraction**k / left**2)[:, None] for k in range(3))
+        tied_mean = self._tied_means(X, centre) * root[tied, None]
+        sums[tied] = np.sqrt(a) * (sums[tied] - b / a * tied_mean)
+        return [sums, np.sqrt((c - b * b / a).clip(0)) * tied_mean]
+
+    @cached_property
+    def _tie_sizes(self) -> Any:
+        return self.sets.n_deaths[self._flow.tied_sets]
+
+    @cached_property
+    def _efron(self) -> tuple[Floats, Floats]:
+        """For each tied event, the fraction of its tie that is gone and of the risk that is left."""
+        flow, sizes = self._flow, self._tie_sizes
+        rank = np.arange(len(flow.tied_pieces)) - flow.tied_starts[:-1].repeat(sizes)
+        fraction = rank / sizes.repeat(sizes)
+        dying = self._over_ties(self._risk[flow.tied_pieces]) * sizes / self._total[flow.tied_sets]
+        return fraction, 1 - fraction * dying.repeat(sizes)
+
+    def _over_ties(self, terms: Floats) -> Floats:
+        return np.add.reduceat(terms, self._flow.tied_starts[:-1]) / self._tie_sizes
+
+    def _by_row(self, by_piece: Floats) -> Floats:
+        if self._rows is None:
+            return by_piece
+        sums = np.zeros((len(self.sets.event), *by_piece.shape[1:]))
+        np.add.at(sums, self._rows, by_piece)
+        return sums
+
+    def _unweighted(self, by_row: Floats) -> Floats:
+        return (by_row.T / np.where(self.sets.weights > 0, self.sets.weights, 1)).T
+
+    @staticmethod
+    def _dense_parts(X: Matrix) -> Any:
+        step = max(16 * _CHUNK // X.shape[0], 8)
+        for begin in range(0, X.shape[1], step):
+            part = X[:, begin : begin + step]
+            yield part if isinstance(part, np.ndarray) else part.toarray(order="C")

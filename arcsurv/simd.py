@@ -1,0 +1,59 @@
+"""`exp` and `log` for use inside kernels, written so that loops over them are vectorised.
+
+The C library's take one number at a time and are five times slower. These are good to 1e-15.
+"""
+
+import math
+from typing import Any
+
+import numpy as np
+from numba import njit, types
+from numba.extending import intrinsic
+
+_LN2_HIGH = 0.6931471803691238  # log(2) to 32 bits, so that its multiples are exact
+_LN2_LOW = 1.9082149292705877e-10
+_TWO_52 = 2.0**52  # an integer added to this stands in the sum's lowest bits
+_TWO_52_BITS = 0x4330000000000000
+_ROOT_HALF_BITS = 0x3FE6A09E667F3BCD
+_EXP_SERIES = tuple(1 / math.factorial(k) for k in range(12, -1, -1))
+_ATANH_SERIES = tuple(2 / k for k in range(19, 0, -2))
+
+_inlined = njit(fastmath={"contract"}, error_model="numpy", forceinline=True, no_cfunc_wrapper=True)
+
+
+@intrinsic
+def _reinterpret(typing_context: Any, value: Any) -> Any:
+    """The bits of a float as an integer, or the reverse."""
+    result = types.int64 if value == types.float64 else types.float64
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.bitcast(arguments[0], context.get_value_type(result))
+
+    return result(value), generate
+
+
+@_inlined
+def exp(x: float) -> float:
+    """exp(x), with x clipped to -700..700."""
+    x = -700.0 if x < -700.0 else x
+    x = 700.0 if x > 700.0 else x
+    halvings = np.floor(x * 1.4426950408889634 + 0.5)
+    rest = x - halvings * _LN2_HIGH - halvings * _LN2_LOW
+    total = 0.0
+    for coefficient in _EXP_SERIES:
+        total = total * rest + coefficient
+    return total * _reinterpret(_reinterpret(halvings + (_TWO_52 + 1023)) << 52)
+
+
+@_inlined
+def log(x: float) -> float:
+    """log(x), for a finite x of at least 1e-307."""
+    bits = _reinterpret(x)
+    biased = ((bits - _ROOT_HALF_BITS + (1023 << 52)) >> 52) & 0x7FF
+    mantissa = _reinterpret(bits - ((biased - 1023) << 52))
+    halvings = _reinterpret(biased | _TWO_52_BITS) - (_TWO_52 + 1023)
+    ratio = (mantissa - 1) / (mantissa + 1)
+    total = 0.0
+    for coefficient in _ATANH_SERIES:
+        total = total * (ratio * ratio) + coefficient
+    return halvings * _LN2_HIGH + (total * ratio + halvings * _LN2_LOW)
