@@ -89,7 +89,9 @@ class Call:
         binding = _binding(self)
         if len(self.args) == 1:
             return self.name + _source(self.args[0], binding)
-        left, right = (binding + 1, _UNARY) if self.name == "**" else (binding or 1, binding + 1)
+        left, right = (binding + 1, _UNARY) if self.name == "**" else (binding, binding + 1)
+        if binding == 0:  # R and Python disagree on a & b > c, so it is never printed
+            left = right = _COMPARISON
         operands = [_source(self.args[0], left), *(_source(arg, right) for arg in self.args[1:])]
         return (":" if self.name == ":" else f" {self.name} ").join(operands)
 

@@ -13,6 +13,7 @@ from arcsurv.arrays import Bools, Floats
 from arcsurv.columns import Column, from_polars, name_rows, read_column
 from arcsurv.exceptions import ArcsurvError, first_few
 
+_SMALL_CELLS = 2**15
 _TILE_CELLS = 2**19
 _TILE_COLUMNS = 256
 
@@ -146,8 +147,13 @@ class Table:
         """Numeric columns in pieces of a few megabytes, each with its first row and column."""
         if not names:
             return
-        nullable = not all(issubclass(kind, np.dtype) for kind in set(map(type, self._dtypes)))
+        kinds = set(map(type, self._dtypes))
+        nullable = not all(issubclass(kind, np.dtype) for kind in kinds)
         options = {"na_value": np.nan} if nullable else {}
+        if 0 < self.data.size <= _SMALL_CELLS and all(d.kind in "biuf" for d in self._dtypes):
+            whole = self.data.to_numpy(np.float64, **options)  # quicker than choosing in pandas
+            yield 0, 0, whole[:, list(map(self.places.__getitem__, names))]
+            return
         width = max(_TILE_COLUMNS, _TILE_CELLS // max(1, len(self)))
         for left in range(0, len(names), width):
             places = list(map(self.places.__getitem__, names[left : left + width]))
