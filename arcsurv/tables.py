@@ -44,7 +44,8 @@ class Summary:
         What stands above the tables: names with their values, or whole lines.
     tables : list of DataFrame, or mapping of caption to DataFrame
         Numbers are rounded column by column, as R does. Columns named ``p`` or ``pvalue`` hold
-        p-values, and one whose name starts with ``Pr(`` gets R's stars too.
+        p-values. One whose name starts with ``Pr(`` makes it R's table of coefficients, with
+        stars, and with the same decimals for the estimates and their standard errors.
     footer : mapping or list of str
         What stands below the tables, such as the overall tests.
     notes : list of str
@@ -60,7 +61,7 @@ class Summary:
       n= 228
     <BLANKLINE>
             coef       p
-    age  0.01705  0.0646
+    age  0.01705 0.06459
     sex -0.51322 0.00218
     <BLANKLINE>
     Efron ties.
@@ -93,7 +94,7 @@ class Summary:
         return f'<div class="arcsurv-summary tex2jax_ignore mathjax_ignore">\n{body}\n</div>'
 
     def as_latex(self) -> str:
-        """A LaTeX fragment that needs no package."""
+        """A LaTeX fragment that needs no package; Greek and the like need a Unicode engine."""
         parts = [rf"\textbf{{{_latex(self.title)}}}", _latex_lines(_lines(self.facts))]
         for caption, grid, legend in self._grids():
             parts += [_latex_lines(caption), _latex_table(grid), _latex_lines(legend)]
@@ -155,15 +156,21 @@ def _is_starred(name: object) -> bool:
     return str(name).startswith("Pr(")
 
 
-def _cells(name: object, column: pd.Series) -> list[str]:
+def _holds_p(name: object) -> bool:
+    return _is_starred(name) or name in ("p", "pvalue")
+
+
+def _cells(name: object, column: pd.Series, peers: Sequence[float]) -> list[str]:
+    """A column's text. Its numbers take the decimals that they and their `peers` need."""
     if column.dtype.kind != "f":
         return [_cell(value) for value in column]
     values = column.to_numpy(float, na_value=np.nan)
-    if _is_starred(name) or name in ("p", "pvalue"):
-        return [format_p(value) for value in values]
+    if _holds_p(name):
+        fixed = iter(format_numbers(values[values >= 1e-4], 3))
+        return [next(fixed) if p >= 1e-4 else format_p(p) for p in values]
     if name == "z":
         return ["NA" if math.isnan(value) else f"{value:.3f}" for value in values]
-    return format_numbers(values)
+    return format_numbers([*values, *peers])[: len(values)]
 
 
 def _cell(value: object) -> str:
@@ -176,8 +183,12 @@ def _grid(table: pd.DataFrame) -> Grid:
     """The table as rows of text: the header first, and each row's label first in it."""
     labels = [", ".join(map(_cell, k)) if isinstance(k, tuple) else _cell(k) for k in table.index]
     columns = [[_cell(table.index.name or ""), *labels]]
+    peers: list[float] = []
+    if any(map(_is_starred, table.columns)):
+        floats = table.select_dtypes("float").items()
+        peers = [x for name, column in floats if name != "z" and not _holds_p(name) for x in column]
     for name, column in table.items():
-        columns.append([_cell(name), *_cells(name, column)])
+        columns.append([_cell(name), *_cells(name, column, peers)])
         if _is_starred(name):
             stars = (next((mark for level, mark in _STARS if p < level), "") for p in column)
             columns.append(["", *(mark.ljust(3) for mark in stars)])

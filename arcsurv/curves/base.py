@@ -132,7 +132,7 @@ class Curves(ABC):
         end = read_time(tau, "tau")
         area = self._rmst(end)
         if not extend:
-            short = np.flatnonzero(self._past_follow_up(np.array([end]))[:, 0])
+            short = np.flatnonzero(self._past_follow_up(self._rows, np.array([end]))[:, 0])
             area[short[np.isfinite(self.cumhaz_of(short, np.array([[end]]))[:, 0])]] = np.nan
         return pd.Series(self.expand(area), self.index, name="rmst")
 
@@ -151,7 +151,7 @@ class Curves(ABC):
             shown = np.linspace(0, len(rows) - 1, min(len(rows), MOST_LINES))
             rows = by_risk[shown.round().astype(np.int64)]
         times = self._plot_times(rows)
-        unseen = self._past_follow_up(times)[rows]
+        unseen = self._past_follow_up(rows, times)
         lines = [np.exp(-self.cumhaz_of(rows, times[None]))]
         if ci:
             lines += self._bounds(rows, times, check_number("alpha", alpha, 0, 1, strict=True))
@@ -184,12 +184,12 @@ class Curves(ABC):
         reaches, leaves = map(first_reaching, _HALF)
         return (reaches + np.fmin(leaves, self.follow_up)) / 2
 
-    def _past_follow_up(self, times: Floats) -> Bools:
-        return times > self.follow_up[:, None] * (1 + ROUNDING)
+    def _past_follow_up(self, rows: Ints, times: Floats) -> Bools:
+        return times > self.follow_up[rows, None] * (1 + ROUNDING)
 
     def _table(self, values: Floats, times: Floats, extend: bool) -> pd.DataFrame:
         if not extend:
-            values[self._past_follow_up(times)] = np.nan
+            values[self._past_follow_up(self._rows, times)] = np.nan
         columns = pd.Index(times, name="time")
         return pd.DataFrame(self.expand(values), self.index, columns, copy=False)
 
@@ -201,9 +201,14 @@ class Curves(ABC):
         return np.unique(np.concatenate([[0], knots[knots <= ends.max()], ends]))
 
 
+def critical_value(alpha: float) -> float:
+    """How many standard errors a two-sided normal interval at the user's `alpha` reaches."""
+    return float(-ndtri(check_number("alpha", alpha, 0, 1, strict=True) / 2))
+
+
 def log_interval(cumhaz: Floats, se: Floats, alpha: float) -> tuple[Floats, Floats]:
     """R's default interval for survival: symmetric in log S, capped at 1, and NaN where S is 0."""
-    margin = np.where(np.isinf(cumhaz), np.nan, ndtri(1 - alpha / 2) * se)
+    margin = np.where(np.isinf(cumhaz), np.nan, critical_value(alpha) * se)
     return np.exp(-cumhaz - margin), np.exp(np.minimum(margin - cumhaz, 0))
 
 

@@ -1,6 +1,8 @@
 """The log-rank test of equal survival in all groups."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -8,7 +10,11 @@ from scipy.special import chdtrc
 
 from arcsurv.arrays import Floats, Ints
 from arcsurv.checks import check_size
+from arcsurv.columns import as_factor, name_rows, read_column, shared_index
 from arcsurv.curves.product_limit import ProductLimit
+from arcsurv.exceptions import ArcsurvError
+from arcsurv.frame import Frame
+from arcsurv.riskset import RiskSets
 from arcsurv.tables import Summary, format_p
 
 
@@ -29,18 +35,53 @@ class LogRank:
     pvalue: float
     table: pd.DataFrame
 
-    def __str__(self) -> str:
+    @property
+    def line(self) -> str:
+        """The test in one line."""
         return f"{self.statistic:.2f}  on {self.df} df,   p={format_p(self.pvalue, 2)}"
 
     def summary(self) -> Summary:
         """The table and the test, laid out for reading."""
-        return Summary("Log-rank test", tables=[self.table], footer=[f"Chisq= {self}"])
+        return Summary("Log-rank test", tables=[self.table], footer=[f"Chisq= {self.line}"])
 
     def __repr__(self) -> str:
         return self.summary().as_text()
 
 
-def logrank(pooled: ProductLimit, groups: Ints, labels: pd.Index, rho: float) -> LogRank:
+def logrank(frame: Frame, rho: float = 0, strata: Any = None) -> LogRank:
+    """Compare a frame's groups, within the formula's ``strata()`` and the `strata` given."""
+    groups, labels, blocks = frame.strata, frame.design.strata_labels, 0 * frame.strata
+    if frame.design.comparison is not None:
+        arms, sites = frame.design.comparison
+        groups, blocks = arms[frame.strata], sites[frame.strata]
+        labels = pd.Series(labels).groupby(arms).agg(_in_common).tolist()
+    if strata is not None:
+        blocks = pd.factorize(blocks + len(frame) * _read_strata(frame, strata))[0]
+    pooled = ProductLimit(RiskSets(frame.y, blocks, frame.weights), frame.cluster)
+    return _compare(pooled, groups, pd.Index(labels), rho)
+
+
+def _in_common(labels: Iterable[str]) -> str:
+    """An arm's name: "trt=1" for the curves "trt=1, site=a" and "trt=1, site=b"."""
+    first, *others = (text.split(", ") for text in labels)
+    return ", ".join(part for part in first if all(part in other for other in others))
+
+
+def _read_strata(frame: Frame, strata: Any) -> Ints:
+    shared_index({"strata": strata}, frame.source_index)
+    codes = as_factor(read_column(strata, "strata")).codes
+    if len(codes) != len(frame.source_index):
+        raise ArcsurvError(
+            f"strata has {len(codes):,} values for {len(frame.source_index):,} rows of data."
+        )
+    if (gaps := codes[frame.positions] < 0).any():
+        raise ArcsurvError(
+            f"strata has a gap in {name_rows(gaps, frame.index)}. Fill it, or drop the rows."
+        )
+    return codes[frame.positions]
+
+
+def _compare(pooled: ProductLimit, groups: Ints, labels: pd.Index, rho: float) -> LogRank:
     """Compare `groups` within the strata of `pooled`, weighing each event time by S(t-)^rho."""
     sets, size = pooled.sets, len(labels)
     check_size("The log-rank test's table", len(sets.event), 4 * size, "Compare fewer groups.")
@@ -60,7 +101,7 @@ def logrank(pooled: ProductLimit, groups: Ints, labels: pd.Index, rho: float) ->
         scores -= np.column_stack([pooled.influence(emphasis * share) for share in shares.T])
         by_unit = np.column_stack([np.bincount(pooled.units, score) for score in scores.T])
         variance = by_unit.T @ by_unit
-    statistic, df = _chi_squared(observed - expected, variance, scale=np.mean(sets.weights))
+    statistic, df = _chi_squared(observed - expected, variance, scale=float(sets.weights.mean()))
     table = pd.DataFrame({"observed": observed, "expected": expected}, labels)
     return LogRank(statistic, df, float(chdtrc(df, statistic)) if df else 1.0, table)
 

@@ -5,13 +5,12 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 import pandas as pd
-from scipy.special import ndtri
 
-from arcsurv.arrays import Floats, Ints
+from arcsurv.arrays import Floats
 from arcsurv.base import Model, Results
 from arcsurv.checks import check_number, check_size
-from arcsurv.columns import as_factor, name_rows, read_column, shared_index
 from arcsurv.curves import Steps, last_times, log_interval, read_time, read_times
+from arcsurv.curves.base import critical_value
 from arcsurv.curves.product_limit import KaplanMeierCurves, ProductLimit
 from arcsurv.curves.times import reach
 from arcsurv.exceptions import ArcsurvError
@@ -60,8 +59,7 @@ class KaplanMeierResults(Results):
     def __init__(self, model: Model, options: dict[str, Any]) -> None:
         super().__init__(model, options)
         frame, size = model.frame, len(self._labels)
-        sets = RiskSets(frame.y, frame.strata, frame.weights)
-        self._estimate = estimate = ProductLimit(sets, frame.cluster)
+        estimate, sets = self._estimate, self._estimate.sets
         self._steps: dict[str, Any] = {
             "group": sets.stratum,
             "time": sets.time,
@@ -110,7 +108,7 @@ class KaplanMeierResults(Results):
         follows as `rmst`, with its standard error `rmst_se`.
         """
         steps, size = self._steps, len(self._labels)
-        lower, upper = self.curves.median_limits(check_number("alpha", alpha, 0, 1, strict=True))
+        lower, upper = self.curves.median_limits(alpha)
         table = pd.DataFrame(
             {
                 "n": _counts(self._groups["n"]),
@@ -127,10 +125,10 @@ class KaplanMeierResults(Results):
 
         They are NaN for a group whose curve ends above 0 before `tau`, unless `extend`.
         """
-        frame, end = self.model.frame, read_time(tau, "tau")
-        mean = self.curves.rmst(end, extend)
-        se = self._estimate.rmst_se(end, len(frame.design.strata_labels) or 1) + 0 * mean
-        margin = ndtri(1 - check_number("alpha", alpha, 0, 1, strict=True) / 2) * se
+        mean = self.curves.rmst(tau, extend)
+        se = self._estimate.rmst_se(read_time(tau, "tau"), len(mean))
+        se = np.where(mean.isna(), np.nan, se)
+        margin = critical_value(alpha) * se
         return pd.DataFrame(
             {"rmst": mean, "rmst_se": se, "lower": mean - margin, "upper": mean + margin}
         )
@@ -142,7 +140,6 @@ class KaplanMeierResults(Results):
         `se`, `lower` and `upper`. As in R, a time past a group's follow-up has no row.
         """
         steps = self._steps if times is None else self._steps_at(np.unique(read_times(times)))
-        alpha = check_number("alpha", alpha, 0, 1, strict=True)
         survival = np.exp(-steps["cumhaz"])
         lower, upper = log_interval(steps["cumhaz"], steps["se"], alpha)
         return pd.DataFrame(
@@ -183,7 +180,8 @@ class KaplanMeierResults(Results):
         rho : float
             Each event time weighs S(t-)^rho: 0 is the log-rank test, and 1 Peto and Peto's.
         strata : array-like, optional
-            One value for each row of the data. Groups are compared only within a stratum.
+            One value for each row of the data. Groups are compared only within a stratum, as
+            they are under ``strata()`` in the formula.
         """
         if len(self._labels) < 2:
             raise ArcsurvError(
@@ -193,7 +191,7 @@ class KaplanMeierResults(Results):
         rho = check_number("rho", rho)
         if rho == 0 and strata is None and self._overall_test:
             return self._overall_test
-        return self._logrank(rho, None if strata is None else self._read_strata(strata))
+        return logrank(self.model.frame, rho, strata)
 
     def summary(self, alpha: float = 0.05, *, tau: float | None = None) -> Summary:
         """`tidy` and the log-rank test, laid out as R prints them."""
@@ -204,7 +202,7 @@ class KaplanMeierResults(Results):
             "Kaplan-Meier estimate" + (f": {self.design.formula}" if self.design.formula else ""),
             facts,
             [table.rename(columns={**names, "rmst_se": "se(rmst)"})],
-            [f"Log-rank test= {test}"] if test else [],
+            [f"Log-rank test= {test.line}"] if test else [],
             self._notes + ([] if tau is None else [f"The mean is restricted to time {tau}."]),
         )
 
@@ -241,9 +239,9 @@ class KaplanMeierResults(Results):
         end = self._groups["follow_up"].max()
         ticks = time_ticks(end) if times is None else np.unique(read_times(times))
         ax.set(xticks=ticks, xlim=(0, 1.02 * ticks.max(initial=end) or 1))
-        if test := self._overall_test:
+        if (test := self._overall_test) and (legend := ax.get_legend()):
             p = "< 0.001" if test.pvalue < 0.001 else f"= {format_p(test.pvalue, 2)}"
-            ax.text(0.02, 0.03, f"Log-rank p {p}", transform=ax.transAxes)
+            legend.set_title(f"Log-rank p {p}")
         if censored and detailed:
             frame = self.model.frame
             groups, when = frame.strata[~frame.y.event], frame.y.stop[~frame.y.event]
@@ -261,6 +259,11 @@ class KaplanMeierResults(Results):
         return pd.Index(self.design.strata_labels or ["all"])
 
     @cached_property
+    def _estimate(self) -> ProductLimit:
+        frame = self.model.frame
+        return ProductLimit(RiskSets(frame.y, frame.strata, frame.weights), frame.cluster)
+
+    @cached_property
     def _baseline(self) -> Steps:
         steps = self._steps
         log_cumhaz = np.log(steps["cumhaz"])
@@ -268,26 +271,9 @@ class KaplanMeierResults(Results):
 
     @cached_property
     def _overall_test(self) -> LogRank | None:
-        return self._logrank(0, None) if 2 <= len(self._labels) <= _MOST_TESTED else None
-
-    def _logrank(self, rho: float, strata: Ints | None) -> LogRank:
-        frame = self.model.frame
-        pooled = ProductLimit(RiskSets(frame.y, strata, frame.weights), frame.cluster)
-        return logrank(pooled, frame.strata, self._labels, rho)
-
-    def _read_strata(self, strata: Any) -> Ints:
-        frame = self.model.frame
-        shared_index({"strata": strata}, frame.source_index)
-        codes = as_factor(read_column(strata, "strata")).codes
-        if len(codes) != len(frame.source_index):
-            raise ArcsurvError(
-                f"strata has {len(codes):,} values for {len(frame.source_index):,} rows of data."
-            )
-        if (gaps := codes[frame.positions] < 0).any():
-            raise ArcsurvError(
-                f"strata has a gap in {name_rows(gaps, frame.index)}. Fill it, or drop the rows."
-            )
-        return codes[frame.positions]
+        comparison = self.design.comparison
+        arms = len(self._labels) if comparison is None else comparison[0].max() + 1
+        return logrank(self.model.frame) if 2 <= arms <= _MOST_TESTED else None
 
     def _steps_at(self, times: Floats) -> dict[str, Any]:
         """The steps' columns, read at other times."""
@@ -307,7 +293,7 @@ class KaplanMeierResults(Results):
         return {k: np.broadcast_to(v, cumhaz.shape)[~np.isnan(cumhaz)] for k, v in columns.items()}
 
 
-def _counts(weights: Floats) -> Any:
+def _counts(weights: Any) -> Any:
     """Sums of weights, as integers if they all are."""
     whole = np.round(weights)
     return whole.astype(np.int64) if np.allclose(weights, whole, 1e-12, 1e-9) else weights

@@ -124,9 +124,8 @@ def rmse_of(sample: Sample, time: float, cumhaz: Floats) -> float:
                 "With delayed entry, rmse needs the hazard at each row's entry. "
                 "Give the model's survival_curves() in place of a table."
             )
-        cumhaz = (
-            cumhaz - sample.curves.cumhaz_of(sample.rows, np.minimum(start, time)[:, None])[:, 0]
-        )
+        at_entry = sample.curves.cumhaz_of(sample.rows, np.minimum(start, time)[:, None])[:, 0]
+        cumhaz = cumhaz - np.where(np.isinf(at_entry), 0, at_entry)
         weights = weights * (reach(start) < time)
         if not weights.any():
             raise ArcsurvError(f"No row has entered by time {time:.10g}. Choose a later horizon.")

@@ -4,10 +4,10 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from scipy.special import ndtri
 
 from arcsurv.arrays import Floats
-from arcsurv.checks import check_choice, check_number
+from arcsurv.checks import check_choice
+from arcsurv.curves.base import critical_value
 from arcsurv.curves.product_limit import ProductLimit
 from arcsurv.curves.times import reach, read_time
 from arcsurv.exceptions import ArcsurvError
@@ -42,14 +42,14 @@ class Concordance:
 
     @cached_property
     def se(self) -> float:
-        influence = self._pairs.influence(self._risk)
+        influence: Any = self._pairs.influence(self._risk)
         if self._cluster is not None:
             influence = np.bincount(self._cluster, influence)
         return float(np.sqrt(influence @ influence))
 
     def conf_int(self, alpha: float = 0.05) -> tuple[float, float]:
         """The normal interval, kept within 0 and 1."""
-        margin = float(ndtri(1 - check_number("alpha", alpha, 0, 1, strict=True) / 2)) * self.se
+        margin = critical_value(alpha) * self.se
         return max(self.estimate - margin, 0.0), min(self.estimate + margin, 1.0)
 
     def __float__(self) -> float:

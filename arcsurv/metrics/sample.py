@@ -17,6 +17,11 @@ from arcsurv.exceptions import ArcsurvError, first_few
 from arcsurv.riskset import RiskSets
 from arcsurv.surv import Surv
 
+_PARTIAL_GAPS = (
+    " has a gap at some times only, in {}. A table from at() is NaN past the last follow-up: "
+    "score earlier horizons, or give the curves themselves."
+)
+
 
 @dataclass(frozen=True, eq=False)
 class Sample:
@@ -137,7 +142,7 @@ def read_sample(
         raise ArcsurvError(f"y must be a Surv(time, status), not a {type(y).__name__}.")
     given = {"y": y, name: values, "weights": weights, "strata": strata, "cluster": cluster}
     index = shared_index(given)
-    columns = {"weights": np.ones(len(y))}
+    columns: dict[str, Any] = {"weights": np.ones(len(y))}
     if weights is not None:
         columns["weights"] = as_numbers(read_column(weights, "weights"), "weights", index)
     for key in ("strata", "cluster"):
@@ -149,19 +154,23 @@ def read_sample(
         if len(column) != len(y):
             raise ArcsurvError(f"y has {len(y):,} rows, but {key} {len(column):,}. Give one each.")
     w = columns.pop("weights")
+    gaps = np.isnan(table)
     for problem, wrong in {
-        "weights is negative or infinite": (w < 0) | np.isinf(w),
-        f"{name} is infinite": np.isinf(table).any(axis=1),
+        "weights is negative or infinite in {}. Correct it.": (w < 0) | np.isinf(w),
+        name + " is infinite in {}. Correct it, or leave the rows out.": np.isinf(table).any(
+            axis=1
+        ),
+        name + _PARTIAL_GAPS: gaps.any(axis=1) & ~gaps.all(axis=1),
     }.items():
         if wrong.any():
-            raise ArcsurvError(f"{problem} in {name_rows(wrong, index)}. Correct or drop these.")
-    keep = ~y.missing & (w > 0) & ~np.isnan(table).any(axis=1) & (rows >= 0)
+            raise ArcsurvError(problem.format(name_rows(np.asarray(wrong), index)))
+    keep = ~y.missing & (w > 0) & ~gaps.any(axis=1) & (rows >= 0)
     for codes in columns.values():
         keep &= codes >= 0
     if not keep.any():
         raise ArcsurvError(
-            "No row has both an outcome and a prediction. Curves are NaN past the last follow-up"
-            + (f", and these rows end at {np.nanmax(y.stop):.10g}." if not y.missing.all() else ".")
+            "No row has an outcome, a prediction and a weight above 0. A table from at() is NaN "
+            "past the last follow-up: give the curves themselves to learn the latest horizon."
         )
     kept = Surv.from_clean(y.stop[keep], y.event[keep], None if y.start is None else y.start[keep])
     strata, cluster = (columns[k][keep] if k in columns else None for k in ("strata", "cluster"))
@@ -206,4 +215,4 @@ def _rows_of(curves: Curves, size: int, index: pd.Index | None) -> Ints:
             shared_index({"the curves": pd.Series(index=curves.index[curves.positions])}, index)
         return complete
     shared_index({"the curves": curves}, index)
-    return np.nan_to_num(curves.expand(complete), nan=-1).astype(np.int64)
+    return np.nan_to_num(curves.expand(complete.astype(np.float64)), nan=-1).astype(np.int64)

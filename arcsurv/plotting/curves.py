@@ -1,7 +1,7 @@
 """Survival curves: a legend for a few, shades of risk for many."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -40,12 +40,17 @@ def plot_curves(
             style = {**line_style(drawn + row), "label": literal(label), "linewidth": 1.6}
         else:
             style = {"color": shades[row], "linewidth": 0.7}
-        ax.plot(times, survival[row], drawstyle="steps-post" if stepwise else "default", **style)
+        seen = ~np.isnan(survival[row])
+        drawstyle = "steps-post" if stepwise else "default"
+        (line,) = ax.plot(times[seen], survival[row, seen], drawstyle=drawstyle, **style)
+        line.sticky_edges.x.append(0)
         if band:
+            # Limits are NaN where survival drops to 0, yet the step before must reach that time.
+            lower, upper = (np.where(np.isnan(b[row]), np.roll(b[row], 1), b[row]) for b in band)
             ax.fill_between(
-                times,
-                band[0][row],
-                band[1][row],
+                times[seen],
+                lower[seen],
+                upper[seen],
                 step="post" if stepwise else None,
                 color=style["color"],
                 alpha=0.15 if labelled else 0.03,
@@ -55,7 +60,14 @@ def plot_curves(
         which = f"{len(survival)} of {total:,}" if total > len(survival) else f"{total}"
         ax.set_title(f"{which} curves, from lowest risk (light) to highest", loc="left", size=10)
     elif drawn + total > 1:
-        ax.legend(title=labels.name and literal(labels.name), frameon=False)
+        title = None if labels.name is None else literal(labels.name)
+        ax.legend(title=title, frameon=False, loc=_free_corner(times, survival))
     ax.set(xlabel="Time", ylabel="Survival probability", ylim=(0, 1.02))
-    ax.set_xlim(left=0)
     return ax
+
+
+def _free_corner(times: Floats, survival: Floats) -> Any:
+    """Where falling curves leave room for a legend."""
+    if not (survival[:, times >= 0.6 * times[-1]] > 0.65).any():
+        return "upper right"
+    return "best" if (survival[:, times <= 0.4 * times[-1]] < 0.35).any() else "lower left"
