@@ -1,0 +1,344 @@
+"""What all models and their results share."""
+
+from __future__ import annotations
+
+import dataclasses
+from abc import ABC, abstractmethod
+from typing import TYPE_CHECKING, Any, ClassVar, Self
+
+import numpy as np
+import pandas as pd
+
+from arcsurv.checks import check_choice
+from arcsurv.exceptions import ArcsurvError
+from arcsurv.formula import Design, frame_from_arrays, frame_from_formula
+from arcsurv.io import PathLike, write_model
+
+if TYPE_CHECKING:
+    from arcsurv.arrays import Floats
+    from arcsurv.curves import Curves
+    from arcsurv.frame import Frame
+    from arcsurv.surv import Surv
+    from arcsurv.tables import Summary
+
+
+class Model:
+    """Data that is checked and ready to fit.
+
+    A subclass gives `fit`, and `configure` if it has settings.
+
+    Parameters
+    ----------
+    y : Surv
+        The outcome.
+    X : array, DataFrame or scipy.sparse matrix
+        The covariates, one row a subject.
+    strata, offset, weights, cluster : array-like, optional
+        One value a row.
+    missing : {"drop", "raise"}
+        What to do with rows that have a gap.
+    **settings
+        The model's own, such as `ties`.
+    """
+
+    frame: Frame
+    settings: dict[str, Any]
+
+    def __init__(
+        self,
+        y: Surv,
+        X: Any,
+        *,
+        strata: Any = None,
+        offset: Any = None,
+        weights: Any = None,
+        cluster: Any = None,
+        missing: str = "drop",
+        **settings: Any,
+    ) -> None:
+        frame = frame_from_arrays(
+            y, X, strata=strata, offset=offset, weights=weights, cluster=cluster, missing=missing
+        )
+        self._take(frame, settings)
+
+    @classmethod
+    def from_formula(
+        cls,
+        formula: str,
+        data: Any,
+        *,
+        weights: Any = None,
+        missing: str = "drop",
+        engine: str = "formulaic",
+        **settings: Any,
+    ) -> Self:
+        """Build the model from a formula in R's or Python's spelling.
+
+        Parameters
+        ----------
+        formula : str
+            Such as ``"Surv(time, status) ~ age + strata(sex)"``.
+        data : DataFrame
+            Holds every column that the formula names.
+        weights : str or array-like, optional
+            A column's name, or one weight a row.
+        missing : {"drop", "raise"}
+            What to do with rows that have a gap.
+        engine : {"formulaic", "patsy"}
+            What builds the columns.
+        **settings
+            The model's own, such as `ties`.
+
+        Examples
+        --------
+        >>> from arcsurv import RegCoxModel, datasets
+        >>> RegCoxModel.from_formula("Surv(time, status) ~ age", datasets.load_lung()).exog_names
+        ['age']
+        """
+        frame = frame_from_formula(formula, data, weights=weights, missing=missing, engine=engine)
+        return cls.from_frame(frame, **settings)
+
+    @classmethod
+    def from_frame(cls, frame: Frame, **settings: Any) -> Self:
+        """Build the model on rows that are already checked."""
+        model = cls.__new__(cls)
+        model._take(frame, settings)
+        return model
+
+    def _take(self, frame: Frame, settings: dict[str, Any]) -> None:
+        self.frame, self.settings = frame, settings
+        self.configure(**settings)
+
+    def configure(self, *args: Any, **settings: Any) -> None:
+        """Check and keep the model's settings; `self.frame` is already there."""
+        if settings:
+            raise ArcsurvError(f"{type(self).__name__} has no setting {', '.join(settings)}.")
+
+    def fit(self, *args: Any, **options: Any) -> Any:
+        """Fit the model, and return its results."""
+        raise NotImplementedError
+
+    @property
+    def exog_names(self) -> list[str]:
+        """The names of the design's columns."""
+        return self.frame.design.names
+
+    @property
+    def endog_names(self) -> str:
+        """The outcome's name, which heads a column of statsmodels' `summary_col`."""
+        return (self.frame.design.formula or "Surv").partition("~")[0].strip()
+
+
+class Results(ABC):
+    """A fitted model.
+
+    A subclass gives `risk_of`, `curves_of` and `summary`. To be saved, it names its `kind`, which
+    `arcsurv.loading` lists, and in `saved` the attributes (cached properties too) that those three
+    methods read, each with its type. A type is a plain one, an array, a DataFrame, a dataclass of
+    these, or a class with `to_dict` and `from_dict`; any value may be None. Loaded results have
+    `design` and those attributes, and `model` raises.
+
+    Parameters
+    ----------
+    model : Model
+        What was fitted.
+    options : dict
+        The keywords of `model.fit`, with which `refit` repeats it.
+    """
+
+    kind: ClassVar[str]
+    saved: ClassVar[dict[str, type]]
+
+    _model: Any = None
+
+    def __init__(self, model: Model, options: dict[str, Any]) -> None:
+        self._model = model
+        self.design = model.frame.design
+        self.options = options
+
+    @abstractmethod
+    def risk_of(self, frame: Frame) -> Floats:
+        """One score a row of an encoded frame; higher is worse."""
+
+    @abstractmethod
+    def curves_of(self, frame: Frame) -> Curves:
+        """The survival curves of an encoded frame's rows."""
+
+    @abstractmethod
+    def summary(self) -> Summary:
+        """The fit, laid out for reading."""
+
+    @property
+    def model(self) -> Any:
+        """The model that was fitted, with its training rows."""
+        if self._model is None:
+            raise ArcsurvError(
+                "This needs the training rows, which a saved model does not hold. Pass new data "
+                "where the method takes it, or fit the model again (pickle keeps the rows)."
+            )
+        return self._model
+
+    def frame_of(self, newdata: Any, **needs: bool) -> Frame:
+        """`newdata` encoded as at the fit; None stands for the fitted rows, and no others."""
+        if newdata is None:
+            return without_gaps(self.model.frame)
+        return self.design.encode(newdata, **needs)
+
+    def refit(self, frame: Frame, **changes: Any) -> Self:
+        """Repeat the whole fit, tuning included, on other rows."""
+        model = self.model
+        options = {**self.options, **changes}
+        return type(model).from_frame(frame, **model.settings).fit(**options)
+
+    def predict(self, newdata: Any = None, which: str = "lp") -> pd.Series:
+        """One risk score a row; higher is worse.
+
+        Parameters
+        ----------
+        newdata : DataFrame or array, optional
+            The fitted rows by default. A row with a gap gives NaN.
+        which : {"lp"}
+            The model's score.
+        """
+        check_choice("which", which, ["lp"])
+        frame = self.frame_of(newdata)
+        return by_row(frame, self.risk_of(frame), which)
+
+    def survival_curves(self, newdata: Any = None) -> Curves:
+        """One survival curve a row, computed when it is read.
+
+        Parameters
+        ----------
+        newdata : DataFrame or array, optional
+            The fitted rows by default. A row with a gap gives NaN.
+
+        Examples
+        --------
+        >>> from arcsurv import RegCoxModel, datasets
+        >>> lung = datasets.load_lung()
+        >>> res = RegCoxModel.from_formula("Surv(time, status) ~ age", lung).fit(lam=0)
+        >>> res.survival_curves(lung.head(2)).at([180, 365]).shape
+        (2, 2)
+        """
+        return self.curves_of(self.frame_of(newdata))
+
+    def evaluate(self, newdata: Any, times: Any = None) -> pd.Series:
+        """Score the predictions against the outcomes of `newdata`.
+
+        Parameters
+        ----------
+        newdata : DataFrame
+            Covariates and outcomes. Rows with a gap are left out.
+        times : array-like, optional
+            Where the Brier score is integrated: by default the deciles of the event times.
+            Scores that need one horizon take the middle one.
+
+        Examples
+        --------
+        >>> from arcsurv import RegCoxModel, datasets
+        >>> lung = datasets.load_lung()
+        >>> res = RegCoxModel.from_formula("Surv(time, status) ~ sex", lung[::2]).fit(lam=0)
+        >>> bool(res.evaluate(lung[1::2])["concordance"] > 0.5)
+        True
+        """
+        return self.scores_on(self.frame_of(newdata, outcome=True), times=times)
+
+    def scores_on(self, frame: Frame, **options: Any) -> pd.Series:
+        """`metrics.evaluate` on an encoded frame."""
+        from arcsurv.metrics import evaluate
+
+        frame = without_gaps(frame)
+        return evaluate(
+            frame.y,
+            self.risk_of(frame),
+            self.curves_of(frame),
+            weights=frame.weights,
+            ties=getattr(self, "ties", "efron"),
+            **options,
+        )
+
+    def validate(
+        self, reps: int = 200, seed: int = 0, n_jobs: int = 1, progress: bool | None = None
+    ) -> pd.DataFrame:
+        """Correct the scores on the fitted rows for optimism, by the bootstrap.
+
+        Each resample repeats the whole fit, its tuning included, and keeps clusters whole.
+
+        Parameters
+        ----------
+        reps : int
+            The number of resamples.
+        seed, n_jobs, progress
+            The answer depends on the seed alone, not on the number of workers.
+
+        Returns
+        -------
+        DataFrame
+            Rows `concordance`, `calibration_slope` and `brier`; columns `apparent`, `optimism`
+            and `corrected`. `attrs` has `reps`, how many `failed`, and the Brier score's `times`.
+
+        Examples
+        --------
+        >>> from arcsurv import RegCoxModel, datasets
+        >>> model = RegCoxModel.from_formula("Surv(time, status) ~ sex", datasets.load_lung())
+        >>> list(model.fit(lam=0).validate(reps=5))
+        ['apparent', 'optimism', 'corrected']
+        """
+        from arcsurv.validation import validate
+
+        return validate(self, reps, seed, n_jobs, progress)
+
+    def save(self, path: PathLike) -> None:
+        """Write the results as JSON, without the training rows, for `arcsurv.load`.
+
+        Parameters
+        ----------
+        path : str or path
+            A file that is already there is replaced only once the new one is whole.
+        """
+        self._write(path)
+
+    def _write(self, path: PathLike, **instead: Any) -> None:
+        """Save, with the values given in place of the attributes of the same names."""
+        names = ["design", *self.saved]
+        state = {name: instead[name] if name in instead else getattr(self, name) for name in names}
+        write_model(path, {"kind": self.kind, "state": state})
+
+    @classmethod
+    def from_state(cls, state: dict[str, Any]) -> Self:
+        """The results that `save` wrote."""
+        results = cls.__new__(cls)
+        results.options = {}
+        for name, kind in {"design": Design, **cls.saved}.items():
+            vars(results)[name] = _rebuild(name, kind, state[name])
+        return results
+
+
+def without_gaps(frame: Frame) -> Frame:
+    """The same rows, as if the table had held no others."""
+    return dataclasses.replace(frame, positions=np.arange(len(frame)), source_index=frame.index)
+
+
+def counts_of(frame: Frame) -> list[str]:
+    """The rows and events that were fitted, in the words of R's summaries."""
+    lines = [f"n= {len(frame)}, number of events= {np.count_nonzero(frame.y.event)}"]
+    if dropped := frame.n_dropped:
+        lines.append(f"({dropped} observation{'s' * (dropped > 1)} deleted due to missingness)")
+    return lines
+
+
+def by_row(frame: Frame, values: Floats, name: str) -> pd.Series:
+    """One value for each row of the frame's table, with NaN where a row had a gap."""
+    return pd.Series(frame.expand(values), index=frame.source_index, name=name)
+
+
+def _rebuild(name: str, kind: Any, value: Any) -> Any:
+    if value is None or isinstance(value, kind):
+        return value
+    if hasattr(kind, "from_dict") and kind is not pd.DataFrame:
+        return kind.from_dict(value)
+    if isinstance(kind, type) and dataclasses.is_dataclass(kind):
+        return kind(**value)
+    if kind is tuple or (kind is float and isinstance(value, int)):
+        return kind(value)
+    raise TypeError(f"{name} should be a {kind.__name__}")

@@ -1,0 +1,50 @@
+"""What a Cox model predicts for a row, beside its curve."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from arcsurv.arrays import Floats
+from arcsurv.base import by_row
+from arcsurv.checks import check_choice, check_size
+from arcsurv.cox.fitted import FittedCox
+from arcsurv.cox.wald import exponential
+from arcsurv.frame import Frame
+
+
+def predict(fit: FittedCox, newdata: Any, which: str) -> pd.Series | pd.DataFrame:
+    """See `CoxResults.predict`."""
+    check_choice("which", which, ["lp", "risk", "expected", "terms"])
+    if which == "expected":
+        frame = fit.frame_of(newdata, outcome=True)
+        expected = fit.likelihood.expected if newdata is None else _expected(fit, frame)
+        return by_row(frame, expected, which)
+    frame = fit.frame_of(newdata, need_strata=False)
+    if which == "terms":
+        return _terms(fit, frame)
+    values = fit.risk_of(frame) if which == "lp" else exponential(fit.eta_of(frame))
+    return by_row(frame, values, which)
+
+
+def _expected(fit: FittedCox, frame: Frame) -> Floats:
+    """The cumulative hazard over each row's own follow-up."""
+    steps, y = fit.baseline.steps, frame.y
+    log_cumhaz = steps.log_cumhaz_at(frame.strata, y.stop[:, None])[:, 0]
+    if y.start is not None:
+        before = steps.log_cumhaz_at(frame.strata, y.start[:, None])[:, 0]
+        with np.errstate(divide="ignore"):
+            log_cumhaz += np.log(-np.expm1(before - np.nan_to_num(log_cumhaz)))
+    return exponential(log_cumhaz + fit.eta_of(frame))
+
+
+def _terms(fit: FittedCox, frame: Frame) -> pd.DataFrame:
+    """Each term's part of the linear predictor, less that of the mean row."""
+    terms = fit.design.terms
+    check_size("A table of terms", len(frame.source_index), len(terms), "Predict fewer rows.")
+    parts = np.zeros((len(frame), len(terms)), order="F")
+    for place, members in enumerate(terms.values()):
+        columns = np.array(members, np.int64)[fit.beta[members] != 0]
+        if len(columns):
+            parts[:, place] = fit.product(frame.X, columns, fit.center)
+    return pd.DataFrame(frame.expand(parts), frame.source_index, list(terms), copy=False)

@@ -1,0 +1,130 @@
+"""The test of proportional hazards: R's cox.zph."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from arcsurv.arrays import Floats
+from arcsurv.checks import check_choice
+from arcsurv.cox.chisquare import chi_square, pseudo_inverse, table_of_tests
+from arcsurv.cox.fitted import MOST_INVERTED, FittedCox
+from arcsurv.cox.residuals import chosen_columns, events_in_order, scaled_schoenfeld
+from arcsurv.curves.product_limit import ProductLimit
+from arcsurv.exceptions import ArcsurvError
+from arcsurv.plotting.residuals import plot_effects_over_time
+from arcsurv.riskset import RiskSets
+from arcsurv.tables import Summary
+
+
+class ProportionalityTest:
+    """Score tests for adding x g(t) to the model, a term at a time and all together.
+
+    Attributes
+    ----------
+    table : DataFrame
+        A row a term and then `GLOBAL`; columns `statistic`, `df` and `pvalue`.
+    """
+
+    def __init__(self, fit: FittedCox, transform: str) -> None:
+        self.transform = check_choice("transform", transform, ["km", "rank", "identity", "log"])
+        sets = fit.model.risk_sets
+        if not len(fit.active):
+            raise ArcsurvError("The model has no coefficient, so there is no effect to test.")
+        most = min(sets.n_deaths.sum() // 2, MOST_INVERTED)
+        if fit.penalty and len(fit.active) > most:
+            raise ArcsurvError(
+                f"With {sets.n_deaths.sum():,} events at most {most:,} coefficients can be tested "
+                f"over time, and the penalty kept {len(fit.active):,}. Use one that keeps fewer."
+            )
+        g = _transformed(fit.model.frame.y, sets.time, transform)
+        if np.ptp(g) == 0:
+            raise ArcsurvError("All events are at one time, so no effect can be seen to change.")
+        self._fit, self._g = fit, (g - g.min()) / np.ptp(g)
+        self.table = _tests(fit, self._g)
+
+    def summary(self) -> Summary:
+        """The table, and what to do about it."""
+        changing = self.table.iloc[:-1].query("pvalue < 0.05").index
+        notes = ["No term shows a change over time at the 5% level."]
+        if len(changing):
+            notes = [
+                f"The effect of {', '.join(changing)} may change over time. Look at plot(); then "
+                "consider strata(), or (start, stop] rows with an effect for each period."
+            ]
+        if self._fit.penalty:
+            notes.append("Only the terms that the penalty kept are tested.")
+        if self._fit.robust:
+            notes.append("As in R, these tests use the model's own variance, not the robust one.")
+        title = f"Test of proportional hazards (time transform: {self.transform})"
+        return Summary(title, tables=[self.table], notes=notes)
+
+    def plot(self, ax: Any = None, *, terms: Any = None) -> Any:
+        """Each coefficient over time: scaled Schoenfeld residuals, a spline and its 95% band.
+
+        Parameters
+        ----------
+        ax : Axes or list of Axes, optional
+            One for each panel.
+        terms : str or list of str, optional
+            By default the first 12 columns.
+
+        Returns
+        -------
+        Figure, or the Axes that was given
+        """
+        fit, sets = self._fit, self._fit.model.risk_sets
+        events, chosen = events_in_order(fit), chosen_columns(fit, terms)
+        columns, own = fit.active[chosen], sets.last[events] - 1
+        term_of = {j: name for name, members in fit.design.terms.items() for j in members}
+        effects = pd.DataFrame(
+            {
+                "beta": fit.beta[columns],
+                "variance": len(events) * fit.bread.diagonal()[chosen],
+                "pvalue": self.table["pvalue"].iloc[:-1][[term_of[j] for j in columns]].to_numpy(),
+            },
+            [fit.design.names[j] for j in columns],
+        )
+        scaled = scaled_schoenfeld(fit, events)[:, chosen]
+        return plot_effects_over_time(self._g[own], sets.time[own], scaled, effects, ax)
+
+    def __repr__(self) -> str:
+        return self.summary().as_text()
+
+    def _repr_html_(self) -> str:
+        return self.summary().as_html()
+
+
+def _transformed(y: Any, times: Floats, transform: str) -> Floats:
+    """g at the event `times`. As in R, it ignores weights and strata."""
+    if transform == "km":
+        pooled = ProductLimit(RiskSets(y))
+        return 1 - pooled.before[pooled.sets.time.searchsorted(times)]
+    if transform == "rank":
+        ordered = np.sort(y.stop)
+        return (ordered.searchsorted(times) + ordered.searchsorted(times, "right")) / 2
+    if transform == "log" and times.min() <= 0:
+        raise ArcsurvError('An event at time 0 has no log. Use transform="km".')
+    return np.log(times) if transform == "log" else times
+
+
+def _tests(fit: FittedCox, g: Floats) -> pd.DataFrame:
+    """The score of x g(t) and its variance, both less what the model's own columns explain."""
+    sets, likelihood, active = fit.model.risk_sets, fit.likelihood, fit.active
+    weights = np.stack([sets.weights, sets.weights * g[sets.last - 1]])
+    own_score, score = fit.by_blocks(lambda x: weights @ likelihood.schoenfeld(x), active)
+    cross, square = (fit.information_of(likelihood, active, g**power) for power in (1, 2))
+    explained = cross @ pseudo_inverse(fit.information)
+    score, variance = score - explained @ own_score, square - explained @ cross
+    # A column that varies at one event time only has nothing left but rounding error.
+    testable = variance.diagonal() > 1e-10 * fit.information.diagonal()
+
+    place = np.full(len(fit.beta), -1)
+    place[active] = np.arange(len(active))
+    tests = []
+    for name, columns in [*fit.design.terms.items(), ("GLOBAL", active)]:
+        own = place[columns][place[columns] >= 0]
+        if len(own):
+            own = own[testable[own]]
+            tests.append((name, *chi_square(score[own], variance[np.ix_(own, own)])))
+    return table_of_tests(tests)
