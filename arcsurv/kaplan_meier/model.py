@@ -54,16 +54,8 @@ class KaplanMeier(Model):
     ) -> Self:
         """Make a group of each combination of the right side's variables, in R's order.
 
-        Parameters
-        ----------
-        formula : str
-            Such as ``"Surv(time, status) ~ trt + sex"``, or ``"... ~ 1"`` for one curve.
-        data : DataFrame
-            Holds every column that the formula names.
-        weights : str or array-like, optional
-            A column's name, or one weight a row.
-        missing : {"drop", "raise"}
-            What to do with rows that have a gap.
+        ``~ 1`` gives one curve, and ``~ trt + strata(site)`` tests `trt` within sites. `weights`
+        is a column's name, or values.
 
         Examples
         --------

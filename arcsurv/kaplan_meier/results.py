@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from arcsurv.arrays import Floats
-from arcsurv.base import Model, Results
+from arcsurv.base import Model, Results, counts_of
 from arcsurv.checks import check_number, check_size
 from arcsurv.curves import Steps, last_times, log_interval, read_time, read_times
 from arcsurv.curves.base import critical_value
@@ -53,6 +53,7 @@ class KaplanMeierResults(Results):
         "_steps": dict,
         "_groups": dict,
         "_overall_test": LogRank,
+        "_facts": list,
         "_notes": list,
     }
 
@@ -74,9 +75,7 @@ class KaplanMeierResults(Results):
             "n": np.bincount(frame.strata, frame.weights, size),
             "follow_up": last_times(frame.y.stop, frame.strata, size),
         }
-        self._notes = list(frame.design.notes)
-        if frame.n_dropped:
-            self._notes.append(f"Rows left out, for a gap or no weight: {frame.n_dropped:,}.")
+        self._facts, self._notes = counts_of(frame), list(frame.design.notes)
         if estimate.units is not None:
             self._notes.append("Variances are robust, for the clusters or sampling weights.")
 
@@ -197,10 +196,9 @@ class KaplanMeierResults(Results):
         """`tidy` and the log-rank test, laid out as R prints them."""
         table, level, test = self.tidy(alpha, tau=tau), f"{1 - alpha:g}", self._overall_test
         names = {"median_lower": f"{level}LCL", "median_upper": f"{level}UCL"}
-        facts = [f"n= {self.nobs}, number of events= {self.n_events}"]
         return Summary(
             "Kaplan-Meier estimate" + (f": {self.design.formula}" if self.design.formula else ""),
-            facts,
+            self._facts,
             [table.rename(columns={**names, "rmst_se": "se(rmst)"})],
             [f"Log-rank test= {test.line}"] if test else [],
             self._notes + ([] if tau is None else [f"The mean is restricted to time {tau}."]),

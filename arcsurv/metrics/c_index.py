@@ -34,7 +34,7 @@ class Concordance:
         sets = RiskSets(sample.y, sample.strata, sample.weights)
         time_weights = _uno_weights(sample, sets) if kind == "uno" else np.ones(len(sets.time))
         if tau is not None:
-            time_weights *= sets.time <= reach(np.array(tau))
+            time_weights[sets.time > reach(np.array(tau))] = 0
         self.kind = kind
         self._pairs, self._cluster = Pairs(sets, time_weights), sample.cluster
         self._risk = sample.values[:, 0].copy()
@@ -115,4 +115,6 @@ def _uno_weights(sample: Sample, sets: RiskSets) -> Floats:
     estimate = ProductLimit(sets)
     strata = np.zeros(len(sample.y), np.int64) if sample.strata is None else sample.strata
     sizes = np.bincount(strata, sample.weights)
-    return (sizes[sets.stratum] * estimate.before / estimate.at_risk) ** 2
+    # If the curve has dropped to 0 before these rows entered, they cannot be weighted.
+    before = np.where(estimate.before > 0, estimate.before, np.nan)
+    return (sizes[sets.stratum] * before / estimate.at_risk) ** 2

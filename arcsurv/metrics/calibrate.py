@@ -21,6 +21,7 @@ from arcsurv.tables import Summary
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
+TIES = ("efron", "breslow")
 _MOST_STEPS = 40
 
 
@@ -47,10 +48,7 @@ class Calibration:
         self, sample: Sample, time: float, cumhaz: Floats, groups: int = 10, ties: str = "efron"
     ) -> None:
         self.time, self._sample, self._cumhaz = time, sample, cumhaz
-        self._groups, self._efron = (
-            groups,
-            check_choice("ties", ties, ("efron", "breslow")) == "efron",
-        )
+        self._groups, self._ties = groups, ties
         events, survivors = sample.outcomes(time)
         # Rows that enter late are no fair sample of those who set out, until they are reweighted.
         self._weights = events + survivors if sample.delayed else sample.weights
@@ -61,9 +59,7 @@ class Calibration:
 
     @cached_property
     def slope(self) -> float:
-        sample, curves = self._sample, self._sample.curves
-        x = curves.log_risk(sample.rows, self.time) if curves else log_cumhaz(self._cumhaz)
-        return cox_slope(RiskSets(sample.y, sample.strata, sample.weights, self._efron), x)
+        return slope_of(self._sample, self.time, self._cumhaz, self._ties)
 
     @cached_property
     def table(self) -> pd.DataFrame:
@@ -142,13 +138,20 @@ def calibration(
     >>> round(result.predicted_over_observed, 4)
     1.2
     """
+    check_choice("ties", ties, TIES)
     sample = read_predictions(y, survival, "survival", weights=weights, strata=strata)
     horizon = sample.horizon(time)
     cumhaz = sample.cumhaz(np.array([horizon]))[:, 0]
     return Calibration(sample, horizon, cumhaz, check_count("groups", groups), ties)
 
 
-def cox_slope(sets: RiskSets, x: Floats) -> float:
+def slope_of(sample: Sample, time: float, cumhaz: Floats, ties: str) -> float:
+    """The calibration slope, from the cumulative hazards at `time`."""
+    x = sample.curves.log_risk(sample.rows, time) if sample.curves else log_cumhaz(cumhaz)
+    return _cox_slope(RiskSets(sample.y, sample.strata, sample.weights, ties == "efron"), x)
+
+
+def _cox_slope(sets: RiskSets, x: Floats) -> float:
     """The coefficient of a Cox model on `x` alone, by Newton's method; NaN if none is finite."""
     spread = x.std()
     if not len(sets.time) or spread <= 1e-13 * np.abs(x).max():

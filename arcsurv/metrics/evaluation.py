@@ -1,7 +1,6 @@
 """All the scores of one model at once."""
 
 from collections.abc import Callable, Sequence
-from functools import cache
 from typing import Any
 
 import numpy as np
@@ -14,7 +13,7 @@ from arcsurv.exceptions import ArcsurvError
 from arcsurv.metrics.auc import auc_of
 from arcsurv.metrics.brier import brier_of, mean_over_time, rmse_of
 from arcsurv.metrics.c_index import Concordance
-from arcsurv.metrics.calibrate import Calibration
+from arcsurv.metrics.calibrate import TIES, Calibration, slope_of
 from arcsurv.metrics.sample import Sample, read_sample
 from arcsurv.surv import Surv
 
@@ -84,16 +83,17 @@ def evaluate(
         grid = grid[[len(grid) // 2]]
     cumhaz = sample.cumhaz(grid)
     middle = (sample, float(grid[len(grid) // 2]), cumhaz[:, len(grid) // 2])
-    calibration = cache(lambda: Calibration(*middle, ties=ties))
     recipes: dict[str, Callable[[], float]] = {
         "concordance": lambda: Concordance(sample, "harrell").estimate,
         "uno": lambda: Concordance(sample, "uno").estimate,
         "brier": lambda: mean_over_time(brier_of(sample, grid, cumhaz), grid),
         "auc": lambda: auc_of(*middle),
         "rmse": lambda: rmse_of(*middle),
-        "calibration_slope": lambda: calibration().slope,
-        "predicted_over_observed": lambda: calibration().predicted_over_observed,
+        "calibration_slope": lambda: slope_of(*middle, check_choice("ties", ties, TIES)),
+        "predicted_over_observed": lambda: Calibration(*middle).predicted_over_observed,
     }
+    if times is None and grid[-1] > sample.latest_weighable:  # the others need no such weights
+        recipes |= dict.fromkeys(["brier", "auc", "predicted_over_observed"], lambda: np.nan)
     values = [recipes[check_choice("A score", name, SCORES)]() for name in scores]
     result = pd.Series(values, list(scores), dtype=float)
     result.attrs = {"times": grid.tolist(), "horizon": middle[1]}

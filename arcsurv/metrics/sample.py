@@ -51,6 +51,14 @@ class Sample:
         ends = [self.y.stop] + ([self.curves.follow_up[self.rows]] if self.curves else [])
         return float(min(end.max() for end in ends))
 
+    @cached_property
+    def latest_weighable(self) -> float:
+        """Where Kaplan-Meier's curve drops to 0 before other rows enter, if it does."""
+        if not self.delayed:
+            return np.inf
+        emptied = self.pooled.sets.time[self.pooled.survival == 0]
+        return float(emptied[emptied < self.y.stop.max()].min(initial=np.inf))
+
     def horizon(self, time: Any) -> float:
         """The user's horizon; for curves, the median event time by default."""
         if time is not None:
@@ -108,6 +116,12 @@ class Sample:
         Without delayed entry these are the inverse probability of censoring weights,
         1 / (n G(t-)); with it, they allow for late entry too.
         """
+        if time > self.latest_weighable * (1 + ROUNDING):
+            raise ArcsurvError(
+                f"The latest horizon that can be scored is {self.latest_weighable:.10g}, when "
+                "every row then at risk has an event, so that later entrants cannot be weighted. "
+                "Leave out the rows that end by then."
+            )
         sets = self.pooled.sets
         passed = int(np.searchsorted(sets.time, reach(np.array(time)), side="right"))
         events = self._event_weights * (sets.last <= passed)

@@ -94,7 +94,7 @@ def test_the_summary_says_how_the_data_was_read():
     text = str(KaplanMeier.from_formula("Surv(time, status) ~ ph_ecog", lung).fit().summary())
     assert "n= 227, number of events= 164" in text
     assert "coded 1/2" in text
-    assert "no weight: 1." in text
+    assert "1 observation deleted" in text
 
 
 def test_it_predicts_like_any_model(fit, veteran):

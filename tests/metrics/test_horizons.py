@@ -96,6 +96,15 @@ def test_late_entry_and_censoring_do_not_bias_the_scores():
     assert_allclose(complete[2:], 1, atol=0.02)
 
 
+def test_a_curve_that_empties_before_others_enter_gives_no_weights():
+    y, eta = Surv([0, 1, 1, 1], [0.5, 2, 2.5, 3], [1, 1, 1, 0]), np.array([0.0, 1, -1, 0])
+    result = scores(y, eta)
+    assert list(result.dropna().index) == ["concordance", "rmse", "calibration_slope"]
+    assert np.isfinite(scores(y[1:], eta[1:])).all()
+    with pytest.raises(ArcsurvError, match=r"latest horizon that can be scored is 0\.5,"):
+        metrics.brier_score(y, true_curves(eta), 2)
+
+
 def test_rmse_charges_a_row_only_from_its_entry():
     y, curves = Surv([0, 0.6, 2], [3, 3, 3], [1, 0, 1]), true_curves(np.zeros(3))
     assert metrics.rmse(y, curves, 1.5) == pytest.approx(np.sqrt((0.5**2 + 0.9**2) / 2))
