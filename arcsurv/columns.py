@@ -56,10 +56,11 @@ def read_column(values: Any, name: str) -> Column:
     """Read a list, an array, or a pandas or polars Series."""
     if type(values).__module__.startswith("polars"):
         values = from_polars(values)
-    if np.ndim(values) != 1 if hasattr(values, "ndim") else not pd.api.types.is_list_like(values):
+    is_list = hasattr(values, "ndim") or isinstance(values, list | tuple | range)
+    if not is_list or getattr(values, "ndim", 1) != 1:
         raise ArcsurvError(f"{name} must be one column of values, with one value for each row.")
     if type(values) is not np.ndarray and not isinstance(values, pd.Series):
-        values = pd.Series(values if hasattr(values, "dtype") else list(values))
+        values = pd.Series(values)
     dtype = values.dtype
     if isinstance(dtype, np.dtype) and dtype.kind in "biufmM":
         return values if isinstance(values, np.ndarray) else values.to_numpy()
@@ -69,8 +70,8 @@ def read_column(values: Any, name: str) -> Column:
     if dtype.kind == "f":
         return values.to_numpy(np.float64, na_value=np.nan)
     try:
-        codes, distinct = pd.factorize(values.array if isinstance(values, pd.Series) else values)
-    except (TypeError, NotImplementedError):
+        codes, distinct = pd.factorize(np.asarray(values) if dtype == np.object_ else values)
+    except (TypeError, ValueError, NotImplementedError):
         raise ArcsurvError(f"{name} must hold one number or one word in each row.") from None
     return _from_objects(codes.astype(np.int64), np.asarray(distinct, dtype=object), name)
 
@@ -113,6 +114,11 @@ def from_polars(series: Any) -> Any:
     if type(series.dtype).__name__ == "Enum":
         return pd.Categorical(series.to_numpy(), series.dtype.categories.to_list())
     return series.to_numpy()
+
+
+def is_column(value: Any) -> bool:
+    """Whether a value has rows, unlike a constant or a list."""
+    return isinstance(value, Factor | np.ndarray)
 
 
 def gaps_of(column: Column) -> Bools:

@@ -224,12 +224,13 @@ def _read_status(
 def _unreadable_status(column: Column, name: str, example: str) -> ArcsurvError:
     factor = as_factor(column)
     counts = (
-        f"{level!r}: {count:,} rows" if isinstance(level, str) else f"{level:g}: {count:,} rows"
+        f"{repr(level) if isinstance(level, str) else f'{level:g}'}: {count:,}"
         for level, count in zip(factor.levels, factor.counts().tolist())
         if count
     )
     hint = f"`{example}`" if example.endswith("== 2") else f"`{example}` (for codes, `{name} == 2`)"
     return ArcsurvError(
-        f"{name} must be 0/1, boolean or 1/2, but its values are {first_few(counts, 8)}. "
+        f"{name} must be 0/1, boolean or 1/2, but the rows of each value are "
+        f"{first_few(counts, 8)}. "
         f"Say which value is the event, as in {hint}."
     )

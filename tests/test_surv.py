@@ -40,9 +40,9 @@ def test_the_one_two_coding_is_noted_and_all_ones_are_events():
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        (([1, 2, 3, 4], [0, 1, 2, 2]), "0: 1 rows, 1: 1 rows, 2: 2 rows.*`status == 2`"),
-        (([1, 2], ["dead", "alive"]), "'alive': 1 rows, 'dead': 1 rows.*status == 'dead'"),
-        (([1, 2], [0.5, 1]), "0.5: 1 rows"),
+        (([1, 2, 3, 4], [0, 1, 2, 2]), "0: 1, 1: 1, 2: 2.*`status == 2`"),
+        (([1, 2], ["dead", "alive"]), "'alive': 1, 'dead': 1.*status == 'dead'"),
+        (([1, 2], [0.5, 1]), "0.5: 1"),
         (([1, -2], [1, 1]), "time is negative or infinite in row 1"),
         (([np.inf, 2], [1, 1]), "time is negative or infinite in row 0"),
         ((["1", "two"], [1, 1]), "'two' in row 1"),

@@ -19,7 +19,7 @@ from arcsurv.formula.bases import check_width
 from arcsurv.formula.evaluation import Evaluator
 from arcsurv.formula.factors import check_text, recode
 from arcsurv.formula.syntax import Node, columns_in, label
-from arcsurv.formula.table import Gaps, Table, not_finite
+from arcsurv.formula.table import Gaps, Table, Tile, not_finite
 from arcsurv.formula.terms import RightSide, Term
 from arcsurv.surv import in_days
 
@@ -34,7 +34,7 @@ class Reading:
 
     table: Table
     plain: list[str]  # numeric columns that are terms by themselves, and are read together
-    tile: list[tuple[int, int, Floats]]  # those columns, if they were small enough to keep
+    tiles: list[Tile]  # those columns, if they were kept
     values: dict[Node, Any]  # the other terms' variables
 
 
@@ -66,13 +66,11 @@ class Covariates:
         plain = [name for name in table.numeric(lone) if name not in self.levels]
         easy = set(zip(plain)) if len(plain) < len(terms) else None
         others = [] if easy is None else [term for term in terms if term not in easy]
-        tile: list[tuple[int, int, Floats]] = []
-        for count, (top, left, block) in enumerate(table.tiles(plain)):
+        for top, left, block in (tiles := table.tiles(plain)):
             gaps.scan(block, plain[left : left + block.shape[1]].__getitem__, top)
-            tile = [] if count else [(top, left, block)]
         variables = dict.fromkeys(chain.from_iterable(others))
         values = {node: self.evaluator.column(node, table, gaps) for node in variables}
-        return Reading(table, plain, tile, values)
+        return Reading(table, plain, tiles if isinstance(tiles, list) else [], values)
 
     def learn(self, reading: Reading, rows: Ints) -> list[str]:
         """Keep the levels that these rows have. Gives notes for the summary."""
@@ -98,7 +96,7 @@ class Covariates:
             X = DenseMatrix(len(rows), self.width, self.engine)
         starts = dict(zip(self.side.terms, self._starts))
         places = np.array(list(map(starts.pop, zip(reading.plain))), dtype=np.int64)
-        for top, left, block in reading.tile or reading.table.tiles(reading.plain):
+        for top, left, block in reading.tiles or reading.table.tiles(reading.plain):
             first, last = np.searchsorted(rows, [top, top + len(block)])
             kept = block if last - first == len(block) else block[rows[first:last] - top]
             X.put_block(first, places[left : left + block.shape[1]], kept)

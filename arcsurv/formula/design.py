@@ -128,7 +128,7 @@ class Design(ABC):
         inputs = self._read_new(newdata, outcome, need_strata)
         return self._frame(inputs, inputs.usable_rows())
 
-    def fit(self, inputs: Inputs, missing: str, need_events: bool = True) -> Frame:
+    def fit(self, inputs: Inputs, missing: str) -> Frame:
         """Settle the levels and the strata on the usable rows, and give their frame."""
         check_choice("missing", missing, ("drop", "raise"))
         gaps, rows = inputs.gaps, inputs.usable_rows()
@@ -138,7 +138,7 @@ class Design(ABC):
             cause = "The data has no row" + ("" if inputs.weights is None else " of weight above 0")
             cause = str(gaps) if gaps.counts and gaps.rows.all() else cause
             raise ArcsurvError(f"No rows are left to fit. {cause}. Check the data and the terms.")
-        if need_events and inputs.y is not None and not inputs.y.event[rows].any():
+        if inputs.y is not None and not inputs.y.event[rows].any():
             raise ArcsurvError(
                 f"There are no events in the {len(rows):,} rows used, so there is nothing to fit. "
                 "Check that the status marks an event with 1 or True, or name the value that "

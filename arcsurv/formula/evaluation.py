@@ -1,14 +1,15 @@
 """Computing a formula's expressions on a table."""
 
 import inspect
-from collections.abc import Callable, Iterable, Mapping
+from collections import ChainMap
+from collections.abc import Callable, Iterable
 from copy import deepcopy
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from arcsurv.columns import Factor, as_numbers, gaps_of, logical, read_column
+from arcsurv.columns import Factor, as_numbers, gaps_of, is_column, logical, read_column
 from arcsurv.exceptions import ArcsurvError
 from arcsurv.formula.factors import cross
 from arcsurv.formula.functions import FUNCTIONS
@@ -19,12 +20,16 @@ from arcsurv.formula.terms import MAX_POWER
 _NO_DATA = Table({})
 
 
-def callers_scope() -> Mapping[str, Any]:
-    """The names that the user sees on the line that called into the package."""
+def _callers_scope() -> ChainMap[str, Any]:
+    """The names that the user sees where the package was called, the globals last."""
     frame = inspect.currentframe()
     while frame and frame.f_globals.get("__name__", "").startswith("arcsurv."):
         frame = frame.f_back
-    return {} if frame is None else {**frame.f_globals, **frame.f_locals}
+    module, scopes = frame.f_globals if frame else {}, []
+    while frame and frame.f_globals is module:  # a comprehension or a lambda has its own frame
+        scopes.append(frame.f_locals)
+        frame = frame.f_back
+    return ChainMap(*scopes, module)
 
 
 class Evaluator:
@@ -38,11 +43,13 @@ class Evaluator:
         self.memory: dict[str, Any] = dict(saved or {})
         self.own: dict[str, Callable[..., Any]] = {}
         calls = [call for call in walk(*nodes) if isinstance(call, Call)]
+        scope = _callers_scope() if calls and saved is None else ChainMap()
         for call in calls:
-            if (known := FUNCTIONS.get(call.name)) is None and call.name != "strata":
-                scope = callers_scope() if saved is None else {}
+            if call.name == "strata":
+                continue
+            if (known := FUNCTIONS.get(call.name)) is None or _is_redefined(call, scope):
                 self.own[call.name] = _find_function(call, scope)
-            elif known and known.learn and saved is not None and call.text not in saved:
+            elif known.learn and saved is not None and call.text not in saved:
                 raise ArcsurvError(f"The saved model lacks the coding of {call.text}.")
         for call in calls:
             if call.name == "C" and any(isinstance(arg, str) for arg in call.args[1:]):
@@ -71,8 +78,8 @@ class Evaluator:
         error, and a gap in the branch that `ifelse` does not take is harmless, as in R.
         """
         table.require(raw := columns_in(node))
-        value = self.evaluate(node, table)
-        if not isinstance(value, Factor | np.ndarray) or len(value) != len(table):
+        value: Any = self.evaluate(node, table)
+        if not is_column(value) or len(value) != len(table):
             raise ArcsurvError(f"{label(node)} must give a value for each row. Use a column in it.")
         absent = np.isnan(value).any(axis=1) if _is_matrix(value) else gaps_of(value)
         if absent.any():
@@ -141,15 +148,20 @@ def _is_dates(value: Any) -> bool:
 
 
 def _is_blank(value: Any) -> bool:
-    return isinstance(value, Factor | np.ndarray) and bool(gaps_of(value).all())
+    return is_column(value) and bool(gaps_of(value).all())
 
 
 def _numbers(value: Any, node: Node, table: Table) -> Any:
-    is_column = isinstance(value, Factor | np.ndarray)
-    return as_numbers(value, label(node), table.index) if is_column else value
+    return as_numbers(value, label(node), table.index) if is_column(value) else value
 
 
-def _find_function(call: Call, scope: Mapping[str, Any]) -> Callable[..., Any]:
+def _is_redefined(call: Call, scope: ChainMap[str, Any]) -> bool:
+    """Whether the user wrote a function of a known name, and did not just import one."""
+    written_here = getattr(scope.get(call.name), "__globals__", None) is scope.maps[-1]
+    return written_here and call.name not in ("C", "I")
+
+
+def _find_function(call: Call, scope: ChainMap[str, Any]) -> Callable[..., Any]:
     first, *attributes = call.name.split(".")
     found = scope.get(first)
     for attribute in attributes:
@@ -170,7 +182,7 @@ def _call_own(function: Callable[..., Any], args: list[Any], named: dict[str, An
     """Give the user's function Series without gaps, and put the gaps back in its answer."""
     complete = np.ones(n, dtype=np.bool_)
     for value in [*args, *named.values()]:
-        if isinstance(value, Factor | np.ndarray) and not _is_matrix(value):
+        if is_column(value) and not _is_matrix(value):
             complete &= ~gaps_of(value)
     if not complete.any():
         return np.full(n, np.nan)

@@ -81,7 +81,7 @@ def frame_of_groups(
     left, side = _parse(formula, table, weights, ())
     design = FormulaDesign(formula, left, _as_groups(side), "formulaic", groups=True)
     inputs = design.read_first(table, weights, outcome=True)
-    frame = design.fit(inputs, missing, need_events=False)
+    frame = design.fit(inputs, missing)
     if side.strata:
         examples = frame.positions[np.unique(frame.strata, return_index=True)[1]]
         blocks = {label(node): inputs.strata[label(node)][examples] for node in side.strata}

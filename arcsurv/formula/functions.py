@@ -9,7 +9,17 @@ from typing import Any
 import numpy as np
 
 from arcsurv.arrays import Floats
-from arcsurv.columns import Column, Factor, as_factor, as_numbers, gaps_of, logical, numbers_in
+from arcsurv.columns import (
+    Column,
+    Factor,
+    as_factor,
+    as_numbers,
+    gaps_of,
+    is_column,
+    is_duration,
+    logical,
+    numbers_in,
+)
 from arcsurv.exceptions import ArcsurvError
 from arcsurv.formula import bases, factors
 
@@ -53,22 +63,18 @@ def _test(ufunc: Any) -> Function:
     return Function(apply)
 
 
-def _is_column(value: Any) -> bool:
-    return isinstance(value, Factor | np.ndarray)
-
-
 def _is_in(x: Column, values: Any) -> Column:
     values = values if isinstance(values, list) else [values]
     if not isinstance(x, Factor) and not any(isinstance(value, str) for value in values):
-        return logical(np.isin(x, values), gaps_of(x))
+        return logical(np.isin(_values(x), values), gaps_of(x))
     factor, words = as_factor(x), set(map(factors.spell, values))
     found = [level in values or factors.spell(level) in words for level in factor.levels]
     return logical(factor.spread(found, False), gaps_of(factor))
 
 
 def _equal(left: Any, right: Any) -> Column:
-    if not (_is_column(left) and _is_column(right)):
-        column, value = (left, right) if _is_column(left) else (right, left)
+    if not (is_column(left) and is_column(right)):
+        column, value = (left, right) if is_column(left) else (right, left)
         if isinstance(value, list):
             raise ArcsurvError("to compare with several values, write x %in% c(1, 2)")
         return _is_in(column, value)
@@ -84,6 +90,8 @@ def _unequal(left: Any, right: Any) -> Column:
 def _values(value: Any) -> Any:
     if isinstance(value, Factor):
         return np.array([*value.levels, None], dtype=object)[value.codes]
+    if is_column(value) and is_duration(value):
+        return as_numbers(value, "it")
     return np.asarray(value, dtype=object) if isinstance(value, str) else value
 
 
@@ -109,7 +117,7 @@ def _clip(x: Any, low: Any, high: Any) -> Any:
 
 
 def _list(*items: Any) -> list[Any]:
-    if any(map(_is_column, items)):
+    if any(map(is_column, items)):
         raise ArcsurvError("a list holds numbers or strings, not columns")
     return [value for item in items for value in (item if isinstance(item, list) else [item])]
 

@@ -79,8 +79,12 @@ class Outcome:
         y = self._read(table, None, gaps)
         if not (known := ~y.missing).any():
             return y
-        durations = [in_days(name) for name in self.time_columns if is_duration(table[name])]
-        self.event_code, self.notes = y.event_code, list(dict.fromkeys([*durations, *y.notes]))
+        self.event_code, self.notes = y.event_code, list(y.notes)
+        for part in self._parts[:-1]:
+            in_time = [name for name in columns_in(part) if counts_days(table[name])]
+            if in_time and in_days(label(part)) not in self.notes:
+                durations = [name for name in in_time if is_duration(table[name])]
+                self.notes += map(in_days, durations or ["A difference of dates"])
         if len(names := columns_in(self._parts[-1])) == 1 and not counts_days(table[names[0]]):
             status = table[names[0]]
             known &= ~gaps_of(status)

@@ -1,10 +1,10 @@
 """The user's table, read by column name, and its gaps."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from difflib import get_close_matches
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -12,6 +12,8 @@ import pandas as pd
 from arcsurv.arrays import Bools, Floats
 from arcsurv.columns import Column, from_polars, name_rows, read_column
 from arcsurv.exceptions import ArcsurvError, first_few
+
+Tile: TypeAlias = tuple[int, int, Floats]  # its first row, its first column and its values
 
 _SMALL_CELLS = 2**15
 _TILE_CELLS = 2**19
@@ -143,26 +145,50 @@ class Table:
         """Those of the columns whose dtype is a number's or a boolean's."""
         return [name for name in names if self._dtypes[self.places[name]].kind in "biuf"]
 
-    def tiles(self, names: list[str]) -> Iterator[tuple[int, int, Floats]]:
-        """Numeric columns in pieces of a few megabytes, each with its first row and column."""
-        if not names:
-            return
-        kinds = set(map(type, self._dtypes))
-        nullable = not all(issubclass(kind, np.dtype) for kind in kinds)
-        options = {"na_value": np.nan} if nullable else {}
-        if 0 < self.data.size <= _SMALL_CELLS and all(d.kind in "biuf" for d in self._dtypes):
-            whole = self.data.to_numpy(np.float64, **options)  # quicker than choosing in pandas
-            yield 0, 0, whole[:, list(map(self.places.__getitem__, names))]
-            return
-        width = max(_TILE_COLUMNS, _TILE_CELLS // max(1, len(self)))
-        for left in range(0, len(names), width):
-            places = list(map(self.places.__getitem__, names[left : left + width]))
-            adjacent = places == list(range(places[0], places[0] + len(places)))
-            height = max(1, _TILE_CELLS // len(places))
-            for top in range(0, len(self), height):
-                rows = self.data if height >= len(self) else self.data.iloc[top : top + height]
-                if adjacent:  # a view, where pandas holds them in one block
-                    part = rows.iloc[:, places[0] : places[-1] + 1]
-                else:
-                    part = rows.take(places, axis=1)
-                yield top, left, part.to_numpy(np.float64, **options)
+    def tiles(self, names: list[str]) -> Iterable[Tile]:
+        """Numeric columns in pieces of a few megabytes: a list, if it is best to keep them."""
+        if not names or not len(self):
+            return []
+        places, n = list(map(self.places.__getitem__, names)), len(self)
+        width = max(_TILE_COLUMNS, _TILE_CELLS // n)
+        lefts = range(0, len(places), width)
+        if n * len(places) <= _TILE_CELLS or self._is_scattered(places):
+            block = self._gather(places)
+            return [(0, left, block[:, left : left + width]) for left in lefts]
+        height = max(1, _TILE_CELLS // min(width, len(places)))
+        return (
+            (top, left, self._floats(rows.iloc[:, _chooser(places[left : left + width])]))
+            for top in range(0, n, height)
+            for rows in [self.data.iloc[top : top + height]]
+            for left in lefts
+        )
+
+    def _is_scattered(self, places: list[int]) -> bool:
+        """Whether a wide table holds each column apart, as after `read_csv`.
+
+        pandas is then so slow to choose columns that a passing copy of them all is the lesser cost.
+        """
+        if len(places) < len(self):
+            return False
+        pair, first = self.data.iloc[:, places[0] : places[0] + 2], self.data.iloc[:, places[0]]
+        return not np.may_share_memory(pair.to_numpy(), first.to_numpy())
+
+    def _gather(self, places: list[int]) -> Floats:
+        mostly_wanted = self.data.size <= _SMALL_CELLS or 2 * len(places) >= len(self._dtypes)
+        if mostly_wanted and all(dtype.kind in "biuf" for dtype in self._distinct_dtypes):
+            return self._floats(self.data)[:, _chooser(places)]  # NumPy chooses more quickly
+        return self._floats(self.data.iloc[:, _chooser(places)])
+
+    def _floats(self, part: pd.DataFrame) -> Floats:
+        if all(isinstance(d, np.dtype) for d in self._distinct_dtypes if d.kind in "biuf"):
+            return part.to_numpy(np.float64)  # a view, where pandas holds them in one block
+        return part.to_numpy(np.float64, na_value=np.nan)
+
+    @cached_property
+    def _distinct_dtypes(self) -> list[Any]:
+        return list(dict(zip(map(id, self._dtypes), self._dtypes)).values())
+
+
+def _chooser(places: list[int]) -> slice | list[int]:
+    adjacent = places == list(range(places[0], places[0] + len(places)))
+    return slice(places[0], places[-1] + 1) if adjacent else places

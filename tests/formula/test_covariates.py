@@ -268,6 +268,17 @@ def test_reading_in_pieces_finds_every_value_and_gap(seed, cells):
     np.testing.assert_array_equal(frame.X, expected.to_numpy(float))
 
 
+@pytest.mark.parametrize("scattered", [False, True])
+def test_a_wide_table_is_read_alike_however_pandas_holds_it(scattered, monkeypatch):
+    monkeypatch.setattr(table, "_TILE_CELLS", 8)
+    monkeypatch.setattr(table, "_TILE_COLUMNS", 2)
+    values = np.arange(36.0).reshape(4, 9)
+    values[2, 5] = np.nan
+    data = pd.DataFrame(dict(enumerate(values.T)) if scattered else values, copy=False)
+    frame = frame_of(". - `3`", data.assign(time=1, status=1))
+    np.testing.assert_array_equal(frame.X, np.delete(values[[0, 1, 3]], 3, axis=1))
+
+
 def peak_bytes(work):
     tracemalloc.start()
     try:

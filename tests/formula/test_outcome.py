@@ -36,6 +36,9 @@ def test_times_may_be_expressions_dates_or_from_either_of_two_columns(data):
     frame = frame_from_formula("Surv(end - begin, status) ~ 1", data)
     assert frame.y.time.tolist() == data.time.tolist()
     assert frame.design.notes == ["end - begin is taken in days."]
+    frame = frame_from_formula("Surv(ifelse(status, end - begin, 2), end - begin == 5) ~ 1", data)
+    assert (frame.y.time[:2].tolist(), frame.y.event.sum()) == ([5, 2], 1)
+    assert frame.design.notes == ["A difference of dates is taken in days."]
     data = data.assign(
         died=data.time.where(data.status == 1), seen=data.time.mask(data.status == 1)
     )
@@ -55,7 +58,8 @@ def test_no_events_is_an_error_for_a_fit_only(data):
     with pytest.raises(ArcsurvError, match="no events in the 2 rows"):
         frame_of("x", data.assign(x=data.x.where(data.status == 0)))
     assert len(frame_of("x", data).design.encode(quiet, outcome=True)) == 6
-    assert len(frame_of_groups("Surv(time, status) ~ g", quiet)) == 6
+    with pytest.raises(ArcsurvError, match="no events"):
+        frame_of_groups("Surv(time, status) ~ g", quiet)
 
 
 def test_the_coding_is_settled_once(data):

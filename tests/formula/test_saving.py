@@ -30,6 +30,16 @@ def test_an_own_function_works_and_pickles_but_is_not_saved(data):
         design.to_dict()
 
 
+def test_a_function_written_by_the_user_hides_a_known_one_but_an_import_does_not(data):
+    from math import sqrt  # noqa: F401
+
+    def center(x):
+        return x - 50
+
+    frames = [frame_from_formula(f"Surv(time, status) ~ {f}(x)", data) for f in ("center", "sqrt")]
+    np.testing.assert_allclose([frame.X[0, 0] for frame in frames], [50, 10])
+
+
 def test_a_local_function_may_give_a_factor_or_several_columns(data):
     def first(g):
         return g.str.upper()
