@@ -8,6 +8,7 @@ from arcsurv.datasets.cohorts import (
     load_pbc,
     load_veteran,
 )
+from arcsurv.datasets.hospital import make_ehr
 from arcsurv.datasets.simulated import make_interactions, make_weibull, weibull_coefficients
 
 __all__ = [
@@ -17,6 +18,7 @@ __all__ = [
     "load_lung",
     "load_pbc",
     "load_veteran",
+    "make_ehr",
     "make_interactions",
     "make_weibull",
     "weibull_coefficients",

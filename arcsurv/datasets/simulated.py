@@ -19,7 +19,7 @@ _SCHEME_TERMS = (
 
 
 def make_weibull(
-    n: int = 500, p: int = 15, rho: float = 0.25, censoring: float = 0.3, seed: int = 0
+    n: int = 500, p: int = 15, rho: float = 0.25, censoring: float = 0.4, seed: int = 0
 ) -> pd.DataFrame:
     """Simulate proportional hazards on correlated Gaussian columns: the ARC paper's Syn family.
 

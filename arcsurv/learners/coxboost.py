@@ -1,0 +1,197 @@
+"""CoxBoost: componentwise likelihood-based boosting (Binder and Schumacher, 2008)."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import partial
+from itertools import chain, islice
+from typing import Any, ClassVar
+
+import numpy as np
+import pandas as pd
+
+from arcsurv.arrays import Bools, Floats
+from arcsurv.base import Model
+from arcsurv.checks import check_choice, check_count, check_number
+from arcsurv.exceptions import ConvergenceWarning, warn
+from arcsurv.learners.columns import Columns
+from arcsurv.learners.linear import LinearResults
+from arcsurv.learners.support import require_covariates
+from arcsurv.likelihood import PartialLikelihood
+from arcsurv.parallel import progress_bar, run_jobs
+from arcsurv.riskset import RiskSets
+from arcsurv.selection import fold_labels, make_folds
+
+_ROUND = 50  # steps that cross-validation takes before it first asks whether to go on
+_NEGLIGIBLE = 0.1  # a fall in the whole deviance that is not worth more steps
+_RIVALS_AT_ONCE = 32
+
+
+class CoxBoostResults(LinearResults):
+    """A CoxBoost fit: `params`, `steps`, and what all results have.
+
+    Attributes
+    ----------
+    cv : DataFrame or None
+        For each number of steps, the cross-validated `deviance` for each row, up to a constant.
+    """
+
+    kind = "coxboost"
+    title = "CoxBoost"
+    saved: ClassVar[dict[str, type]] = LinearResults.saved | {"cv": pd.DataFrame}
+    slope = 1.0
+    cv: pd.DataFrame | None = None
+
+
+class CoxBoostModel(Model):
+    """A Cox model built in small steps, each of which changes one coefficient.
+
+    Weights, offsets, strata and (start, stop] rows are as in `RegCoxModel`, and so is the
+    setting `ties`.
+
+    Examples
+    --------
+    >>> from arcsurv.datasets import load_veteran
+    >>> model = CoxBoostModel.from_formula("Surv(time, status) ~ karno + age", load_veteran())
+    >>> (model.fit(steps=10).params != 0).to_dict()
+    {'karno': True, 'age': False}
+    """
+
+    def configure(self, ties: str = "efron", **others: Any) -> None:
+        """Check the rule for ties, and find the risk sets."""
+        super().configure(**others)
+        frame, efron = self.frame, check_choice("ties", ties, ["efron", "breslow"]) == "efron"
+        require_covariates(frame, "CoxBoost")
+        self.risk_sets = RiskSets(frame.y, frame.strata, frame.weights, efron)
+
+    def fit(
+        self,
+        steps: int | str = "cv",
+        *,
+        learning_rate: float = 0.1,
+        cv: Any = 10,
+        max_steps: int = 10_000,
+        seed: int = 0,
+        n_jobs: int = 1,
+        progress: bool | None = None,
+    ) -> CoxBoostResults:
+        """Boost from zero. As the steps grow, the fit approaches the unpenalised one.
+
+        Parameters
+        ----------
+        steps : int or "cv"
+            "cv" takes the number with the least cross-validated deviance.
+        learning_rate : float
+            About the share of a Newton step that each step takes: the penalty is
+            events x (1 / learning_rate - 1).
+        cv : int or array-like
+            A number of folds, or a fold label for each row.
+        max_steps : int
+            Where cross-validation gives up, with a warning, if the deviance is still falling.
+        seed, n_jobs, progress
+            The folds depend on the seed alone, not on the number of workers.
+        """
+        options = {key: value for key, value in locals().items() if key != "self"}
+        check_number("learning_rate", learning_rate, 0, 1, strict=True)
+        booster = _Booster(Columns(self.frame), self.frame.offset, self.risk_sets, learning_rate)
+        table, how = None, f"learning rate {learning_rate:g}"
+        if isinstance(steps, str):
+            check_choice("steps, if not a number,", steps, ["cv"])
+            folds = make_folds(self.frame, cv, np.random.default_rng(check_count("seed", seed, 0)))
+            if np.ndim(cv):  # in the form that a resample of the rows can read
+                options["cv"] = fold_labels(self.frame, cv)
+            training = [folds != fold for fold in np.unique(folds)]
+            table = _cross_validate(
+                booster, training, check_count("max_steps", max_steps), n_jobs, progress
+            )
+            steps, how = (
+                table["deviance"].idxmin(),
+                f"by {len(training)}-fold cross-validation; {how}",
+            )
+        steps, beta = check_count("steps", steps, 0), np.zeros(len(booster.columns))
+        with progress_bar(steps, "CoxBoost", progress) as bar:
+            for _ in islice(booster.climb(self.risk_sets, beta), steps):
+                bar.update(1)
+        results = CoxBoostResults(self, options, booster.columns.on_data_scale(beta), steps, how)
+        results.cv = table
+        return results
+
+
+@dataclass(frozen=True)
+class _Booster:
+    columns: Columns
+    offset: Floats
+    sets: RiskSets
+    learning_rate: float
+
+    def climb(self, sets: RiskSets, beta: Floats) -> Iterator[tuple[Floats, float]]:
+        """Change `beta` a step at a time, giving after each the predictor and log-likelihood."""
+        penalty = sets.dead_weight.sum() * (1 / self.learning_rate - 1)
+        eta = self.offset + self.columns.combine(beta)
+        likelihood = PartialLikelihood(sets, eta)
+        while True:
+            j, change = self._best_step(likelihood, penalty)
+            beta[j] += change
+            eta = eta + change * self.columns.column(j)
+            likelihood = PartialLikelihood(sets, eta)
+            yield eta, likelihood.loglik
+
+    def _best_step(self, likelihood: PartialLikelihood, penalty: float) -> tuple[int, float]:
+        """The column with the largest U^2 / (I + penalty), and its step U / (I + penalty).
+
+        I is never negative, so only the few columns whose U^2 / penalty could win need theirs.
+        """
+        score = self.columns.correlate(-likelihood.slope)
+        rivals, size = np.argsort(-np.abs(score), kind="stable"), 4
+        best, step = 0.0, (0, 0.0)
+        while len(rivals):
+            now, rivals, size = rivals[:size], rivals[size:], _RIVALS_AT_ONCE
+            changes = score[now] / (likelihood.information_diagonal(self.columns[now]) + penalty)
+            gains = changes * score[now]
+            if gains.max() > best:
+                best, step = gains.max(), (now[gains.argmax()], changes[gains.argmax()])
+            rivals = rivals[score[rivals] ** 2 > best * penalty]
+        return step
+
+    def held_out(self, steps: int, fold: tuple[Bools, Floats]) -> tuple[Floats, Floats]:
+        """Go on from a fold's coefficients: the new ones, and the deviance all along the way.
+
+        The deviance is that of all rows less that of the training rows.
+        """
+        sets, beta = self.sets.only(fold[0]), fold[1].copy()
+        eta = self.offset + self.columns.combine(beta)
+        path = chain(
+            [(eta, PartialLikelihood(sets, eta).loglik)], islice(self.climb(sets, beta), steps)
+        )
+        deviances = [2 * (own - PartialLikelihood(self.sets, eta).loglik) for eta, own in path]
+        return beta, np.array(deviances)
+
+
+def _cross_validate(
+    booster: _Booster, training: list[Bools], max_steps: int, n_jobs: int, progress: bool | None
+) -> pd.DataFrame:
+    """Take the folds further and further, until the least deviance is well behind them."""
+    betas = [np.zeros(len(booster.columns))] * len(training)
+    total, taken = np.zeros(1), 0
+    while True:
+        more = min(max(_ROUND, taken // 2), max_steps - taken)
+        answers = run_jobs(
+            partial(booster.held_out, more),
+            list(zip(training, betas)),
+            n_jobs=n_jobs,
+            progress=progress,
+            label=f"CoxBoost, steps to {taken + more}",
+        )
+        betas = [beta for beta, _ in answers]
+        total = np.append(total[:-1], np.sum([path for _, path in answers], axis=0))
+        taken += more
+        if total[: taken * 2 // 3 + 1].min() - total.min() < _NEGLIGIBLE:
+            break
+        if taken == max_steps:
+            if total.argmin() == taken:
+                warn(
+                    f"The cross-validated deviance is still falling after {taken} steps. "
+                    "Raise max_steps or learning_rate.",
+                    ConvergenceWarning,
+                )
+            break
+    return pd.DataFrame({"deviance": total / booster.sets.weights.sum()}).rename_axis("steps")

@@ -1,0 +1,208 @@
+"""scikit-survival's random survival forest, behind arcsurv's formulas and results."""
+
+from operator import methodcaller
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from arcsurv.arrays import Floats, Ints
+from arcsurv.base import Model, Results, counts_of
+from arcsurv.checks import check_count, check_size
+from arcsurv.curves import Curves, GridCurves
+from arcsurv.exceptions import ArcsurvError
+from arcsurv.frame import Frame
+from arcsurv.io import PathLike
+from arcsurv.learners.support import refuse_entry_and_offset, require_covariates
+from arcsurv.parallel import run_jobs
+from arcsurv.surv import Surv
+from arcsurv.tables import Summary
+
+_GROVE = 25  # trees that one job grows
+_ROWS_AT_ONCE = 20_000
+
+
+class SurvivalForestModel(Model):
+    """A random survival forest. It needs the extra ``arcsurv[forest]``.
+
+    Weights are respected, and a stratum is one more input. Delayed entry and offsets are refused.
+
+    Examples
+    --------
+    >>> from arcsurv.datasets import load_veteran
+    >>> veteran = load_veteran()
+    >>> res = SurvivalForestModel.from_formula("Surv(time, status) ~ .", veteran).fit(trees=10)
+    >>> res.survival_curves(veteran.head(2)).at([30, 90]).shape
+    (2, 2)
+    """
+
+    def configure(self, **settings: Any) -> None:
+        """Refuse what the forest cannot respect."""
+        super().configure(**settings)
+        require_covariates(self.frame, "The survival forest")
+        refuse_entry_and_offset(self.frame, "The survival forest")
+
+    def fit(
+        self,
+        trees: int = 200,
+        *,
+        min_leaf: int = 15,
+        max_features: int | None = None,
+        max_times: int = 100,
+        seed: int = 0,
+        n_jobs: int = 1,
+        progress: bool | None = None,
+    ) -> "SurvivalForestResults":
+        """Grow the trees on bootstrap samples, splitting by the log-rank statistic.
+
+        Parameters
+        ----------
+        trees : int
+        min_leaf : int
+            The fewest rows in a leaf.
+        max_features : int, optional
+            The columns tried at each split; by default the square root of their number.
+        max_times : int
+            Every node stores a curve, so more event times than this are merged at their quantiles.
+        seed, n_jobs, progress
+            The forest depends on the seed alone, not on the number of workers.
+        """
+        options = {key: value for key, value in locals().items() if key != "self"}
+        frame, y = self.frame, self.frame.y
+        trees, min_leaf = check_count("trees", trees), check_count("min_leaf", min_leaf)
+        knots = np.unique(y.stop[y.event])
+        if len(knots) > check_count("max_times", max_times, 2):
+            shares = np.arange(1, max_times + 1) / max_times
+            knots = np.unique(np.quantile(y.stop[y.event], shares, method="inverted_cdf"))
+        nodes = trees * (1 + len(frame) // min_leaf)
+        check_size("A forest", nodes, 2 * len(knots), "Use fewer trees or a larger min_leaf.")
+        grow = _forest_class()
+        settings = {
+            "min_samples_leaf": min_leaf,
+            "min_samples_split": 2 * min_leaf,
+            "max_features": "sqrt"
+            if max_features is None
+            else check_count("max_features", max_features),
+        }
+        rng = np.random.default_rng(check_count("seed", seed, 0))
+        groves = [
+            grow(min(_GROVE, trees - grown), random_state=int(rng.integers(2**31)), **settings)
+            for grown in range(0, trees, _GROVE)
+        ]
+        outcome = _ranked_outcome(y, knots)
+        levels = [np.unique(column) for column in _columns(frame)]
+        weights = frame.weights if np.ptp(frame.weights) else None
+        forest, *others = run_jobs(
+            methodcaller("fit", _ranks(frame, levels), outcome, sample_weight=weights),
+            groves,
+            n_jobs=n_jobs,
+            progress=progress,
+            label="Forest",
+            prefer="threads",
+        )
+        forest.estimators_ += [tree for grove in others for tree in grove.estimators_]
+        return SurvivalForestResults(
+            self, options, forest.set_params(n_estimators=trees), knots, levels
+        )
+
+
+class SurvivalForestResults(Results):
+    """A fitted forest. `predict` is its ensemble mortality: the summed cumulative hazard.
+
+    Attributes
+    ----------
+    forest : sksurv.ensemble.RandomSurvivalForest
+        Its inputs are ranks among `levels`, each column's fitted values, and its times are ranks.
+    knots : ndarray
+        The times at which the curves step.
+    """
+
+    def __init__(
+        self,
+        model: Model,
+        options: dict[str, Any],
+        forest: Any,
+        knots: Floats,
+        levels: list[Floats],
+    ) -> None:
+        super().__init__(model, options)
+        self.forest, self.knots, self.levels = forest, knots, levels
+
+    def risk_of(self, frame: Frame) -> Floats:
+        """The ensemble mortality."""
+        inputs = _ranks(frame, self.levels)
+        blocks = (inputs[row : row + _ROWS_AT_ONCE] for row in range(0, len(frame), _ROWS_AT_ONCE))
+        return np.concatenate([np.empty(0), *map(self.forest.predict, blocks)])
+
+    def curves_of(self, frame: Frame) -> Curves:
+        """The mean of the trees' Kaplan-Meier curves."""
+        return _ForestCurves(self, frame)
+
+    def summary(self) -> Summary:
+        """The size of the forest. It has no coefficients to show."""
+        forest = self.forest
+        leaves = np.mean([tree.tree_.n_leaves for tree in forest.estimators_])
+        facts = [
+            *filter(None, [self.design.formula]),
+            *counts_of(self.model.frame),
+            f"{forest.n_estimators} trees on {forest.n_features_in_} inputs",
+            f"{leaves:.1f} leaves a tree, of {forest.min_samples_leaf} rows or more",
+            f"curves step at {len(self.knots)} times",
+        ]
+        return Summary("Random survival forest", facts, notes=self.design.notes)
+
+    def save(self, path: PathLike) -> None:
+        """Refused: scikit-survival's trees have no form but pickle's."""
+        raise ArcsurvError(
+            "A survival forest cannot be saved as JSON. Use pickle, which keeps the rows too."
+        )
+
+
+class _ForestCurves(GridCurves):
+    def __init__(self, results: SurvivalForestResults, frame: Frame) -> None:
+        follow_up = results.model.frame.y.stop.max()
+        super().__init__(
+            frame.source_index, frame.positions, results.knots, follow_up, stepwise=True
+        )
+        self._forest, self._inputs = results.forest, _ranks(frame, results.levels)
+
+    def _at_knots(self, rows: Ints) -> Floats:
+        survival = self._forest.predict_survival_function(self._inputs[rows], return_array=True)
+        with np.errstate(divide="ignore"):
+            return -np.log(survival[:, self._forest.is_event_time_].clip(max=1))
+
+
+def _ranked_outcome(y: Surv, knots: Floats) -> np.ndarray:
+    """An event counts at the knot that ends its interval, a censored row at the last it reached."""
+    reached = knots.searchsorted(y.stop, "right")
+    rank = np.where(y.event, knots.searchsorted(y.stop) + 1, reached + (reached == len(knots)))
+    if np.ptp(rank) == 0:  # scikit-survival cannot predict from a single time
+        raise ArcsurvError("Every row has its event at one time, so a forest has nothing to learn.")
+    return np.rec.fromarrays([y.event, rank + 1.0], names="event,time")
+
+
+def _columns(frame: Frame) -> list[Floats]:
+    """The design's columns, and one for each stratum but the first."""
+    n_strata = len(frame.design.strata_labels)
+    check_size("A forest's input", len(frame), frame.X.shape[1] + n_strata, "Use fewer columns.")
+    X = frame.X.toarray() if sparse.issparse(frame.X) else frame.X
+    return [*X.T, *(1.0 * (frame.strata == code) for code in range(1, n_strata))]
+
+
+def _ranks(frame: Frame, levels: list[Floats]) -> np.ndarray:
+    """Trees work in float32, which would blur a column with a large mean, but not its ranks."""
+    ranks = [
+        np.interp(x, known, np.arange(len(known))) for x, known in zip(_columns(frame), levels)
+    ]
+    return np.array(ranks, np.float32).T
+
+
+def _forest_class() -> Any:
+    try:
+        from sksurv.ensemble import RandomSurvivalForest
+    except ImportError as error:
+        raise ArcsurvError(
+            "The survival forest needs scikit-survival. Install it with "
+            '`pip install "arcsurv[forest]"` or `pip install scikit-survival`.'
+        ) from error
+    return RandomSurvivalForest
