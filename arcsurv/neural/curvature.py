@@ -1,0 +1,50 @@
+"""A network's Hessian and its rows' scores, which the selection criteria need."""
+
+import numpy as np
+from scipy.special import expit
+
+from arcsurv.arrays import Floats
+from arcsurv.neural.loss import Likelihood
+from arcsurv.neural.network import Network, chunks
+
+
+def hessian_and_scores(network: Network, likelihood: Likelihood) -> tuple[Floats, Floats]:
+    """The exact Hessian of minus the log-likelihood, and each row's share of its gradient.
+
+    Derivatives are first taken by (w'x, u, v, c) and summed over the intervals, so that the
+    covariates enter once a row, not once a row and interval.
+    """
+    H, z, size = network.hidden, likelihood.z, len(network.theta)
+    columns = likelihood.X.shape[1]
+    upper, scores = np.zeros((size, size)), np.empty((len(likelihood.X), size))
+    a, u, v = np.arange(3 * H).reshape(3, H)
+    k, powers = np.arange(len(z))[:, None], z[:, None] ** [0, 1, 2]
+    for rows in chunks(len(scores)):
+        X = likelihood.X[rows]
+        units = network.units(X, z)
+        cells, hazard = likelihood.follow_up.take(rows).cells(k), expit(network.output(units)).T
+        slope, bend = cells.slope(hazard).T, cells.bend(hazard).T
+        rise = units * (1 - units)
+        inner = network.v[:, None] * rise
+        jacobian = np.concatenate([inner, inner * z, units, np.ones_like(units[:, :1])], axis=1)
+        scores[rows] = _by_weights(np.einsum("ifk,ik->if", jacobian, slope), X, H)
+
+        M = (jacobian * bend[:, None]) @ jacobian.swapaxes(1, 2)
+        moments = slope[:, :, None] * powers
+        first, second = rise @ moments, (inner * (1 - 2 * units)) @ moments
+        M[:, a, a] += second[..., 0]
+        M[:, a, u] += second[..., 1]
+        M[:, u, u] += second[..., 2]
+        M[:, a, v] += first[..., 0]
+        M[:, u, v] += first[..., 1]
+        for h in range(H):
+            own = slice(h * columns, (h + 1) * columns)
+            upper[own, own.start :] += X.T @ _by_weights(M[:, h, h:], X, H - h)
+        upper[H * columns :, H * columns :] += M[:, H:, H:].sum(axis=0)
+    return np.triu(upper) + np.triu(upper, 1).T, scores
+
+
+def _by_weights(derivatives: Floats, X: Floats, units: int) -> Floats:
+    """The chain rule from the w'x of the first `units` columns to their w."""
+    products = derivatives[:, :units, None] * X[:, None, :]
+    return np.hstack([products.reshape(len(X), -1), derivatives[:, units:]])

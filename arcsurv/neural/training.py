@@ -1,0 +1,123 @@
+"""Fitting networks to one frame, and the criteria that compare them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy import sparse
+from scipy.special import logit
+
+from arcsurv.arrays import Floats
+from arcsurv.curves import last_times
+from arcsurv.frame import Frame
+from arcsurv.neural.bfgs import minimise
+from arcsurv.neural.calibration import calibration_shifts
+from arcsurv.neural.curvature import hessian_and_scores
+from arcsurv.neural.hazards import Hazards
+from arcsurv.neural.inputs import Inputs
+from arcsurv.neural.intervals import Intervals
+from arcsurv.neural.loss import Likelihood
+from arcsurv.neural.network import Network, average, count_weights
+
+_START_SD = 0.2
+_START_VARIANCE = 0.05  # BFGS's first guess at the inverse Hessian
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """What makes one network, but for its random start."""
+
+    hidden: int
+    decay: float
+    bias_decay: float
+    tol: float
+    seed: int
+
+    def decays(self, columns: int) -> Floats:
+        """One decay a weight; the output's bias is the last."""
+        size = count_weights(columns, self.hidden)
+        return np.append(np.full(size - 1, self.decay), self.bias_decay)
+
+
+@dataclass(frozen=True, eq=False)
+class Fit:
+    recipe: Recipe
+    network: Network
+    loss: float  # the decay included
+    converged: bool
+
+
+class Trainer:
+    """A frame as the network sees it.
+
+    As in R's coxph, whole-number weights count repeated rows and others are sampling weights.
+    Those are scaled to a mean of 1, lest their unit decide how strong the decay is.
+    """
+
+    def __init__(self, frame: Frame, intervals: int, yeo_johnson: bool) -> None:
+        self.frame, self._settings = frame, (intervals, yeo_johnson)
+        self._counts = bool(np.all(frame.weights == np.round(frame.weights)))
+        self.weights = frame.weights if self._counts else frame.weights / frame.weights.mean()
+        self.inputs = Inputs.learn(frame, self.weights, yeo_johnson)
+        self.intervals = Intervals.at_quantiles(frame.y, self.weights, intervals)
+        follow_up = self.intervals.follow(frame.y, self.weights)
+        self.likelihood = Likelihood(self.inputs.of(frame), follow_up, self.intervals.numbers)
+
+    def on(self, frame: Frame) -> "Trainer":
+        """The same settings on other rows."""
+        return Trainer(frame, *self._settings)
+
+    def train(self, recipe: Recipe, start: int = 0) -> Fit:
+        """Minimise the penalised loss from small random weights and the overall hazard."""
+        decays = recipe.decays(self.likelihood.X.shape[1])
+
+        def objective(theta: Floats) -> tuple[float, Floats]:
+            loss, gradient = self.likelihood.evaluate(theta)
+            pull = decays * theta
+            return loss + pull @ theta, gradient + 2 * pull
+
+        rows = self.likelihood.follow_up
+        events, trials = self.weights @ rows.event, self.weights @ (rows.exit - rows.terms[0])
+        theta = np.random.default_rng([recipe.seed, start]).normal(0, _START_SD, len(decays))
+        theta[-1] = logit(events / (trials + 1))
+        theta, loss, converged = minimise(objective, theta, _START_VARIANCE, recipe.tol)
+        return Fit(recipe, Network(theta, recipe.hidden), float(loss), converged)
+
+    def criteria(self, fit: Fit) -> dict[str, float]:
+        """The log-likelihood, BIC, NIC and the log of the evidence (Laplace's approximation)."""
+        theta, decays = fit.network.theta, fit.recipe.decays(self.likelihood.X.shape[1])
+        A, scores = hessian_and_scores(fit.network, self.likelihood)
+        A[np.diag_indices_from(A)] += 2 * decays
+        by_subject = self._to_subjects @ scores
+        effective = np.linalg.solve(A, by_subject.T @ by_subject).trace()
+        loglik = decays @ theta**2 - fit.loss
+        return {
+            "loglik": loglik,
+            "bic": -2 * loglik + len(theta) * np.log(self._subjects),
+            "nic": -2 * loglik + 2 * effective,
+            "evidence": -fit.loss - (np.linalg.slogdet(A)[1] - np.log(2 * decays).sum()) / 2,
+        }
+
+    def hazards(self, fits: Sequence[Fit], calibrate: bool) -> Hazards:
+        """The predictions of the mean of `fits`."""
+        network = average([fit.network for fit in fits])
+        shifts, data = np.zeros(len(self.intervals)), self.likelihood
+        if calibrate:
+            eta = network.logits(data.X, data.z)
+            shifts = calibration_shifts(eta, data.follow_up, self.frame.y, self.intervals.edges[1:])
+        ends = last_times(self.frame.y.stop, self.frame.strata, max(self.inputs.strata, 1))
+        return Hazards(self.inputs, self.intervals, network, shifts, ends)
+
+    @property
+    def _subjects(self) -> float:
+        cluster = self.frame.cluster
+        return self.weights.sum() if cluster is None else len(np.unique(cluster))
+
+    @cached_property
+    def _to_subjects(self) -> sparse.csr_array:
+        """Takes rows' weighted scores to terms whose outer products sum to B."""
+        rows, cluster = np.arange(len(self.frame)), self.frame.cluster
+        if cluster is not None:
+            return sparse.csr_array((np.ones(len(rows)), (cluster, rows)))
+        return sparse.csr_array((self.weights ** (-0.5 if self._counts else 0), (rows, rows)))
