@@ -1,0 +1,159 @@
+"""Try samplers on data whose outcomes are known, before paying for a label."""
+
+from collections.abc import Iterable, Mapping
+from copy import deepcopy
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from arcsurv.active.samplers import Sampler, sampler_from, sampler_name
+from arcsurv.active.savings import SamplerComparison
+from arcsurv.active.session import ActiveSession
+from arcsurv.arrays import Floats
+from arcsurv.checks import check_count, check_number
+from arcsurv.cox.results import CoxResults
+from arcsurv.exceptions import ArcsurvError
+from arcsurv.formula import as_dataframe
+from arcsurv.frame import Frame
+from arcsurv.parallel import run_jobs
+
+
+def compare_samplers(
+    formula: str,
+    data: Any,
+    samplers: Iterable[str | Sampler] | Mapping[str, str | Sampler],
+    *,
+    initial: Any,
+    batch_size: int,
+    rounds: int,
+    repeats: int = 20,
+    test_size: float = 0.3,
+    seed: int = 0,
+    n_jobs: int = 1,
+    progress: bool | None = None,
+    **options: Any,
+) -> SamplerComparison:
+    """Simulate a study with each sampler, on the same splits, and set them against random sampling.
+
+    Parameters
+    ----------
+    formula : str
+    data : DataFrame
+        Rows with their outcomes, which each study hides until it asks for them.
+    samplers : list or dict
+        Names, or your own samplers; a dict gives each a label. ``"random"`` is always run too.
+    initial : int or ids
+        The labels that each study starts with.
+    batch_size, rounds : int
+        How many rows are labelled at a time, and how many times.
+    repeats : int
+        The number of splits. Within one, the samplers share test rows and first labels.
+    test_size : float
+        The share of rows on which the fits are scored.
+    seed, n_jobs, progress
+        The results depend on `seed`, and not on the number of workers.
+    **options
+        For each `ActiveSession`: `penalty`, `lam`, `proxy`, `horizon`, `id` and so on.
+
+    Returns
+    -------
+    SamplerComparison
+        With `table`, `summary()` and `plot()`.
+
+    Examples
+    --------
+    >>> from arcsurv.datasets import load_gbsg
+    >>> trial = compare_samplers("Surv(time, status) ~ age + log(nodes)", load_gbsg(),
+    ...                          ["importance"], initial=100, batch_size=20, rounds=2,
+    ...                          repeats=3, lam=0.01)
+    >>> trial.final["labels"].to_dict()
+    {'random': 140.0, 'importance': 140.0}
+    """
+    if "path" in options or "sampler" in options:
+        raise ArcsurvError("compare_samplers takes neither path= nor sampler=; leave them out.")
+    if initial is None:
+        raise ArcsurvError("initial must be the number of labels to start with, or their ids.")
+    settings = options | {
+        "initial": initial,
+        "batch_size": check_count("batch_size", batch_size),
+        "test_size": check_number("test_size", test_size, 0, 1, strict=True),
+    }
+    repeat = partial(
+        _one_repeat,
+        partial(ActiveSession.from_formula, formula, **settings),
+        as_dataframe(data),
+        _labelled(samplers),
+        check_count("rounds", rounds),
+        options,
+    )
+    seeds = np.random.SeedSequence(check_count("seed", seed, 0))
+    tasks = seeds.generate_state(check_count("repeats", repeats)).tolist()
+    tables = run_jobs(repeat, tasks, n_jobs=n_jobs, progress=progress, label="repeats")
+    table = pd.concat(dict(enumerate(tables)), names=["repeat"]).reset_index()
+    return SamplerComparison(table)
+
+
+def _labelled(samplers: Any) -> dict[str, Sampler]:
+    """The samplers by label, random first."""
+    if isinstance(samplers, Mapping):
+        pairs = [(str(label), sampler_from(choice)) for label, choice in samplers.items()]
+    else:
+        many = isinstance(samplers, Iterable) and not isinstance(samplers, str)
+        chosen = map(sampler_from, samplers if many else [samplers])
+        pairs = [(sampler_name(sampler), sampler) for sampler in chosen]
+    labelled = {"random": sampler_from("random")} | dict(pairs)
+    if not pairs or len(dict(pairs)) < len(pairs) or sampler_name(labelled["random"]) != "random":
+        raise ArcsurvError(
+            "samplers must hold one or more samplers under distinct labels, with 'random' kept for "
+            "random sampling. To label them yourself, pass a dict such as {'mine': Mine()}."
+        )
+    return labelled
+
+
+def _one_repeat(
+    start: Any,
+    data: pd.DataFrame,
+    samplers: dict[str, Sampler],
+    rounds: int,
+    options: dict[str, Any],
+    seed: int,
+) -> pd.DataFrame:
+    """Every sampler's rounds on one split, each set against the fit on all labels."""
+    complete = start(data, sampler="random", seed=seed, batch_size=len(data))
+    complete.run(1)
+    ideal = complete.results
+    y = ideal.model.frame.y
+    horizon = options.get("horizon") or float(np.median(y.stop[y.event]))
+    ids = data.index if options.get("id") is None else pd.Index(data[options["id"]])
+    test = ideal.design.encode(data[ids.isin(complete.test)])
+    ideal_eta, ideal_risk = ideal.risk_of(test), _risk(ideal, test, horizon)
+
+    def score(session: ActiveSession) -> tuple[float, float]:
+        try:
+            fit = session.results
+        except ArcsurvError:  # too few events so far
+            return np.nan, np.nan
+        risk = _risk(fit, test, horizon)
+        both = np.isfinite(risk + ideal_risk)
+        return float(np.var(fit.risk_of(test) - ideal_eta)), risk[both].sum() / ideal_risk[
+            both
+        ].sum()
+
+    tables = {}
+    for label, sampler in samplers.items():
+        session = start(data, sampler=deepcopy(sampler), seed=seed, horizon=horizon)
+        scores = [score(session)]
+        while len(scores) <= rounds and len(session.pool):
+            session.run(1)
+            scores.append(score(session))
+        error, risk_ratio = np.transpose(scores)
+        tables[label] = session.history.assign(
+            error=error, risk_ratio=risk_ratio, n_rows=len(complete.train)
+        )
+    return pd.concat(tables, names=["sampler", "round"])
+
+
+def _risk(fit: CoxResults, rows: Frame, horizon: float) -> Floats:
+    return 1 - fit.curves_of(rows).at([horizon], extend=True).to_numpy()[:, 0]
