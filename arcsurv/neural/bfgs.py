@@ -36,7 +36,7 @@ def minimise(
         direction = _update(inverse, step, gradient, new_gradient)
         gain = value - new_value
         theta, value, gradient = theta + step, new_value, new_gradient
-        if gain < tol * value and -gradient @ direction < tol * value:
+        if gain < tol * value and -gradient.dot(direction) < tol * value:
             return Minimum(theta, value, True)
     return Minimum(theta, value, False)
 
@@ -49,11 +49,11 @@ def _line_search(
     direction: Floats,
 ) -> tuple[Floats, float, Floats]:
     """A step that descends enough, with the value and the gradient at its end."""
-    length = math.sqrt(direction @ direction)
+    length = math.sqrt(direction.dot(direction))
     step = direction * (_LONGEST_STEP / length) if length > _LONGEST_STEP else direction
-    slope = gradient @ step
+    slope = gradient.dot(step)
     new_value, new_gradient = objective(theta + step)
-    while new_value < value and new_gradient @ step < _FLATTER * slope:
+    while new_value < value and new_gradient.dot(step) < _FLATTER * slope:
         further = objective(theta + 3 * step)
         if further[0] >= new_value:
             break

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from arcsurv.checks import check_choice
 from arcsurv.exceptions import ArcsurvError
 from arcsurv.formula import Design, as_dataframe
 from arcsurv.formula.table import Table, is_table
@@ -24,9 +25,9 @@ def counterfactuals(design: Design, variable: str, data: Any) -> Iterator[tuple[
     if not len(frame):
         raise ArcsurvError("No row of the data is complete, so there is nothing to average over.")
     column: Any
-    if is_table(data):
+    if is_table(data) and design.columns:
         table = Table(data)
-        table.require([str(variable)])
+        check_choice("variable", str(variable), design.columns)
         label = table.label_of(str(variable))
         rows = as_dataframe(data).iloc[frame.positions]
         column, rows = rows[label], rows.iloc[_some(len(rows))].copy()

@@ -1,4 +1,4 @@
-"""Minus the log-likelihood of a network and its gradient, with no person-period table.
+"""A network's penalised loss and its gradient, with no person-period table.
 
 Time enters a unit additively, so exp(-w'x - u z) is a row's factor times an interval's, and a
 unit costs one division for each row and interval at risk.
@@ -12,7 +12,7 @@ from arcsurv.neural.intervals import FollowUp
 from arcsurv.neural.network import LARGEST_EXPONENT
 from arcsurv.simd import exp, log
 
-_BLOCK = 128  # rows whose working arrays stay in the first-level cache
+_BLOCK = 256  # rows whose working arrays stay in the cache
 _LANES = 16  # a block is worked in multiples of this, so that no loop has a scalar tail
 
 
@@ -33,10 +33,9 @@ class Likelihood:
         # For each block and interval, how many of the first rows hold all those at risk.
         self._reach = (groups * np.arange(_LANES, _BLOCK + 1, _LANES, dtype=np.int64)).max(axis=2)
 
-    def evaluate(self, theta: Floats) -> tuple[float, Floats]:
-        """Minus the log-likelihood, and its gradient."""
-        gradient = np.zeros(len(theta))
-        return _evaluate(theta, self._X, self._rows, self._reach, self.z, gradient), gradient
+    def evaluate(self, theta: Floats, decays: Floats) -> tuple[float, Floats]:
+        """Minus the log-likelihood plus sum decay theta^2, and its gradient."""
+        return _evaluate(theta, decays, self._X, self._rows, self._reach, self.z)
 
 
 def _in_blocks(columns: Floats) -> Floats:
@@ -47,8 +46,12 @@ def _in_blocks(columns: Floats) -> Floats:
 
 @kernel
 def _evaluate(
-    theta: Floats, X: Floats, rows: Floats, reach: Ints, z: Floats, gradient: Floats
-) -> float:
+    theta: Floats, decays: Floats, X: Floats, rows: Floats, reach: Ints, z: Floats
+) -> tuple[float, Floats]:
+    loss, gradient = 0.0, np.empty(len(theta))
+    for j in range(len(theta)):
+        loss += decays[j] * theta[j] ** 2
+        gradient[j] = 2 * decays[j] * theta[j]
     columns = X.shape[1]
     hidden = (len(theta) - 1) // (columns + 2)
     at_u, at_v = hidden * columns, hidden * (columns + 1)
@@ -57,46 +60,47 @@ def _evaluate(
     for k in range(len(z)):
         for h in range(hidden):
             interval[k, h] = _factor(u[h] * z[k])
-    units, back, eta = np.empty((hidden, _BLOCK)), np.empty((hidden, _BLOCK)), np.empty(_BLOCK)
-    odds = np.empty(_BLOCK)
-    loss = 0.0
+    units, back = np.zeros((hidden, _BLOCK)), np.empty((hidden, _BLOCK))
+    eta, slopes, product = np.empty(_BLOCK), np.empty(_BLOCK), np.empty(_BLOCK)
+    odds = np.empty((len(z), _BLOCK))
     for b in range(len(X)):
-        subject = np.dot(w, X[b])
+        subject, block = np.dot(w, X[b]), rows[b]
         for h in range(hidden):
             for i in range(subject.shape[1]):
                 subject[h, i] = _factor(subject[h, i])
                 back[h, i] = 0.0
-        for k in range(len(z)):
-            m, bias = reach[b, k], theta[-1]
-            if m == 0:
+        product[:] = 1.0
+        done = 0  # the rows of the interval before, whose slopes are yet to be passed back
+        for k in range(len(z) + 1):
+            m, bias = reach[b, k] if k < len(z) else 0, theta[-1]
+            both = max(m, done)
+            if both == 0:
                 continue
-            for i in range(m):
+            for i in range(both):
                 eta[i] = bias
+            slopes[done:both] = 0.0
+            # This interval's divisions and the last one's products keep different circuits busy.
             for h in range(hidden):
-                factor, weight = interval[k, h], v[h]
-                for i in range(m):
-                    units[h, i] = unit = 1.0 / (1.0 + subject[h, i] * factor)
-                    eta[i] += weight * unit
-            loss += _cross_entropy(eta, odds, rows[b], k, m)
-            total = 0.0
-            for i in range(m):
-                total += eta[i]
-            gradient[-1] += total
-            for h in range(hidden):
-                outer = inner = 0.0
-                for i in range(m):
-                    by_v = eta[i] * units[h, i]
+                factor, weight, outer, inner = interval[k % len(z), h], v[h], 0.0, 0.0
+                for i in range(both):
+                    by_v = slopes[i] * units[h, i]
                     by_input = by_v - by_v * units[h, i]
                     outer += by_v
                     inner += by_input
                     back[h, i] += by_input
+                    units[h, i] = unit = 1.0 / (1.0 + subject[h, i] * factor)
+                    eta[i] += weight * unit
                 gradient[at_v + h] += outer
-                gradient[at_u + h] += inner * v[h] * z[k]
+                gradient[at_u + h] += inner * weight * z[k - 1]
+            linear, total = _cross_entropy(eta, slopes, odds, product, block, k, m)
+            loss, done = loss + linear, m
+            gradient[-1] += total
+        loss += _logs(odds, product, block)
         by_w = np.dot(back, X[b].T)
         for h in range(hidden):
             for j in range(columns):
                 gradient[h * columns + j] += v[h] * by_w[h, j]
-    return loss
+    return loss, gradient
 
 
 @kernel
@@ -105,17 +109,41 @@ def _factor(x: float) -> float:
 
 
 @kernel
-def _cross_entropy(eta: Floats, odds: Floats, rows: Floats, k: int, m: int) -> float:
-    """The loss of a block's first m rows in interval k. `eta` becomes the derivative by it."""
+def _cross_entropy(
+    eta: Floats, slopes: Floats, odds: Floats, product: Floats, rows: Floats, k: int, m: int
+) -> tuple[float, float]:
+    """The loss of a block's first m rows in interval k, but for `_logs`, and its slope.
+
+    -log(1 - h) is max(eta, 0) + log(1 + odds), with the odds of the rarer outcome, which are at
+    most 1. Each row's slope goes into `slopes`.
+    """
     for i in range(m):
-        odds[i] = _factor(abs(eta[i]))  # of the rarer outcome, so at most 1
-    loss = 0.0
+        odds[k, i] = exp(-abs(eta[i]))
+    loss = slope = 0.0
     for i in range(m):
         begin, end, fatal = rows[0, i], rows[1, i], rows[2, i]
-        unseen, weight = rows[3, i], rows[4, i]
-        trials = weight * max(min(end, k + 1.0) - max(begin, float(k)), 0.0)
-        dead = weight * (fatal == k)
-        hazard = (1.0 if eta[i] > 0 else odds[i]) / (1.0 + odds[i])
-        loss += trials * (max(eta[i], 0.0) + log(1.0 + odds[i])) - dead * (eta[i] + unseen * hazard)
-        eta[i] = trials * hazard - dead * (1.0 + unseen * hazard * (1.0 - hazard))
+        unseen, weight, rarer, logit = rows[3, i], rows[4, i], odds[k, i], eta[i]
+        seen = min(end, k + 1.0) - max(begin, float(k))
+        trials, dead = weight * max(seen, 0.0), weight if fatal == k else 0.0
+        hazard = (1.0 if logit > 0 else rarer) / (1.0 + rarer)
+        product[i] *= 1.0 + (rarer if seen > 0 else 0.0)
+        loss += trials * max(logit, 0.0) - dead * (logit + unseen * hazard)
+        slopes[i] = trials * hazard - dead * (1.0 + unseen * hazard * (1.0 - hazard))
+        slope += slopes[i]
+    return loss, slope
+
+
+@kernel
+def _logs(odds: Floats, product: Floats, rows: Floats) -> float:
+    """One log for all of a row's intervals, less the parts of the outer two that were not seen."""
+    loss = 0.0
+    for i in range(len(product)):
+        loss += rows[4, i] * log(product[i])
+    for i in range(len(product)):
+        begin, end, weight = rows[0, i], rows[1, i], rows[4, i]
+        first, last = int(begin), int(end)
+        if first < begin < end:
+            loss -= weight * (begin - first) * log(1.0 + odds[first, i])
+        if max(last, begin) < end:
+            loss -= weight * (last + 1 - end) * log(1.0 + odds[last, i])
     return loss

@@ -19,7 +19,7 @@ from arcsurv.parallel import run_jobs
 DECAYS = (0.05, 0.1, 0.2, 0.4, 0.8, 1.6, 3.2)
 BIAS_DECAY = 0.001
 MAX_WEIGHTS = 10_000  # the optimiser and the criteria hold a square matrix of this size
-MAX_INTERVALS = 1000
+MAX_INTERVALS = 1000  # the loss multiplies this many numbers of up to 2
 
 Value = TypeVar("Value", int, float)
 
@@ -69,7 +69,7 @@ class PLANNModel(Model):
         criterion: str = "evidence",
         bias_decay: float | None = None,
         calibrate: bool = True,
-        tol: float = 1e-7,
+        tol: float = 1e-6,
         seed: int = 0,
         n_jobs: int = 1,
         progress: bool | None = None,

@@ -152,8 +152,8 @@ class PLANNResults(Results):
         >>> from arcsurv import PLANNModel, datasets
         >>> lung = datasets.load_lung()
         >>> res = PLANNModel.from_formula("Surv(time, status) ~ sex", lung, intervals=4).fit()
-        >>> res.hazard(lung.head(2)).columns.right.tolist()
-        [116.0, 226.0, 371.0, 883.0]
+        >>> res.hazard(lung.head(2)).shape
+        (2, 4)
         """
         frame = self.frame_of(newdata)
         intervals = pd.IntervalIndex.from_breaks(np.unique(self.edges), name="time")

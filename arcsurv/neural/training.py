@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 from scipy import sparse
@@ -20,8 +20,10 @@ from arcsurv.neural.intervals import Intervals
 from arcsurv.neural.loss import Likelihood
 from arcsurv.neural.network import Network, average, count_weights
 
-_START_SD = 0.2
-_START_VARIANCE = 0.05  # BFGS's first guess at the inverse Hessian
+_START_SD = 0.45  # of a unit's input
+_START_VARIANCE = (
+    7.0  # over the events, BFGS's first guess; a fixed one doubles the steps at 30,000
+)
 
 
 @dataclass(frozen=True)
@@ -70,18 +72,15 @@ class Trainer:
 
     def train(self, recipe: Recipe, start: int = 0) -> Fit:
         """Minimise the penalised loss from small random weights and the overall hazard."""
-        decays = recipe.decays(self.likelihood.X.shape[1])
-
-        def objective(theta: Floats) -> tuple[float, Floats]:
-            loss, gradient = self.likelihood.evaluate(theta)
-            pull = decays * theta
-            return loss + pull @ theta, gradient + 2 * pull
-
+        columns = self.likelihood.X.shape[1]
+        decays = recipe.decays(columns)
         rows = self.likelihood.follow_up
         events, trials = self.weights @ rows.event, self.weights @ (rows.exit - rows.terms[0])
-        theta = np.random.default_rng([recipe.seed, start]).normal(0, _START_SD, len(decays))
+        rng = np.random.default_rng([recipe.seed, start])
+        theta = rng.normal(0, _START_SD / np.sqrt(columns), len(decays))
         theta[-1] = logit(events / (trials + 1))
-        theta, loss, converged = minimise(objective, theta, _START_VARIANCE, recipe.tol)
+        objective = partial(self.likelihood.evaluate, decays=decays)
+        theta, loss, converged = minimise(objective, theta, _START_VARIANCE / events, recipe.tol)
         return Fit(recipe, Network(theta, recipe.hidden), float(loss), converged)
 
     def criteria(self, fit: Fit) -> dict[str, float]:
