@@ -1,0 +1,34 @@
+"""Times adelie for peers.py, in adelie's own environment. The arguments are those of peers.R."""
+
+import os
+import sys
+
+import adelie
+import numpy as np
+from timing import fastest
+
+
+def read(name, default=None):
+    return np.fromfile(name) if os.path.exists(name) else default
+
+
+def main(folder, ties, threads):
+    os.chdir(folder)
+    stop, status, weights, strata = map(read, ["time", "status", "weights", "strata"])
+    start, X = read("start", 0 * stop), read("X").reshape(len(stop), -1, order="F")
+    settings = {"alpha": read("l1_ratio")[0], "lmda_path": read("lams"), "n_threads": int(threads)}
+    strata = None if strata is None else strata.astype(int)
+
+    def fit():
+        glm = adelie.glm.cox(start, stop, status, strata=strata, weights=weights, tie_method=ties)
+        return adelie.grpnet(
+            X, glm, intercept=False, early_exit=False, progress_bar=False, **settings
+        )
+
+    seconds, path = fastest(fit, int(threads))
+    path.betas.toarray().tofile("betas")
+    print(seconds)
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

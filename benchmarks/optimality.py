@@ -1,0 +1,62 @@
+"""The optimality conditions, computed from their definition with none of arcsurv's code."""
+
+import numpy as np
+
+
+def loss_slope(problem):
+    """The function from a linear predictor to the derivative of -loglik / W by it."""
+    n, weights = len(problem.time), problem.row_weights
+    start = np.full(n, -np.inf) if problem.start is None else problem.start
+    ranks = np.unique(np.r_[start, problem.time], return_inverse=True)[1].reshape(2, n)
+    # One axis of time on which the strata follow one another.
+    start, stop = ranks + (0 if problem.strata is None else 2 * n * problem.strata)
+    dead = np.flatnonzero(problem.status)
+    dead = dead[stop[dead].argsort()]
+    _, first, tie, size = np.unique(stop[dead], True, True, True)
+    gone = (np.arange(len(dead)) - first[tie]) / size[tie] * (problem.ties == "efron")
+    mean_weight = (np.bincount(tie, weights[dead]) / size)[tie]
+
+    def sums_from_each_death(ends):
+        order = (-ends).argsort()
+        count = np.searchsorted(-ends[order], -stop[dead], "right")
+        return lambda values: _running(values[order])[count]
+
+    not_left, not_entered = sums_from_each_death(stop), sums_from_each_death(start)
+    entry, exit = np.searchsorted(stop[dead], [start, stop], "right")
+
+    def slope(eta):
+        risk = weights * np.exp(eta - eta.max())
+        at_risk = (not_left(risk) - not_entered(risk)).astype(float)
+        hazard = mean_weight / (at_risk - gone * np.bincount(tie, risk[dead])[tie])
+        cumulative = _running(hazard)
+        exposure = (cumulative[exit] - cumulative[entry]).astype(float)
+        exposure[dead] -= np.bincount(tie, gone * hazard)[tie]
+        return (risk * exposure - weights * problem.status) / weights.sum()
+
+    return slope
+
+
+def _running(values):
+    return np.r_[0, values.cumsum(dtype=np.longdouble)]  # differences of these must not cancel
+
+
+def violation(problem, lams, betas, coupling=None):
+    """The largest violation on standardised columns. `betas` has a row for each lambda."""
+    mean, scale = problem.moments
+    slope, b, lams = loss_slope(problem), betas * scale, np.asarray(lams)[:, None]
+    slopes = np.array([slope(eta) for eta in np.ascontiguousarray(betas @ problem.X.T)])
+    pull = b if coupling is None else _kernel_pull((problem.X - mean) / scale, b, coupling)
+    gradient = slopes @ problem.X / scale + lams * (1 - problem.l1_ratio) * pull
+    l1 = lams * problem.l1_ratio
+    return np.where(b == 0, abs(gradient) - l1, abs(gradient + l1 * np.sign(b))).max().clip(0)
+
+
+def _kernel_pull(Z, b, coupling, sigma=0.3):
+    """The gradient of the kernel elastic net's quadratic, from K's rows for the columns in use."""
+    used = b.any(axis=0)
+    K = np.exp((Z[:, used].T @ Z / len(Z) - 1) / sigma**2)
+    if coupling == "kernel":
+        return 2 * b[:, used] @ K
+    pull = b - 2 * b[:, used] @ K
+    pull[:, used] += 2 * b[:, used] * K.sum(axis=1)
+    return pull

@@ -1,0 +1,71 @@
+# Times R's packages for peers.py: Rscript peers.R FOLDER TIES THREADS JOB...
+# FOLDER holds arrays as raw doubles. A job prints its seconds; a path is also written to FOLDER.
+library(survival)
+
+arguments <- commandArgs(trailingOnly = TRUE)
+setwd(arguments[1])
+ties <- arguments[2]
+clock <- if (arguments[3] == "1") c("user.self", "sys.self") else "elapsed"
+
+read <- function(name) if (file.exists(name)) readBin(name, "double", file.size(name) / 8)
+
+# The rule of timing.py. R's clock ticks in milliseconds, so quick calls are timed in batches.
+fastest <- function(job) {
+  times <- c()
+  spent <- 0
+  while (spent < if (length(times) < 3) 3 else 0.3) {
+    calls <- if (length(times)) ceiling(0.05 / max(min(times), 1e-3)) else 1
+    seconds <- sum(system.time(for (call in seq_len(calls)) answer <<- job(), FALSE)[clock])
+    times <- c(times, seconds / calls)
+    spent <- spent + seconds
+  }
+  min(times)
+}
+
+time <- read("time")
+status <- read("status")
+x <- if (file.exists("X")) {
+  matrix(read("X"), length(time))
+} else {
+  Matrix::sparseMatrix(read("indices"), p = read("indptr"), x = read("data"), index1 = FALSE)
+}
+y <- if (file.exists("start")) Surv(read("start"), time, status) else Surv(time, status)
+if (file.exists("strata")) y <- glmnet::stratifySurv(y, read("strata") + 1)
+weights <- read("weights")
+lams <- read("lams")
+alpha <- read("l1_ratio")
+
+delayedAssign("rows", data.frame(x, time, status))
+delayedAssign("fit", coxph(Surv(time, status) ~ ., rows, ties = ties, x = TRUE))
+delayedAssign("risk", fit$linear.predictors)
+delayedAssign("groups", data.frame(time, status, arm = x[, 1] > 0))
+residual <- function(type) function() residuals(fit, type)
+
+jobs <- list(
+  glmnet = function() {
+    glmnet::glmnet(x, y, "cox", weights, alpha = alpha, lambda = lams, cox.ties = ties)
+  },
+  cv.glmnet = function() {
+    glmnet::cv.glmnet(x, y, weights, lambda = lams, family = "cox", alpha = alpha, cox.ties = ties)
+  },
+  coxph = function() sqrt(diag(vcov(coxph(Surv(time, status) ~ ., rows, ties = ties)))),
+  concordance = function() concordancefit(y, risk, reverse = TRUE),
+  curves = function() summary(survfit(fit, rows[1:100, ], se.fit = FALSE), quantile(time, 1:9 / 10)),
+  intervals = function() summary(survfit(fit, rows[1:100, ]), quantile(time, 1:9 / 10)),
+  martingale = residual("martingale"),
+  deviance = residual("deviance"),
+  score = residual("score"),
+  dfbeta = residual("dfbeta"),
+  schoenfeld = residual("schoenfeld"),
+  scaled_schoenfeld = residual("scaledsch"),
+  cox.zph = function() cox.zph(fit),
+  survfit = function() summary(survfit(Surv(time, status) ~ arm, groups), times = 0)$table,
+  survdiff = function() survdiff(Surv(time, status) ~ arm, groups)
+)
+
+for (name in arguments[-(1:3)]) {
+  if (grepl("glmnet", name)) loadNamespace("glmnet")
+  set.seed(0)
+  cat(fastest(jobs[[name]]), "\n")
+  if (name == "glmnet") writeBin(as.vector(as.matrix(answer$beta)), "betas")
+}

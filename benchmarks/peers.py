@@ -1,0 +1,91 @@
+"""How each peer is called. Its data is put into the form that it likes before the clock starts."""
+
+import os
+import subprocess
+import tempfile
+import warnings
+from pathlib import Path
+
+import numpy as np
+from scipy import sparse
+
+from benchmarks.timing import fastest, thread_settings
+
+HERE = Path(__file__).parent
+CAP = 60  # seconds for a peer's whole process
+
+
+class Skipped(Exception):
+    """A peer that does not count; the message says why."""
+
+
+def standardised(problem):
+    """The columns for the peers: glmnet 5.0 needs them centred, and the others do not scale."""
+    mean, scale = problem.moments
+    return np.asfortranarray((problem.X - mean) / scale)
+
+
+def run_script(command, problem, lams=None, threads=1, jobs=()):
+    """The seconds that a peer's script prints, and the path that it leaves."""
+    arrays = {name: getattr(problem, name) for name in ("time", "status", "start", "strata")}
+    arrays |= {"weights": problem.weights, "l1_ratio": problem.l1_ratio, "lams": lams}
+    if sparse.issparse(problem.X):
+        X = sparse.csc_array(problem.X / problem.moments[1])
+        arrays |= {"data": X.data, "indices": X.indices, "indptr": X.indptr}
+    else:
+        arrays["X"] = standardised(problem).T
+    with tempfile.TemporaryDirectory() as folder:
+        for name, values in arrays.items():
+            if values is not None:
+                np.asarray(values, float).tofile(Path(folder, name))
+        command = [*command, folder, problem.ties, str(threads), *jobs]
+        environment = os.environ | thread_settings(threads)
+        try:
+            done = subprocess.run(command, env=environment, capture_output=True, timeout=CAP)
+        except FileNotFoundError:
+            raise Skipped(f"{command[0]} is not installed") from None
+        except subprocess.TimeoutExpired:
+            raise Skipped(f"stopped after {CAP} s") from None
+        if done.returncode:
+            raise Skipped("failed: " + " ".join(done.stderr.decode().split())[-150:])
+        betas = Path(folder, "betas")
+        path = np.fromfile(betas).reshape(-1, problem.X.shape[1]) if betas.exists() else None
+    return [float(seconds) for seconds in done.stdout.split()], path
+
+
+def r_seconds(job, problem, lams=None):
+    """The time of one of the jobs of peers.R."""
+    return run_script(["Rscript", HERE / "peers.R"], problem, lams, jobs=[job])[0][0]
+
+
+def glmnet(problem, lams, threads):
+    (seconds,), path = run_script(["Rscript", HERE / "peers.R"], problem, lams, threads, ["glmnet"])
+    return seconds, path
+
+
+def adelie(problem, lams, threads):
+    if not (python := os.environ.get("ADELIE_PYTHON")):
+        raise Skipped("ADELIE_PYTHON is not set")
+    (seconds,), path = run_script([python, HERE / "adelie_path.py"], problem, lams, threads)
+    return seconds, path
+
+
+def scikit_survival(problem, lams, threads):
+    from sksurv.linear_model import CoxnetSurvivalAnalysis
+
+    X, y = standardised(problem), np.rec.fromarrays([problem.status, problem.time])
+    coxnet = CoxnetSurvivalAnalysis(alphas=lams, l1_ratio=problem.l1_ratio)
+    return fastest(lambda: coxnet.fit(X, y).coef_.T, threads)
+
+
+def contest(peers, measure):
+    """Each peer's seconds, and a note on each. `measure(peer)` gives seconds and a remark."""
+    seconds, notes = {}, []
+    for name, peer in peers.items():
+        try:
+            with warnings.catch_warnings(action="ignore"):
+                seconds[name], remark = measure(peer)
+            notes.append(f"{name} {seconds[name]:.3g} s{remark}")
+        except (Skipped, ImportError, ArithmeticError) as reason:
+            notes.append(f"{name} skipped ({reason})")
+    return seconds, notes
