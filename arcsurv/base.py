@@ -25,20 +25,8 @@ if TYPE_CHECKING:
 class Model:
     """Data that is checked and ready to fit.
 
-    A subclass gives `fit`, and `configure` if it has settings.
-
-    Parameters
-    ----------
-    y : Surv
-        The outcome.
-    X : array, DataFrame or scipy.sparse matrix
-        The covariates, one row a subject.
-    strata, offset, weights, cluster : array-like, optional
-        One value a row.
-    missing : {"drop", "raise"}
-        What to do with rows that have a gap.
-    **settings
-        The model's own, such as `ties`.
+    A subclass gives `fit`, and `configure` if it has settings. The constructor takes arrays, as
+    `RegCoxModel` describes.
     """
 
     frame: Frame

@@ -65,7 +65,8 @@ def _refit_one(
         warnings.simplefilter("ignore", ArcsurvWarning)
         try:
             fit = results.refit(resample(frame, np.random.default_rng(seed)), **changes)
-            return measure(fit), bool(getattr(fit, "converged", True))
+            settled = getattr(fit, "converged", True) and not len(getattr(fit, "unbounded", ()))
+            return measure(fit), bool(settled)
         except ArcsurvError as error:
             return str(error), None
 

@@ -115,7 +115,7 @@ def wald_limits(
     own = np.exp(log_variance - 2 * baseline.steps.log_cumhaz)[used]
     spread = x @ covariance
     variance = (own + _dots(mean @ covariance, mean))[step] + _dots(spread, x)[:, None]
-    for column in range(step.shape[1]):
+    for column in range(cumhaz.shape[1]):
         variance[:, column] -= 2 * _dots(spread, mean[step[:, column]])
     finite = np.where(np.isfinite(cumhaz), cumhaz, 0)
     with np.errstate(over="ignore", invalid="ignore"):

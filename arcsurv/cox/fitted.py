@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any, Self, TypeAlias
 
 import numpy as np
 from scipy import sparse
@@ -54,11 +54,28 @@ class FittedCox(Results):
         super().__init__(model, options)
         self.estimate, self.cv, self.ties = estimate, cv, model.ties
         self.lam, self.kkt = float(estimate.lam), float(estimate.kkt)
-        self.converged = bool(estimate.converged)
+        self.converged, self.unbounded = bool(estimate.converged), estimate.unbounded
         self.penalty = None if estimate.penalty is None else str(estimate.penalty)
         self.aliased = np.flatnonzero(np.isnan(estimate.beta))
         self.beta = np.where(np.isnan(estimate.beta), 0, estimate.beta)
         self.active = np.flatnonzero(self.beta if self.penalty else ~np.isnan(estimate.beta))
+
+    @classmethod
+    def from_state(cls, state: dict[str, Any]) -> Self:
+        """The results that `save` wrote, if their arrays fit together."""
+        fit = super().from_state(state)
+        base, p, k = fit.baseline, len(fit.design.names), len(fit.active)
+        sets, strata = len(base.time), len(fit.design.strata_labels) or 1
+        shapes: list[Any] = [(fit.beta, p), (fit.center, p), (base.follow_up, strata)]
+        shapes += [(base.time, sets), (base.stratum, sets), (base.log_hazard, sets)]
+        if fit.uncertainty is not None:
+            shapes += [
+                (fit.uncertainty.log_hazard_variance, sets),
+                (fit.uncertainty.means, sets, k),
+            ]
+        if any(array.shape != tuple(shape) for array, *shape in shapes):
+            raise ValueError("its arrays do not fit together")
+        return fit
 
     @cached_property
     def center(self) -> Floats:
@@ -101,17 +118,25 @@ class FittedCox(Results):
         """Some columns of `X` (by default, of the fitted rows), dense and less their means."""
         X = self.model.frame.X if X is None else X
         check_size("A dense design", X.shape[0], len(columns), _FEWER_COLUMNS)
-        dense = X[:, columns].toarray("C") if sparse.issparse(X) else X.take(columns, axis=1)
-        return dense - self.center[columns]
+        if len(columns) < X.shape[1] or (np.diff(columns) != 1).any():
+            X = X[:, columns]
+        return np.subtract(
+            X.toarray() if sparse.issparse(X) else X, self.center[columns], order="C"
+        )
 
     def by_blocks(self, function: Callable[[Floats], Floats], columns: Ints) -> Floats:
         """`function` of the centred columns, a few at a time, joined along its last axis."""
-        return np.concatenate([function(x) for x in self._blocks(columns)], axis=-1)
-
-    def _blocks(self, columns: Ints) -> Iterator[Floats]:
         size = max(1, _BLOCK // len(self.model.frame))
-        for start in range(0, max(1, len(columns)), size):
-            yield self.centred(columns[start : start + size])
+        first = function(self.centred(columns[:size]))
+        if len(columns) <= size:
+            return first
+        joined = np.empty((*first.shape[:-1], len(columns)))
+        joined[..., :size] = first
+        for start in range(size, len(columns), size):
+            joined[..., start : start + size] = function(
+                self.centred(columns[start : start + size])
+            )
+        return joined
 
     @cached_property
     def likelihood(self) -> PartialLikelihood:

@@ -122,7 +122,7 @@ def _tests(fit: FittedCox, g: Floats) -> pd.DataFrame:
     place = np.full(len(fit.beta), -1)
     place[active] = np.arange(len(active))
     tests = []
-    for name, columns in [*fit.design.terms.items(), ("GLOBAL", active)]:
+    for name, columns in [*fit.design.terms.items(), ("GLOBAL", active.tolist())]:
         own = place[columns][place[columns] >= 0]
         if len(own):
             own = own[testable[own]]

@@ -11,11 +11,18 @@ from arcsurv.cox.fitted import FittedCox
 from arcsurv.exceptions import ArcsurvError, first_few
 from arcsurv.plotting.residuals import MOST_PANELS, plot_scatters
 
-KINDS = ("martingale", "deviance", "score", "dfbeta", "schoenfeld", "scaled_schoenfeld")
+KINDS = {
+    "martingale": "Martingale residual",
+    "deviance": "Deviance residual",
+    "score": "Score residual",
+    "dfbeta": "Change in the coefficient",
+    "schoenfeld": "Schoenfeld residual",
+    "scaled_schoenfeld": "Scaled Schoenfeld residual",
+}
 
 
-def residuals(fit: FittedCox, kind: str) -> pd.Series | pd.DataFrame:
-    """One kind of residual, labelled."""
+def residuals(fit: FittedCox, kind: str, columns: Ints | None = None) -> Any:
+    """One kind of residual, labelled; `columns` narrows a table of them."""
     check_choice("kind", kind, KINDS)
     frame, names = fit.model.frame, fit.design.names
     if kind == "martingale":
@@ -23,16 +30,18 @@ def residuals(fit: FittedCox, kind: str) -> pd.Series | pd.DataFrame:
     if kind == "deviance":
         return pd.Series(_deviance(frame.y.event, fit.likelihood.expected), frame.index, name=kind)
     rows: Any = events_in_order(fit) if kind.endswith("schoenfeld") else slice(None)
-    index, every = frame.index[rows], np.arange(len(names))
-    check_size("A table of residuals", len(index), len(names), "Use the martingale residuals.")
+    index, columns = frame.index[rows], np.arange(len(names)) if columns is None else columns
+    check_size("A table of residuals", len(index), len(columns), "Use the martingale residuals.")
     if kind == "score":
-        values = fit.by_blocks(fit.likelihood.score_residuals, every)
+        values = fit.by_blocks(fit.likelihood.score_residuals, columns)
     elif kind == "schoenfeld":
-        values = schoenfeld(fit, rows, every)
+        values = schoenfeld(fit, rows, columns)
     else:
-        values = np.zeros((len(index), len(names)))
-        values[:, fit.active] = _dfbeta(fit) if kind == "dfbeta" else scaled_schoenfeld(fit, rows)
-    return pd.DataFrame(values, index, names, copy=False)
+        values = _dfbeta(fit) if kind == "dfbeta" else scaled_schoenfeld(fit, rows)
+        if not np.array_equal(fit.active, columns):  # a column outside the model gets zeros
+            values, of_active = np.zeros((len(index), len(columns))), values
+            values[:, np.isin(columns, fit.active)] = of_active[:, np.isin(fit.active, columns)]
+    return pd.DataFrame(values, index, [names[j] for j in columns], copy=False)
 
 
 def events_in_order(fit: FittedCox) -> Ints:
@@ -54,7 +63,8 @@ def scaled_schoenfeld(fit: FittedCox, events: Ints) -> Floats:
 
 def _dfbeta(fit: FittedCox) -> Floats:
     changes = fit.by_blocks(fit.likelihood.score_residuals, fit.active) @ fit.bread
-    return changes * fit.model.frame.weights[:, None]
+    changes *= fit.model.frame.weights[:, None]
+    return changes
 
 
 def _deviance(event: Any, expected: Floats) -> Floats:
@@ -64,14 +74,16 @@ def _deviance(event: Any, expected: Floats) -> Floats:
     return np.sign(martingale) * np.sqrt(np.maximum(-2 * (martingale + log_expected), 0))
 
 
+def _columns_of(fit: FittedCox, terms: Any) -> Ints:
+    return np.array([j for name in np.ravel(terms) for j in fit.design.columns_of(name)], np.int64)
+
+
 def chosen_columns(fit: FittedCox, terms: Any) -> Ints:
     """Where among the active columns the `terms` are; by default, all that fit on a page."""
     if terms is None:
         chosen = np.arange(min(len(fit.active), MOST_PANELS))
     else:
-        names = [terms] if isinstance(terms, str) else terms
-        columns = [column for name in names for column in fit.design.columns_of(name)]
-        chosen = np.flatnonzero(np.isin(fit.active, columns))
+        chosen = np.flatnonzero(np.isin(fit.active, _columns_of(fit, terms)))
     if not len(chosen):
         kept = first_few(fit.design.names[column] for column in fit.active) or "none"
         raise ArcsurvError(f"There is no coefficient to plot. Those in the model: {kept}.")
@@ -80,20 +92,18 @@ def chosen_columns(fit: FittedCox, terms: Any) -> Ints:
 
 def plot_residuals(fit: FittedCox, kind: str, terms: Any, ax: Any) -> Any:
     """Residuals against what shows their pattern best; see `CoxResults.plot_residuals`."""
-    values, frame = residuals(fit, kind).to_numpy(), fit.model.frame
-    label = f"{kind.replace('_', ' ').capitalize().replace('scho', 'Scho')} residual"
-    if values.ndim == 1 and terms is None:
-        return plot_scatters([(fit.risk_of(frame), values, "Linear predictor", label, "")], ax)
-    if values.ndim == 1:
-        names = [terms] if isinstance(terms, str) else terms
-        columns = np.array([j for name in names for j in fit.design.columns_of(name)], np.int64)
-        x = fit.centred(columns) + fit.center[columns]
-        titles = [fit.design.names[j] for j in columns]
-        return plot_scatters([(own, values, name, label, "") for own, name in zip(x.T, titles)], ax)
-    if kind.endswith("schoenfeld"):
-        across, name = frame.y.stop[events_in_order(fit)], "Time"
-    else:
-        across, name = frame.positions, "Row"
-    columns = fit.active[chosen_columns(fit, terms)]
-    panels = [(across, values[:, j], name, label, fit.design.names[j]) for j in columns]
-    return plot_scatters(panels, ax, smooth=name == "Time")
+    label, frame = KINDS[check_choice("kind", kind, KINDS)], fit.model.frame
+    if kind in ("martingale", "deviance"):
+        if terms is None:
+            against = {"Linear predictor": fit.risk_of(frame)}
+        else:
+            columns = _columns_of(fit, terms)
+            x = fit.centred(columns) + fit.center[columns]
+            against = {fit.design.names[j]: own for j, own in zip(columns, x.T)}
+        values = residuals(fit, kind).to_numpy()
+        return plot_scatters([(x, values, name, label, "") for name, x in against.items()], ax)
+    table = residuals(fit, kind, fit.active[chosen_columns(fit, terms)])
+    timed = kind.endswith("schoenfeld")
+    x, across = (frame.y.stop[events_in_order(fit)], "Time") if timed else (frame.positions, "Row")
+    scatters = [(x, own.to_numpy(), across, label, str(name)) for name, own in table.items()]
+    return plot_scatters(scatters, ax, smooth=timed)

@@ -52,14 +52,15 @@ class CoxResults(FittedCox, WaldInference):
 
     kind = "cox"
     saved: ClassVar[dict[str, type]] = {
-        **dict.fromkeys(["beta", "aliased", "active", "center", "bread", "sandwich"], np.ndarray),
+        **dict.fromkeys(["beta", "center", "bread", "sandwich"], np.ndarray),
+        **dict.fromkeys(["active", "aliased", "unbounded"], np.ndarray),
         **dict.fromkeys(["lam", "kkt", "llf", "llnull", "df_model", "mean_offset"], float),
         **dict.fromkeys(["concordance", "concordance_se"], float),
         **dict.fromkeys(["nobs", "n_events"], int),
         **dict.fromkeys(["ties", "penalty", "outcome_signature"], str),
         **dict.fromkeys(["converged", "robust"], bool),
         **dict.fromkeys(["facts", "notes"], list),
-        "tests": pd.DataFrame,
+        "overall_tests": pd.DataFrame,
         "cv": CrossValidation,
         "baseline": Baseline,
         "uncertainty": Uncertainty,
@@ -124,10 +125,15 @@ class CoxResults(FittedCox, WaldInference):
             frame.y, self.eta, weights=frame.weights, strata=frame.strata, cluster=frame.cluster
         )
 
-    @cached_property
+    @property
     def tests(self) -> pd.DataFrame:
         """The `lr`, `wald` and `score` tests of all coefficients, and `robust_score` if robust."""
         self.refuse_penalty()
+        return self.overall_tests.copy()
+
+    @cached_property
+    def overall_tests(self) -> pd.DataFrame:
+        """What `tests` gives a copy of."""
         return inference.overall_tests(self)
 
     @cached_property
@@ -183,7 +189,7 @@ class CoxResults(FittedCox, WaldInference):
         centered : bool
             For the mean row, and not for covariates and offset zero.
         """
-        log_ratio = 0 if centered else -(self.center @ self.beta + self.mean_offset)
+        log_ratio = 0 if centered else -float(self.center @ self.beta + self.mean_offset)
         return self.baseline.table(times, log_ratio, self.design.strata_labels)
 
     def residuals(self, kind: str = "martingale") -> Any:
@@ -255,7 +261,7 @@ class CoxResults(FittedCox, WaldInference):
             such a file as you would the data.
         """
         if self.penalty:
-            self._write(path, bread=None, sandwich=None, tests=None, uncertainty=None)
+            self._write(path, bread=None, sandwich=None, overall_tests=None, uncertainty=None)
         elif intervals:
             self._write(path)
         else:
@@ -275,7 +281,7 @@ class CoxResults(FittedCox, WaldInference):
             Sentences for the summary. Both survive `save`.
         """
         results = copy.copy(self)
-        for stale in ("robust", "sandwich", "tests", "notes"):
+        for stale in ("robust", "sandwich", "overall_tests", "notes"):
             vars(results).pop(stale, None)
         results.custom_score_variance = score_variance or self.custom_score_variance
         results.added_notes = [*self.added_notes, *notes]

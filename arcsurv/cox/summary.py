@@ -71,10 +71,10 @@ def wald_tables(fit: WaldInference, robust: bool, alpha: float) -> list[pd.DataF
 def notes_on(fit: CoxResults) -> list[str]:
     """What a reader must know about the data and the fit."""
     names, notes = fit.design.names, [*fit.design.notes, *note_on_aliased(fit)]
-    if len(fit.estimate.unbounded):
+    if len(fit.unbounded):
         notes.append(
             "The likelihood has no finite maximum: the coefficient of "
-            f"{first_few((names[j] for j in fit.estimate.unbounded), 50)} may be infinite, and "
+            f"{first_few((names[j] for j in fit.unbounded), 50)} may be infinite, and "
             "its standard error and Wald test mean nothing. A penalty gives a finite estimate."
         )
     elif not fit.converged:

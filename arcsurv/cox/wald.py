@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 import pandas as pd
-from scipy.special import ndtr, ndtri
+from scipy.special import ndtr
 
-from arcsurv.checks import check_number
 from arcsurv.cox.chisquare import chi_square, table_of_tests
+from arcsurv.curves.base import critical_value
 from arcsurv.exceptions import ArcsurvError, first_few
 from arcsurv.plotting.forest import plot_forest
 
@@ -95,7 +95,7 @@ class WaldInference:
 
     def conf_int(self, alpha: float = 0.05) -> pd.DataFrame:
         """Limits of the coefficients at level 1 - `alpha`: columns 0 and 1, as in statsmodels."""
-        margin = self.bse * ndtri(1 - check_number("alpha", alpha, 0, 1, strict=True) / 2)
+        margin = self.bse * critical_value(alpha)
         return pd.DataFrame({0: self.params - margin, 1: self.params + margin})
 
     def tidy(self, alpha: float = 0.05) -> pd.DataFrame:

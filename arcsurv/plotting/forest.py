@@ -36,8 +36,8 @@ def plot_forest(
         ax.hlines(height, drawn[:, 1], drawn[:, 2], color=COLORS[0], linewidth=1.4)
     ax.plot(np.where(beyond, np.nan, drawn)[:, 0], height, "s", color=COLORS[0], markersize=5)
     for marker, side in (("<", logs < 0), (">", logs > 0)):
-        row, column = np.nonzero(beyond & side)
-        ax.plot(drawn[row, column], row, marker, color=COLORS[0], markersize=5)
+        cut = np.nonzero(beyond & side)
+        ax.plot(drawn[cut], cut[0], marker, color=COLORS[0], markersize=5)
 
     ax.set(xscale="log", xlabel="Hazard ratio", ylim=(max(len(rows), 1) - 0.4, -0.6))
     low, high = ax.get_xlim()
@@ -51,13 +51,12 @@ def plot_forest(
     ax.tick_params(axis="y", length=0)
     ax.spines["left"].set_visible(False)
 
-    beside = {"xytext": (8, 0), "textcoords": "offset points", "annotation_clip": False}
+    beside: Any = {"xytext": (8, 0), "textcoords": "offset points", "annotation_clip": False}
+    at_row = ax.get_yaxis_transform()
     for row, values in enumerate(logs):
-        ax.annotate(
-            _figures(values), (1, row), xycoords=ax.get_yaxis_transform(), va="center", **beside
-        )  # type: ignore[arg-type]
+        ax.annotate(_figures(values), (1, row), xycoords=at_row, va="center", **beside)
     heading = "HR" if limits is None else f"HR ({100 * (1 - alpha):g}% CI)"
-    ax.annotate(heading, (1, 1), xycoords="axes fraction", va="bottom", weight="bold", **beside)  # type: ignore[arg-type]
+    ax.annotate(heading, (1, 1), xycoords="axes fraction", va="bottom", weight="bold", **beside)
     if len(rows) < len(coefficients):
         ax.set_title(f"The {len(rows)} largest of {len(coefficients):,}", loc="left", size=10)
     elif not len(rows):

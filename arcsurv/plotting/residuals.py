@@ -74,7 +74,8 @@ def _draw(
     if len(y) > _MOST_POINTS:  # an even sample, and the extremes that a reader looks for
         by_size = np.argsort(y)
         shown = np.r_[by_size[:20], by_size[20 : -20 : len(y) // _MOST_POINTS], by_size[-20:]]
-    ax.plot(x[shown], y[shown], ".", color="0.4", alpha=0.45, markersize=4, markeredgewidth=0)
+    size = 6 if len(y) < 500 else 4
+    ax.plot(x[shown], y[shown], ".", color="0.3", alpha=0.5, markersize=size, markeredgewidth=0)
     ax.axhline(level, **GUIDE)
     if smooth and len(y) and np.ptp(x) > 0:
         grid, line, leverage = _spline(x, y)

@@ -1,0 +1,87 @@
+import numpy as np
+import pytest
+from joblib import parallel_config
+from numpy.testing import assert_allclose
+
+from arcsurv import RegCoxModel
+from arcsurv.exceptions import ArcsurvError, ArcsurvWarning
+from arcsurv.selection import resample
+from arcsurv.validation import refit_resamples
+from tests.cox.fits import LUNG, fit, lung_fit, simulated
+from tests.reference import table
+
+ROWS = ["concordance", "calibration_slope", "brier"]
+
+
+def test_it_equals_a_plain_loop_over_resamples():
+    res, data = lung_fit(), table("lung")
+    found = res.validate(4, seed=5)
+    times, optimisms = found.attrs["times"], []
+    for seed in np.random.SeedSequence(5).spawn(4):
+        rows = data.iloc[resample(res.model.frame, np.random.default_rng(seed)).positions]
+        refit = fit(LUNG, rows)
+        optimisms.append(refit.evaluate(rows, times)[ROWS] - refit.evaluate(data, times)[ROWS])
+    assert list(found.index) == ROWS
+    assert_allclose(found["apparent"], res.evaluate(data)[ROWS])
+    assert_allclose(found["apparent"][:2], [res.concordance, 1])
+    assert_allclose(found["optimism"], np.mean(optimisms, axis=0))
+    assert_allclose(found["corrected"], found["apparent"] - found["optimism"])
+
+
+def test_the_seed_alone_decides():
+    once = lung_fit().validate(4)
+    with parallel_config(backend="threading"):
+        assert lung_fit().validate(4, n_jobs=2).equals(once)
+    assert not lung_fit().validate(4, seed=1).equals(once)
+
+
+def test_each_resample_chooses_its_own_lambda():
+    res = RegCoxModel.from_formula(LUNG, table("lung")).fit(cv=3)
+    assert len({res.lam, *res.bootstrap(3).lams}) == 4
+
+
+@pytest.mark.parametrize("labelled", ["table", "fitted rows"])
+def test_given_folds_follow_their_rows_into_a_resample(labelled):
+    model = RegCoxModel.from_formula(LUNG, table("lung"))
+    folds, lams = np.arange(228) % 3, [0.1, 0.01]
+    res = model.fit(cv=folds if labelled == "table" else folds[model.frame.positions], lams=lams)
+    (refit,) = refit_resamples(res, lambda refit: refit, 1, 0, 1, False).answers
+    rows = refit.model.frame.positions
+    direct = RegCoxModel.from_formula(LUNG, table("lung").iloc[rows]).fit(cv=folds[rows], lams=lams)
+    assert_allclose(refit.cv.table, direct.cv.table)
+
+
+def test_failed_resamples_are_counted():
+    data = simulated(0, 30).assign(status=[1] + [0] * 29, time=range(1, 31))
+    res = fit("Surv(time, status) ~ x0", data, "ridge", 0.1)
+    seeds = np.random.SeedSequence(0).spawn(12)
+    eventless = sum(
+        0 not in resample(res.model.frame, np.random.default_rng(s)).positions for s in seeds
+    )
+    with pytest.warns(ArcsurvWarning, match=f"{eventless} of 12 resamples failed.*no event"):
+        assert res.validate(12).attrs["failed"] == eventless
+
+
+def test_no_answer_is_given_when_all_fail():
+    def refuse(_):
+        raise ArcsurvError("No good.")
+
+    with pytest.raises(ArcsurvError, match=r"All 2 resamples failed.*No good"):
+        refit_resamples(lung_fit(), refuse, 2, 0, 1, False)
+
+
+def test_resamples_with_no_finite_maximum_are_counted():
+    data = simulated(0, 30).assign(rare=[1, 1] + [0] * 28, time=[1, 99, *range(2, 30)], status=1)
+    with pytest.warns(ArcsurvWarning, match="no finite maximum"):
+        assert fit("Surv(time, status) ~ rare", data).bootstrap(12).unconverged > 0
+
+
+def test_noise_is_corrected_to_a_half():
+    scores = []
+    for seed in range(12):
+        model = RegCoxModel.from_formula(
+            "Surv(time, status) ~ .", simulated(seed, 150, np.zeros(20))
+        )
+        res = model.fit(cv=3, lams=[1, 0.1, 0.03])
+        scores.append(res.validate(4, seed).loc["concordance", "corrected"])
+    assert abs(np.mean(scores) - 0.5) < 0.03
