@@ -96,7 +96,7 @@ class Flow(NamedTuple):
         risk totals, hazard increments, and the part of those that Efron's rule spares an event.
         """
         loglik, risk = np.empty(len(eta)), np.empty(eta.shape[1])
-        by_node = np.empty((4, len(self.source) + 1))
+        by_node = np.zeros((4, len(self.source)))
         _evaluate(eta, offset, centres, loglik, risk, by_node, *self)
         return loglik, risk, by_node
 
@@ -108,7 +108,9 @@ class Flow(NamedTuple):
 
     def pour(self, pieces: slice, factors: Floats, values: Any, sums: Floats) -> None:
         """Add some pieces' values to their nodes' `sums`."""
-        _pour(self.enters[pieces], self.leaves[pieces], factors[pieces], values, sums)
+        add_rows(self.enters[pieces], factors[pieces], values, sums)
+        if len(self.leaves):
+            add_rows(self.leaves[pieces], -factors[pieces], values, sums)
 
     def settle(self, sums: Floats) -> Floats:
         """Let what was poured flow on, and give each set's total."""
@@ -124,6 +126,11 @@ class Flow(NamedTuple):
         if len(self.leaves):
             totals -= sums.take(self.leaves, axis=0)
         return totals
+
+
+def add_rows(groups: Any, factors: Floats, values: Any, sums: Floats) -> None:
+    """Add each row of `values`, times its factor, to its group's row of `sums`."""
+    _add_rows(_indices(groups), factors, values, sums)
 
 
 def _indices(values: Any) -> Any:
@@ -151,6 +158,7 @@ def _evaluate(
 ) -> None:
     total, hazard, spared, cumulative = by_node[0], by_node[1], by_node[2], by_node[3]
     drain = len(source) - 1
+    chain = drain == len(dead_weight)  # there the running sum can stay in a register
     for lane in range(len(etas)):
         eta, centre, loglik = etas[lane], centres[lane], 0.0
         for i in range(len(eta)):
@@ -159,15 +167,16 @@ def _evaluate(
             risk[i] = weights[i] * exp(centred)
 
         for node in range(len(total)):
-            total[node] = spared[node] = cumulative[node] = hazard[node] = 0.0
+            total[node] = 0.0
         for i in range(len(enters)):
             total[enters[i]] += risk[i]
         for i in range(len(leaves)):
             total[leaves[i]] -= risk[i]
-        total[drain] = 0.0
+        total[drain] = running = 0.0
         for back in range(drain):
             node = np.uint32(drain - 1 - back)
-            total[node] += carry[node] * total[source[node]]
+            running = total[node] + carry[node] * (running if chain else total[source[node]])
+            total[node] = running
 
         unsafe = 0
         for k in range(len(dead_weight)):
@@ -196,9 +205,16 @@ def _evaluate(
             spared[tied] = hazard[tied] * fractions / deaths / deaths
             hazard[tied] *= inverses / deaths
 
-        for node in range(drain):
-            cumulative[node] += hazard[node]
-            cumulative[source[node]] += carry[node] * cumulative[node]
+        if chain:
+            running = 0.0
+            for node in range(drain):
+                cumulative[node] = running = running + hazard[node]
+                running = running if carry[node] else 0.0
+        else:
+            for node in range(drain):
+                cumulative[node] = hazard[node]
+            for node in range(drain):
+                cumulative[source[node]] += carry[node] * cumulative[node]
         cumulative[drain] = 0.0
         for i in range(len(enters)):
             eta[i] = cumulative[enters[i]]
@@ -212,15 +228,11 @@ def _evaluate(
 
 
 @kernel
-def _pour(enters: Any, leaves: Any, factors: Floats, values: Any, sums: Floats) -> None:
-    for i in range(len(enters)):
-        node, factor = enters[i], factors[i]
-        for j in range(values.shape[1]):
-            sums[node, j] += factor * values[i, j]
-    for i in range(len(leaves)):
-        node, factor = leaves[i], factors[i]
-        for j in range(values.shape[1]):
-            sums[node, j] -= factor * values[i, j]
+def _add_rows(groups: Any, factors: Floats, values: Any, sums: Floats) -> None:
+    for i in range(len(groups)):
+        into, row, factor = sums[groups[i]], values[i], factors[i]
+        for j in range(len(row)):
+            into[j] += factor * row[j]
 
 
 @kernel

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from arcsurv.arrays import Floats, Matrix
+from arcsurv.flow import add_rows
 from arcsurv.riskset import RiskSets
 
 _CHUNK = 2**17  # numbers that are worked on while they are in the cache
@@ -68,11 +69,13 @@ class PartialLikelihood:
         time_weights: Floats | None = None,
         *,
         centre: Any = 0.0,
-        dtype: Any = np.float64,
+        rough: bool = False,
     ) -> Floats:
         """Minus the Hessian: the sum of the risk sets' covariances, each times its time weight.
 
-        `centre` is taken off the columns on the way, which spares a copy of `X`.
+        `centre` is taken off the columns on the way, which spares a copy of `X`. A `rough` one
+        is good enough to step by, and several times faster: it is summed in single precision, and
+        pools the means of risk sets that hardly differ, which can only raise it.
         """
         if not isinstance(X, np.ndarray):
             blocks = [X.T @ self.curvature(part, time_weights) for part in self._dense_parts(X)]
@@ -81,10 +84,10 @@ class PartialLikelihood:
             lifted = self.information(X, time_weights - lowest, centre=centre)
             return lifted + lowest * self.information(X, centre=centre)
 
-        p = X.shape[1]
+        p, dtype = X.shape[1], np.float32 if rough else np.float64
         root = np.sqrt(self._timed_exposure(time_weights)).astype(dtype)[:, None]
         sums, information = np.zeros((len(self._flow.source), p)), np.zeros((p, p))
-        step = max(_CHUNK // max(p, 1), 2 * p)
+        step = max(_CHUNK // max(p, 1), 4 * p)
         for begin in range(0, len(root), step):
             pieces = slice(begin, begin + step)
             rows = X[pieces if self._rows is None else self._rows[pieces]]
@@ -93,6 +96,8 @@ class PartialLikelihood:
             part *= root[pieces]
             information += part.T @ part
         roots = self._mean_roots(self._flow.settle(sums), X, centre, time_weights)
+        if rough and p > 100:
+            roots[0] = self._pooled(roots[0])
         for part in roots:
             part = part.astype(dtype, copy=False)
             information -= part.T @ part
@@ -172,9 +177,8 @@ class PartialLikelihood:
             return np.empty((0, X.shape[1]))
         part = X[flow.tied_pieces if self._rows is None else self._rows[flow.tied_pieces]] - centre
         sums = np.zeros((len(flow.tied_sets), X.shape[1]))
-        tie = np.arange(len(sums), dtype=np.uint32).repeat(self._tie_sizes)
-        ties = flow._replace(enters=tie, leaves=tie[:0])
-        ties.pour(slice(None), self._risk[flow.tied_pieces], np.ascontiguousarray(part), sums)
+        tie = np.arange(len(sums)).repeat(self._tie_sizes)
+        add_rows(tie, self._risk[flow.tied_pieces], np.ascontiguousarray(part), sums)
         return sums / self._total[flow.tied_sets, None]
 
     def _averaged_means(self, X: Floats, power: int) -> Floats:
@@ -203,6 +207,15 @@ class PartialLikelihood:
         tied_mean = self._tied_means(X, centre) * root[tied, None]
         sums[tied] = np.sqrt(a) * (sums[tied] - b / a * tied_mean)
         return [sums, np.sqrt((c - b * b / a).clip(0)) * tied_mean]
+
+    def _pooled(self, roots: Floats) -> Floats:
+        """Merge the roots of neighbouring sets whose total risks are within a tenth."""
+        size = np.floor(10 * (np.log(self._total) + self._log_scale))
+        opens = np.append(True, (np.diff(size) != 0) | (np.diff(self.sets.stratum) != 0))
+        group, deaths = opens.cumsum() - 1, self.sets.dead_weight
+        sums = np.zeros((group[-1] + 1, roots.shape[1]))
+        add_rows(group, np.sqrt(deaths / np.bincount(group, deaths)[group]), roots, sums)
+        return sums
 
     @cached_property
     def _tie_sizes(self) -> Any:

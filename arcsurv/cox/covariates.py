@@ -1,6 +1,6 @@
 """The design as the solver reads it: standardised implicitly, so neither copied nor made dense."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -26,6 +26,7 @@ class Covariates:
     scale: Floats
     constant: Bools
     unit: Floats
+    _single: list[Matrix] = field(default_factory=list)  # made once, for the folds too
 
     @classmethod
     def of(cls, X: Matrix, weights: Floats) -> "Covariates":
@@ -51,7 +52,7 @@ class Covariates:
         """The same columns, measured under other weights, such as a fold's."""
         mean, sd = _moments(self.X, weights)
         constant = self.constant | (sd <= _ROUNDING * abs(mean))
-        return Covariates(self.X, mean, np.where(constant, 1, sd), constant, self.unit)
+        return Covariates(self.X, mean, np.where(constant, 1, sd), constant, self.unit, self._single)
 
     def take(self, columns: Ints) -> "Covariates":
         """A compact copy of some columns."""
@@ -65,9 +66,15 @@ class Covariates:
         measures = (self.mean, self.scale, self.constant, self.unit)
         return Covariates(part, *(measure[columns] for measure in measures))
 
-    def predictors(self, betas: Floats) -> Floats:
-        """X beta, uncentred: a row for each row of `betas`."""
-        return np.ascontiguousarray(betas @ self.X.T)
+    def single(self) -> Matrix:
+        """The centred columns in single precision, which are read twice as fast."""
+        if not self._single and not isinstance(self.X, np.ndarray):
+            X = self.X
+            self._single.append(type(X)((X.data.astype(np.float32), X.indices, X.indptr), X.shape))
+        if not self._single:
+            copy = np.empty_like(self.X, np.float32, subok=False)
+            self._single.append(np.subtract(self.X, self.mean, out=copy, casting="same_kind"))
+        return self._single[0]
 
 
 def _flat(extremes: Any) -> Floats:

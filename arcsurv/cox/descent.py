@@ -14,7 +14,7 @@ from arcsurv.cox.problem import Points, Problem
 from arcsurv.jit import kernel
 
 _ROUNDING = 1e-12  # a rise of the objective that counts as none
-_OBJECTIVE, _LOSS, _VIOLATION, _STRIDE, _REMEMBERED = range(5)  # the columns of a lane's status
+_OBJECTIVE, _LOGLIK, _VIOLATION, _STRIDE, _REMEMBERED = range(5)  # the columns of a lane's status
 STATS = {"evals": 0, "refresh": 0, "iters": 0}
 
 
@@ -35,44 +35,45 @@ class Majoriser(Protocol):
 
 def descend(
     problem: Problem,
+    lams: Floats,
     start: Points,
-    majorise: Callable[[Problem, Floats, Floats], Majoriser],
     guesses: Floats,
+    majorise: Callable[[Problem, Floats, Floats, Floats], Majoriser],
     tol: float,
 ) -> tuple[Points, Floats, float]:
-    """Solve for each of `start.lams`; give the points, their violations and the mean effort.
+    """Solve for each lambda from its `start`; give the points, their violations and the mean steps.
 
     `guesses`, rough solutions, say where the first majoriser is to be tight.
     """
-    lams, betas, _, gradients, pulls = start
-    l1, inverse_scale, weight = problem.penalty.l1, 1 / problem.covariates.scale, problem.total_weight
-    status = np.zeros((len(lams), 5))
+    penalty, weight = problem.penalty, problem.total_weight
+    l1, inverse_scale = penalty.l1, 1 / problem.covariates.scale
+    betas, gradients = np.empty(start.betas.shape), np.empty(start.betas.shape)
+    status, live = np.zeros((len(lams), 5)), np.arange(len(lams))
     status[:, _OBJECTIVE] = np.inf
-    live = np.arange(len(lams))
-    state = (lams, betas, gradients, pulls, status, l1, inverse_scale, tol)
-    left, excess = _judge(live, betas.copy(), -start.losses, gradients.copy(), pulls.copy(), 1.0, *state)
+    state = (weight, lams, betas, gradients, status, l1, inverse_scale, tol)
+    pulls = penalty.pull(start.betas)
+    scores = weight * (start.gradients - start.lams[:, None] * pulls)
+    left, excess = _judge(live, start.betas, start.logliks, scores, pulls, *state)
 
-    majoriser, history, age, effort, iterations = None, np.empty(0), 0, 0, 0
+    majoriser, stale, age, steps, iterations = None, True, 0, 0, 0
     while left and (majoriser is None or iterations < majoriser.patience):
         live = live[:left]
-        if majoriser is None:
-            majoriser, age = majorise(problem, lams[live], guesses[live]), 0
+        if majoriser is None or stale:
+            majoriser, age = majorise(problem, lams[live], betas[live], guesses[live]), 0
             STATS["refresh"] += 1
             history = np.empty((len(lams), majoriser.memory + 1, 2, len(l1)))
-            status[:, _REMEMBERED] = 0
+            status[:, _REMEMBERED], guesses = 0, betas
         trials = majoriser.minimise(lams, betas, gradients, live, status[:, _VIOLATION].copy())
         _extrapolate(live, trials, betas, status, history, l1, inverse_scale, age > 0)
         logliks, scores = problem.scores(trials, problem.covariates.X)
-        before, effort = excess, effort + left
-        left, excess = _judge(live, trials, logliks, scores, problem.penalty.pull(trials), weight, *state)
+        before, steps = excess, steps + left
+        left, excess = _judge(live, trials, logliks, scores, penalty.pull(trials), *state)
         age, iterations = age + 1, iterations + 1
         STATS["iters"] += 1
-        if left and iterations < majoriser.patience and majoriser.is_stale(age, excess / before):
-            majoriser, guesses = None, betas
-    STATS["evals"] += effort
-    gradients -= lams[:, None] * pulls
-    solved = Points(lams, betas, status[:, _LOSS].copy(), gradients, pulls)
-    return solved, status[:, _VIOLATION], effort / len(lams)
+        stale = majoriser.is_stale(age, excess / before)
+    STATS["evals"] += steps
+    solved = Points(lams, betas, status[:, _LOGLIK].copy(), gradients)
+    return solved, status[:, _VIOLATION], steps / len(lams)
 
 
 @kernel
@@ -81,12 +82,11 @@ def _judge(
     trials: Floats,
     logliks: Floats,
     scores: Floats,
-    trial_pulls: Floats,
+    pulls: Floats,
     weight: float,
     lams: Floats,
     betas: Floats,
     gradients: Floats,
-    pulls: Floats,
     status: Floats,
     l1: Floats,
     inverse_scale: Floats,
@@ -95,7 +95,7 @@ def _judge(
     """Keep each trial that descends; move the unfinished lanes to the front of `live`."""
     left, total = 0, 0.0
     for row in range(len(live)):
-        lane, trial, pull = live[row], trials[row], trial_pulls[row]
+        lane, trial, pull = live[row], trials[row], pulls[row]
         lam, own, size = lams[lane], status[lane], 0.0
         for j in range(len(trial)):
             size += l1[j] * abs(trial[j]) + trial[j] * pull[j] / 2
@@ -104,9 +104,9 @@ def _judge(
             worst = 0.0
             for j in range(len(trial)):
                 gradient = scores[row, j] / weight + lam * pull[j]
-                betas[lane, j], gradients[lane, j], pulls[lane, j] = trial[j], gradient, pull[j]
+                betas[lane, j], gradients[lane, j] = trial[j], gradient
                 worst = max(worst, _violation(trial[j], gradient, lam * l1[j]) * inverse_scale[j])
-            own[_OBJECTIVE], own[_LOSS], own[_VIOLATION] = objective, -logliks[row] / weight, worst
+            own[_OBJECTIVE], own[_LOGLIK], own[_VIOLATION] = objective, logliks[row], worst
             own[_STRIDE] = min(4 * own[_STRIDE], 1.0) if own[_STRIDE] else 1.0
         else:  # blame the extrapolation if there was one, and otherwise the step's length
             own[_STRIDE] *= 1.0 if own[_REMEMBERED] > 1 else 0.4

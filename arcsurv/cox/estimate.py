@@ -28,10 +28,15 @@ class Estimate:
     problem: Any = None
 
     def penalty_hessian(self, columns: Any) -> Floats:
-        """The penalty's Hessian on some columns, on the scale of the log-likelihood."""
+        """The penalty's Hessian on some columns, on the scale of the log-likelihood.
+
+        Without a kernel it is diagonal, and only the diagonal is given.
+        """
         columns = np.arange(len(self.beta))[columns]
         if self.penalty is None:
-            return np.zeros((len(columns), len(columns)))
-        unit = self.problem.covariates.unit[columns]
-        hessian = self.problem.penalty.take(columns).hessian()
-        return self.lam * self.problem.total_weight * unit[:, None] * hessian * unit
+            return np.zeros(len(columns))
+        unit, weights = self.problem.covariates.unit[columns], self.problem.penalty.take(columns)
+        strength = self.lam * self.problem.total_weight
+        if weights.coupling is None:
+            return strength * unit**2 * weights.ridge
+        return strength * unit[:, None] * weights.hessian() * unit

@@ -8,19 +8,21 @@ from scipy.linalg import lapack
 from arcsurv.arrays import Floats, Ints
 from arcsurv.cox.descent import Majoriser
 from arcsurv.cox.problem import Problem
+from arcsurv.cox.implicit import ImplicitHessian
+from arcsurv.cox.products import times
 from arcsurv.jit import kernel
 from arcsurv.likelihood import PartialLikelihood
 
 _MOST_SWEEPS = 200
-_LARGEST_HESSIAN = 2500
+_LARGEST_HESSIAN = 1200
 _WORTH_SINGLE_PRECISION = 3e6  # multiplications
 
 
-def local_majoriser(problem: Problem, lams: Floats, guesses: Floats) -> Majoriser:
+def local_majoriser(problem: Problem, lams: Floats, betas: Floats, guesses: Floats) -> Majoriser:
     """The curvature near `guesses`: the Hessian itself, unless it is too large to pay."""
     X = problem.covariates.X
-    pays = isinstance(X, np.ndarray) and X.shape[1] <= min(_LARGEST_HESSIAN, 2 * len(X) + 200)
-    return (LocalHessian if pays else LocalWeights)(problem, lams, guesses)
+    pays = isinstance(X, np.ndarray) and X.shape[1] <= _LARGEST_HESSIAN
+    return (LocalHessian if pays else ImplicitHessian)(problem, lams, betas, guesses)
 
 
 class LocalHessian:
@@ -33,20 +35,20 @@ class LocalHessian:
 
     patience, memory = 300, 4
 
-    def __init__(self, problem: Problem, lams: Floats, guesses: Floats) -> None:
+    def __init__(self, problem: Problem, lams: Floats, betas: Floats, guesses: Floats) -> None:
         covariates, self._l1 = problem.covariates, problem.penalty.l1
         middle, (n, p) = len(lams) // 2, covariates.X.shape
         single = n * p * p > _WORTH_SINGLE_PRECISION
         hessian = problem.likelihood(guesses[middle]).information(
-            covariates.X, centre=covariates.mean, dtype=np.float32 if single else np.float64
+            covariates.X, centre=covariates.mean, rough=single
         )
         hessian /= problem.total_weight
         if problem.penalty.coupling is not None:
             hessian += lams[middle] * problem.penalty.coupling
         hessian.flat[:: p + 1] += lams[middle] * problem.penalty.ridge
 
-        self._signs = np.sign(guesses[0])
-        core = (self._signs * guesses[-1] > 0) | (self._l1 == 0)
+        self._signs = np.sign(betas[0])
+        core = (np.minimum(self._signs * betas[-1], self._signs * guesses[-1]) > 0) | (self._l1 == 0)
         self._order, self._n_core = (~core).argsort(kind="stable"), np.count_nonzero(core)
         self._inverse_scale = 1 / covariates.scale
         damping = (1e-6 if single else 1e-11) * (hessian.diagonal() + 1e-2 * covariates.scale**2)
@@ -85,67 +87,12 @@ class LocalHessian:
         return age >= 15 or (age >= 2 and progress > 0.6)
 
 
-class LocalWeights:
-    """Each row's expected count as its curvature, which is above the Hessian.
-
-    It stores no matrix, so it serves sparse designs and thousands of active columns.
-    """
-
-    patience, memory = 3000, 6
-
-    def __init__(self, problem: Problem, lams: Floats, guesses: Floats) -> None:
-        slope = problem.likelihood(guesses[len(lams) // 2]).slope
-        self._weights = (slope + problem.sets.flow.observed).clip(0) / problem.total_weight
-        covariates = problem.covariates.reweighted(self._weights)
-        self._mean, self._l1 = covariates.mean, problem.penalty.l1
-        self._curvature = self._weights.sum() * covariates.scale**2
-        coupling, self._ridge = problem.penalty.coupling, problem.penalty.ridge
-        if coupling is not None:
-            scale = problem.covariates.scale
-            self._ridge = self._ridge + abs(coupling) @ (1 / scale) * scale
-        X = covariates.X
-        self._inverse_scale = 1 / problem.covariates.scale
-        if isinstance(X, np.ndarray):
-            starts = np.arange(X.shape[1] + 1) * len(X)
-            self._columns: Any = np.require(X.T, requirements="CW").ravel(), None, starts
-        else:
-            self._columns = X.data, X.indices.view(f"u{X.indices.itemsize}"), X.indptr.astype(int)
-        self._rng = np.random.default_rng(0)
-
-    def minimise(
-        self, lams: Floats, betas: Floats, gradients: Floats, live: Ints, violations: Floats
-    ) -> Floats:
-        """The next coefficients of the `live` lanes, one row each."""
-        targets, shifts = betas[live], np.zeros((len(live), len(self._weights)))
-        totals, worst = np.zeros(len(live)), np.zeros(len(live))
-        for _ in range(SW[0]):
-            order = self._rng.permutation(betas.shape[1])  # a fixed order crawls when correlated
-            _sweep_columns(
-                *self._columns, order, self._weights, self._mean, self._curvature, self._l1,
-                self._ridge, self._inverse_scale, lams, betas, gradients, live, targets, shifts,
-                totals, worst,
-            )  # fmt: skip
-            STATS["sweeps"] = STATS.get("sweeps", 0) + len(live)
-            if (worst <= SW[1] * violations[live]).all():
-                break
-        return targets
-
-    def is_stale(self, age: int, progress: float) -> bool:
-        """Whether the weights are old enough to be worth renewing."""
-        return age >= 20 or (age >= 2 and progress >= 1)
-
-
-from arcsurv.cox.descent import STATS
-
-SW = [30, 0.2]
-
-
 class GlobalBound:
     """Algorithm 1 of the ARC paper: Eq 6's bound, and a fresh gradient for each coordinate."""
 
     patience, memory = 100_000, 12
 
-    def __init__(self, problem: Problem, lams: Floats, guesses: Floats) -> None:
+    def __init__(self, problem: Problem, lams: Floats, betas: Floats, guesses: Floats) -> None:
         self._problem = problem
         self._bound = np.array([curvature_bound(problem, x) for x in self._columns()])
 
@@ -160,7 +107,7 @@ class GlobalBound:
         """The coefficients of the `live` lanes after one sweep."""
         problem, targets, lams = self._problem, betas[live], lams[live]
         penalty, quadratic = problem.penalty, problem.penalty.hessian()
-        etas = problem.covariates.predictors(targets)
+        etas = times(problem.covariates.X, targets)
         for j, x in enumerate(self._columns()):
             slopes = etas.copy()
             centres = targets @ problem.covariates.mean
@@ -283,48 +230,3 @@ def _release(table: Floats, order: Ints, at: int, last: int) -> None:
     for i in range(len(table)):
         pivots[i] = table[i, last]
     pivots[last] = -inverse
-
-
-@kernel
-def _sweep_columns(
-    values: Floats,
-    rows: Any,
-    starts: Ints,
-    order: Ints,
-    weights: Floats,
-    mean: Floats,
-    curvature: Floats,
-    l1: Floats,
-    ridge: Floats,
-    inverse_scale: Floats,
-    lams: Floats,
-    betas: Floats,
-    gradients: Floats,
-    live: Ints,
-    targets: Floats,
-    shifts: Floats,
-    totals: Floats,
-    worst: Floats,
-) -> None:
-    """One sweep. `shifts` is weights x the change of eta; `rows` is None for dense columns."""
-    for row in range(len(live)):
-        worst[row] = 0.0
-    for j in order:
-        x = values[starts[j] : starts[j + 1]]
-        for row in range(len(live)):
-            lane, shift, product = live[row], shifts[row], 0.0
-            for i in range(len(x)):
-                product += x[i] * (shift[i] if rows is None else shift[rows[starts[j] + i]])
-            own = lams[lane] * ridge[j]
-            slope = gradients[lane, j] + product - mean[j] * totals[row]
-            slope += own * (targets[row, j] - betas[lane, j])
-            new = _soft_update(targets[row, j], slope, curvature[j] + own, lams[lane] * l1[j])
-            change, targets[row, j] = new - targets[row, j], new
-            if change:
-                worst[row] = max(worst[row], abs(change) * (curvature[j] + own) * inverse_scale[j])
-                total = 0.0
-                for i in range(len(x)):
-                    at = i if rows is None else rows[starts[j] + i]
-                    total += change * weights[at] * x[i]
-                    shift[at] += change * weights[at] * x[i]
-                totals[row] += total

@@ -34,7 +34,7 @@ def maximise(sets: RiskSets, offset: Floats, covariates: Covariates) -> Maximum:
     events = sets.dead_weight.sum()
     likelihood = PartialLikelihood(sets, offset)
     information = likelihood.information(X, centre=mean)
-    live = _independent(information, events * scale**2) & ~covariates.constant
+    live = independent(information, events * scale**2) & ~covariates.constant
     beta, eta, step, settled = np.zeros(len(mean)), offset, np.zeros(len(mean)), not live.any()
 
     for _ in range(_MOST_STEPS * (not settled)):
@@ -70,7 +70,7 @@ def _solve(information: Floats, score: Floats) -> Floats:
     return answer[1]
 
 
-def _independent(information: Floats, spread: Floats) -> Bools:
+def independent(information: Floats, spread: Floats) -> Bools:
     """The columns that are no combination of earlier ones, as R chooses them."""
     least = _ALIASED * np.maximum(information.diagonal(), 1e-2 * spread)
     factor, failed = lapack.dpotrf(information) if len(least) else (information, 0)

@@ -1,6 +1,6 @@
 """One penalised problem: its loss and gradient at many coefficient vectors at once."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -9,18 +9,18 @@ import numpy as np
 from arcsurv.arrays import Floats, Ints
 from arcsurv.cox.covariates import Covariates
 from arcsurv.cox.penalties import PenaltyWeights
+from arcsurv.cox.products import times, transposed_times
 from arcsurv.likelihood import PartialLikelihood
 from arcsurv.riskset import RiskSets
 
 
 class Points(NamedTuple):
-    """Coefficient vectors, one a row, and what is known there. The loss is -loglik / W."""
+    """Coefficient vectors, one a row, and what is known there."""
 
-    lams: Floats  # the lambda that each was meant for
+    lams: Floats
     betas: Floats
-    losses: Floats
-    gradients: Floats  # of the loss
-    pulls: Floats  # of the quadratic penalty, at lambda = 1
+    logliks: Floats
+    gradients: Floats  # of the objective without its l1 part
 
     def rows(self, which: Any) -> "Points":
         """Some of the points."""
@@ -28,9 +28,8 @@ class Points(NamedTuple):
 
     def columns(self, which: Ints) -> "Points":
         """The points on some columns, which hold all their non-zero coefficients."""
-        lams, betas, losses, gradients, pulls = self
-        betas, gradients, pulls = (table.take(which, axis=1) for table in (betas, gradients, pulls))
-        return Points(lams, betas, losses, gradients, pulls)
+        lams, betas, logliks, gradients = self
+        return Points(lams, betas.take(which, axis=1), logliks, gradients.take(which, axis=1))
 
 
 @dataclass(frozen=True)
@@ -49,16 +48,20 @@ class Problem:
 
     def take(self, columns: Ints) -> "Problem":
         """The problem on a working set of columns."""
-        covariates, penalty = self.covariates.take(columns), self.penalty.take(columns)
-        return replace(self, covariates=covariates, penalty=penalty)
+        whole = len(columns) == len(self.penalty.l1)
+        if whole and self.penalty.coupling is None:
+            return self
+        covariates = self.covariates if whole else self.covariates.take(columns)
+        return Problem(self.sets, self.offset, covariates, self.penalty.take(columns))
 
     def likelihood(self, beta: Floats) -> PartialLikelihood:
         """The likelihood at one coefficient vector."""
-        return PartialLikelihood(self.sets, self.covariates.X @ beta + self.offset)
+        eta = self.covariates.X @ beta + self.offset if beta.any() else self.offset
+        return PartialLikelihood(self.sets, eta)
 
     def slopes(self, betas: Floats) -> tuple[Floats, Floats]:
         """The log-likelihood at each row of `betas`, and minus its derivative by eta."""
-        slopes = self.covariates.predictors(betas)
+        slopes = times(self.covariates.X, betas)
         logliks = self.sets.flow.evaluate(slopes, self.offset, betas @ self.covariates.mean)[0]
         if np.isnan(logliks @ logliks):
             for lane in np.flatnonzero(np.isnan(logliks)):
@@ -67,12 +70,12 @@ class Problem:
         return logliks, slopes
 
     def scores(self, betas: Floats, X: Any) -> tuple[Floats, Floats]:
-        """Minus the log-likelihood's derivative by the columns of `X`, after the likelihood."""
+        """The log-likelihood at each row of `betas`, and minus its derivative by `X`'s columns."""
         if len(betas) > self.lanes_at_once:
             parts = [self.scores(part, X) for part in self.batches(betas)]
             return np.concatenate([p[0] for p in parts]), np.concatenate([p[1] for p in parts])
         logliks, slopes = self.slopes(betas)
-        return logliks, np.ascontiguousarray(slopes @ X)
+        return logliks, transposed_times(X, slopes)
 
     def logliks(self, betas: Floats) -> Floats:
         """The log-likelihood at each row of `betas`."""
@@ -87,9 +90,3 @@ class Problem:
         """How many linear predictors may be held at once."""
         X = self.covariates.X
         return max(max(X.size // 4, 2**19) // X.shape[0], 2)
-
-    def points(self, lams: Floats, betas: Floats, working: "Problem", part: Floats) -> Points:
-        """The points `betas`, whose non-zero columns are those of `working`, and are `part`."""
-        logliks, gradients = working.scores(part, self.covariates.X)
-        gradients /= self.total_weight
-        return Points(lams, betas, -logliks / self.total_weight, gradients, self.penalty.pull(betas))

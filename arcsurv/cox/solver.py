@@ -15,7 +15,7 @@ from arcsurv.jit import kernel
 
 CURVATURES = {"local": local_majoriser, "global": GlobalBound}
 _TOO_SMALL_TO_SCREEN = 40_000  # numbers in the design
-T = dict(first=8, lo=3.5, hi=9, most=48, margin=0.97)
+T = dict(first=16, lo=3.5, hi=7, most=48, c=0.2, room=150, grow=1, back=3, more=.1)
 
 
 class Solutions(NamedTuple):
@@ -27,7 +27,7 @@ class Solutions(NamedTuple):
 
 
 class Solver:
-    """Solves for ever smaller lambdas, each from what the larger ones have shown.
+    """Solves for ever smaller lambdas, each block from what the last one has shown.
 
     Attributes
     ----------
@@ -39,114 +39,144 @@ class Solver:
 
     def __init__(self, problem: Problem, curvature: str, tol: float) -> None:
         free = np.flatnonzero(problem.penalty.entry == 0)
-        beta, self.unbounded = np.zeros((1, len(problem.penalty.l1))), free
-        working = problem.take(free)
+        beta, self.unbounded = np.zeros(len(problem.penalty.l1)), free
         if len(free):
-            maximum = maximise(problem.sets, problem.offset, working.covariates)
-            beta[0, free], self.unbounded = np.nan_to_num(maximum.beta), free[maximum.unbounded]
+            maximum = maximise(problem.sets, problem.offset, problem.covariates.take(free))
+            beta[free], self.unbounded = np.nan_to_num(maximum.beta), free[maximum.unbounded]
             problem = replace(problem, penalty=problem.penalty.barring(free[np.isnan(maximum.beta)]))
-        null, entry = problem.points(np.zeros(1), beta, working, beta[:, free]), problem.penalty.entry
-        self.lam_max = float((abs(null.gradients[0, entry > 0]) / entry[entry > 0]).max(initial=0))
-        self._trail = null._replace(lams=np.array([self.lam_max]))  # solutions, then near misses
+        null, entry = problem.likelihood(beta), problem.penalty.entry
+        gradient = null.score(problem.covariates.X) / -problem.total_weight
+        self.lam_max = float((abs(gradient) / np.where(entry > 0, entry, np.inf)).max(initial=0))
         self.problem, self._majorise, self._tol = problem, CURVATURES[curvature], tol
+
+        # An earlier solution, the latest, and then any points that lacked a column.
+        self._trail = Points(*(np.array([x, x]) for x in (self.lam_max, beta, null.loglik, gradient)))
+        self._lacking = np.zeros(len(beta), bool)
         self._block_size: float = T["first"]
+        self._caution = T["c"]
 
     def solve(self, lams: Floats, advance: Callable[[int], object] = int) -> Solutions:
         """Solve for decreasing positive `lams`; `advance` hears how many more are done."""
-        problem, done = self.problem, 0
-        p = len(problem.penalty.l1)
-        solutions = Solutions(np.empty((len(lams), p)), np.empty(len(lams)), np.empty(len(lams)))
-        kept = np.zeros(p, bool)
+        betas = np.zeros((len(lams), len(self._lacking)))
+        logliks, kkt, done = np.empty(len(lams)), np.empty(len(lams)), 0
         while done < len(lams):
-            block = self._next_block(lams[done:])
-            chosen = self._screen(block, kept)
-            points, kkt, missed = self._solve_block(block, chosen)
-            passed = int(missed.argmax()) if missed.any() else len(block)
-            kept = chosen & (passed == 0)  # so the working set grows until a lambda passes
-            fresh = slice(done, done + passed)
-            solutions.betas[fresh], solutions.kkt[fresh] = points.betas[:passed], kkt[:passed]
-            solutions.logliks[fresh] = -problem.total_weight * points.losses[:passed]
-            self._remember(points, passed)
-            done += passed
-            advance(passed)
-        return solutions
+            block, columns = self._screen(self._next_block(lams[done:]))
+            solved, violations = self._solve_block(block, columns)
+            fresh = slice(done, done := done + len(violations))
+            betas[fresh, columns], logliks[fresh], kkt[fresh] = solved.betas, solved.logliks, violations
+            advance(len(violations))
+        return Solutions(betas, logliks, kkt)
 
     def _next_block(self, lams: Floats) -> Floats:
         block = lams[: int(self._block_size) if len(lams) > 1.4 * self._block_size else None]
-        return block[block >= block[0] * 0.8**self._block_size]  # a coarse grid has short blocks
+        return block[block >= block[0] * 0.85**self._block_size]  # a coarse grid has short blocks
 
-    def _remember(self, points: Points, passed: int) -> None:
-        if passed >= 3:
-            self._trail = points.rows(slice(passed - 3, None))
-        else:
-            older = self._trail.rows((self._trail.lams > points.lams[0]).nonzero()[0][-1:])
-            self._trail = Points(*map(np.concatenate, zip(older, points)))
+    def _screen(self, lams: Floats) -> tuple[Floats, Ints]:
+        """The columns that may be active in `lams`, which are cut short if those are many."""
+        (n, p), trail = self.problem.covariates.X.shape, self._trail
+        if n * p <= _TOO_SMALL_TO_SCREEN:
+            return lams, np.arange(p)
+        entries = _entries(trail.lams, trail.betas, trail.gradients, self.problem.penalty.l1, self._caution)
+        entries[self._lacking] = np.inf
+        certain = np.count_nonzero(entries == np.inf)
+        room, cut = certain + max(int(T["grow"] * certain), T["room"] if isinstance(self.problem.covariates.X, np.ndarray) else p // 8), lams[-1]
+        if np.count_nonzero(entries >= cut) > room:
+            cut = np.partition(entries, -room)[-room]
+            lams = lams[: max(np.count_nonzero(lams >= cut), 1)]
+        if len(lams) > 8 and not isinstance(self.problem.covariates.X, np.ndarray):
+            lams = lams[: len(lams) // 8 * 8]
+        columns = np.flatnonzero(entries >= max(cut, lams[-1]))
+        return lams, np.arange(p) if len(columns) > 0.75 * p else columns
 
-    def _reach(self, lams: Floats) -> tuple[Ints, Floats]:
-        """Each lambda's nearest point on the trail, and its distance past the trail's end.
-
-        The distance is in units of the trail's own length, and is taken in log lambda.
-        """
-        known = np.log(self._trail.lams.clip(1e-300))
-        wanted = np.log(lams)
-        nearest = abs(wanted[:, None] - known).argmin(axis=1)
-        length = known[0] - known[-1]
-        past = np.clip(known[-1] - wanted, 0, 1.0) / length if length > 1e-3 else np.zeros(len(lams))
-        return nearest, past
-
-    def _screen(self, lams: Floats, kept: Bools) -> Bools:
-        """The columns that are active, or whose gradient is heading for its threshold."""
-        X, l1 = self.problem.covariates.X, self.problem.penalty.l1
-        if X.shape[0] * X.shape[1] <= _TOO_SMALL_TO_SCREEN:
-            return np.ones(len(l1), bool)
-        trail = self._trail
-        chosen = kept | trail.betas[-1].astype(bool) | trail.betas.any(axis=0) | (l1 == 0)
-        first, last = (trail.gradients[k] + trail.lams[k] * trail.pulls[k] for k in (0, -1))
-        span = trail.lams[0] - trail.lams[-1]
-        ahead = last + (last - first) * ((trail.lams[-1] - lams[-1]) / span if span > 0 else 0)
-        urge = np.where(chosen, 0, abs(ahead) / np.maximum(l1, 1e-300))
-        urge[~chosen & self._missed] += 1e100 if len(trail.lams) > 1 else 0
-        wanted = np.flatnonzero(urge > T["margin"] * lams[-1])
-        room = max(np.count_nonzero(chosen), 60, len(l1) if X.shape[0] > 20 * len(l1) else 0)
-        if len(wanted) > room:
-            wanted = wanted[urge[wanted].argpartition(-room)[-room:]]
-        chosen[wanted] = True
-        return chosen | (np.count_nonzero(chosen) > 0.7 * len(l1))
-
-    _missed = False
-
-    def _solve_block(self, lams: Floats, chosen: Bools) -> tuple[Points, Floats, Bools]:
-        """The solutions on the `chosen` columns, their violations, and which need other columns."""
-        problem, columns, whole = self.problem, chosen.nonzero()[0], chosen.all()
-        working = problem.take(columns) if not whole else problem
-        if whole and problem.penalty.coupling is not None:
-            working = replace(problem, penalty=problem.penalty.take(columns))
+    def _solve_block(self, lams: Floats, columns: Ints) -> tuple[Points, Floats]:
+        """The solutions and their violations, up to the first lambda that needs another column."""
+        whole = len(columns) == len(self._lacking)
+        working = self.problem.take(columns)
         trail = self._trail if whole else self._trail.columns(columns)
-        nearest, past = self._reach(lams)
-        start = trail.rows(nearest)._replace(lams=lams)
-        guesses = start.betas + past[:, None] * (trail.betas[-1] - trail.betas[0])
-        points, kkt, effort = descend(working, start, self._majorise, guesses, self._tol)
-        if STATS.get("v"):
-            print(len(lams), len(columns), np.count_nonzero(points.betas[-1]), round(effort, 2), STATS)
-        growth = 2 if effort < T["lo"] else 0.7 if effort > T["hi"] else 1
-        self._block_size = min(max(self._block_size * growth, 4), T["most"])
+        start, guesses = _starts(trail, lams)
+        solved, kkt, steps = descend(working, lams, start, guesses, self._majorise, self._tol)
+        growth = 2 if steps < T["lo"] else 0.7 if steps > T["hi"] else 1
+        self._block_size = min(max(min(self._block_size, 1.5 * len(lams)) * growth, 6), T["most"])
         if whole:
-            return points, kkt, np.zeros(len(lams), bool)
-        betas = np.zeros((len(lams), len(chosen)))
-        betas[:, columns] = points.betas
-        points = problem.points(lams, betas, working, points.betas)
-        outside, excess = np.zeros(len(lams)), np.zeros(len(chosen))
-        _check(lams, points.gradients, points.pulls, np.where(chosen, np.inf, problem.penalty.l1), problem.covariates.scale, self._tol, outside, excess)
-        self._missed = excess > self._tol
-        return points, np.maximum(kkt, outside), outside > self._tol
+            self._lacking[:] = False
+            self._extend_trail(solved, len(lams))
+            if STATS.get("v"):
+                print(len(lams), len(columns), np.count_nonzero(solved.betas[-1]), round(steps, 2), STATS)
+            return solved, kkt
+        passed, outside = self._check(working, columns, solved)
+        if STATS.get("v"):
+            print(len(lams), passed, len(columns), np.count_nonzero(solved.betas[-1]), round(steps, 2), self._lacking.sum(), STATS)
+        return solved.rows(slice(passed)), np.maximum(kkt, outside)[:passed]
+
+    def _check(self, working: Problem, columns: Ints, solved: Points) -> tuple[int, Floats]:
+        """How many lambdas pass on the columns outside `working`, and their violations there."""
+        problem, lams = self.problem, solved.lams
+        gradients = working.scores(solved.betas, problem.covariates.single())[1]
+        gradients = np.multiply(gradients, 1 / problem.total_weight, dtype=float)
+        betas = np.zeros(gradients.shape)
+        betas[:, columns] = solved.betas
+        if problem.penalty.coupling is not None:
+            gradients += lams[:, None] * (betas @ problem.penalty.coupling)
+        gradients[:, columns] = 0
+        by_lane, by_column = np.zeros(len(lams)), np.zeros(len(self._lacking))
+        _excess(lams, gradients, problem.penalty.l1, problem.covariates.scale, by_lane, by_column)
+        gradients[:, columns] = solved.gradients
+        passed = int(np.append(by_lane > self._tol, True).argmax())
+
+        room = max(np.count_nonzero(solved.betas[-1]), T["room"])
+        worst = np.partition(by_column, -room)[-room] if np.count_nonzero(by_column) > room else 0
+        self._lacking = by_column >= max(worst, self._tol)
+        self._lacking[columns] = passed == 0 and self._stuck  # so it grows until a lambda passes
+        self._stuck = passed == 0
+        if passed < len(lams):
+            self._caution = min(self._caution + T['more'], 0.7)
+        self._extend_trail(Points(lams, betas, solved.logliks, gradients), passed)
+        return passed, by_lane
+
+    _stuck = False
+
+    def _extend_trail(self, points: Points, passed: int) -> None:
+        earlier = [max(passed - 1 - T["back"], 0)] if passed > 1 else []
+        newer = points.rows([*earlier, *range(max(passed - 1, 0), len(points.lams))])
+        older = self._trail.rows(slice(min(passed, 2), 2))
+        self._trail = newer if passed > 1 else Points(*map(np.concatenate, zip(older, newer)))
+
+
+def _starts(trail: Points, lams: Floats) -> tuple[Points, Floats]:
+    """Each lambda's nearest known point, and that point moved on as the path was going."""
+    known, wanted = np.log(trail.lams + 1e-300), np.log(lams)
+    nearest = len(known) - 1 - abs(wanted[:, None] - known[:0:-1]).argmin(axis=1)
+    start, span = trail.rows(nearest), known[0] - known[1]
+    ahead = np.minimum(known[nearest] - wanted, 1) * (1 / span if span > 1e-3 else 0)
+    return start, start.betas + ahead[:, None] * (trail.betas[1] - trail.betas[0])
 
 
 @kernel
-def _check(lams, gradients, pulls, l1, scale, tol, by_lane, by_column):
-    for lane in range(len(lams)):
-        lam, gradient, pull = lams[lane], gradients[lane], pulls[lane]
+def _entries(lams: Floats, betas: Floats, gradients: Floats, l1: Floats, caution: float) -> Floats:
+    """The lambda at which each column enters, if its gradient keeps its course, or a bit worse."""
+    entries = np.empty(len(l1))
+    rate = 1 / (lams[0] - lams[1]) if lams[0] > lams[1] else 0.0
+    for j in range(len(l1)):
+        gradient, drift = gradients[1, j], (gradients[1, j] - gradients[0, j]) * rate
+        closing = (1 + caution) * l1[j]
+        upper = (lams[1] * l1[j] - gradient) / max(closing + drift, 1e-300)
+        lower = (lams[1] * l1[j] + gradient) / max(closing - drift, 1e-300)
+        entries[j] = lams[1] - min(upper, lower) if l1[j] > 0 else np.inf
+    for point in range(1, len(lams)):
         for j in range(len(l1)):
-            excess = abs(gradient[j] + lam * pull[j]) - lam * l1[j]
+            if betas[point, j]:
+                entries[j] = np.inf
+    return entries
+
+
+@kernel
+def _excess(
+    lams: Floats, gradients: Floats, l1: Floats, scale: Floats, by_lane: Floats, by_column: Floats
+) -> None:
+    for lane in range(len(lams)):
+        lam, gradient = lams[lane], gradients[lane]
+        for j in range(len(l1)):
+            excess = abs(gradient[j]) - lam * l1[j]
             if excess > 0:
                 by_lane[lane] = max(by_lane[lane], excess / scale[j])
                 by_column[j] = max(by_column[j], excess / scale[j])

@@ -1,0 +1,132 @@
+"""A local majoriser that stores no matrix, for sparse designs and thousands of active columns."""
+
+import numpy as np
+
+from arcsurv.arrays import Bools, Floats, Ints
+from arcsurv.cox.descent import STATS
+from arcsurv.cox.problem import Problem
+from arcsurv.cox.products import times, transposed_times
+
+P = dict(rounds=6, eta=0.1, steps=40, shrink=0.2, guess=1)
+
+
+class ImplicitHessian:
+    """The Hessian at the block's middle, known only by its products.
+
+    The coordinates' soft-threshold rule chooses the support. Sweeps would crawl on it if columns
+    are correlated, so conjugate gradients finish there, with one product for all lanes.
+    """
+
+    patience, memory = 1000, 4
+
+    def __init__(self, problem: Problem, lams: Floats, betas: Floats, guesses: Floats) -> None:
+        self._likelihood = problem.likelihood(guesses[len(lams) // 2])
+        self._weights = (self._likelihood.slope + problem.sets.flow.observed).clip(0)
+        covariates, self._penalty = problem.covariates, problem.penalty
+        self._X, self._scale, self._total = covariates.single(), covariates.scale, problem.total_weight
+        spread = covariates.reweighted(self._weights).scale ** 2
+        self._diagonal = self._weights.sum() / self._total * spread
+        coupling = self._penalty.coupling
+        self._ridge = self._penalty.ridge + (0 if coupling is None else coupling.diagonal())
+        crossed = (guesses * betas <= 0) & (self._penalty.l1 > 0)
+        self._guesses: Floats | None = np.where(crossed, 0, guesses)
+
+    def minimise(
+        self, lams: Floats, betas: Floats, gradients: Floats, live: Ints, violations: Floats
+    ) -> Floats:
+        """The next coefficients of the `live` lanes, one row each."""
+        lams, betas, gradients = lams[live, None], betas[live], gradients[live]
+        thresholds, targets, slopes = lams * self._penalty.l1, betas.copy(), gradients.copy()
+        goal = P["eta"] * violations[live, None]
+        # Just after a coefficient was stopped at zero, the slopes of all its correlates are off,
+        # so no column is admitted until the others have made up for it.
+        admit = np.ones((len(live), 1), bool)
+        if self._guesses is not None and (self._guesses != betas).any():
+            targets, admit, goal = self._guesses, ~admit, goal * P["shrink"]
+            slopes += self._times(lams, targets - betas)
+        self._guesses = None
+        for _ in range(P["rounds"]):
+            signs, residuals = _face(targets, slopes, thresholds, admit)
+            worst = self._largest(residuals)
+            busy = ((worst > goal) | ~admit)[:, 0].nonzero()[0]
+            if not len(busy):
+                break
+            aim = np.maximum(goal / 2, P["shrink"] * worst)[busy]
+            free = (signs != 0) | (thresholds == 0)
+            moves, bent = self._conjugate_gradients(lams[busy], residuals[busy], free[busy], aim)
+            targets[busy] += moves
+            slopes[busy] += bent
+            overshoot = targets * ((targets * signs < 0) & (thresholds > 0))
+            stopped = overshoot.any(axis=1)
+            admit[:, 0] = ~stopped
+            if stopped.any():
+                targets -= overshoot
+                slopes[stopped] -= self._times(lams[stopped], overshoot[stopped])
+        rise = _dots(targets - betas, gradients + slopes) / 2 + _dots(thresholds, abs(targets) - abs(betas))
+        for lane in (rise[:, 0] >= 0).nonzero()[0]:
+            STATS["safe"] = STATS.get("safe", 0) + 1
+            targets[lane] = self._safe_step(lams[[lane]], betas[[lane]], gradients[[lane]])
+        return targets
+
+    def is_stale(self, age: int, progress: float) -> bool:
+        """Whether the Hessian is old enough to be worth renewing."""
+        return age >= 10
+
+    def _safe_step(self, lam: Floats, beta: Floats, gradient: Floats) -> Floats:
+        """Eq 6 for all coordinates at once, under a curvature large enough to majorise that."""
+        curvature = self._diagonal + lam * self._ridge
+        while True:
+            move = soft_threshold(beta, gradient, curvature, lam * self._penalty.l1) - beta
+            if not _dots(move, self._times(lam, move) - curvature * move) > 0:
+                return beta + move
+            curvature = 4 * curvature
+
+    def _times(self, lams: Floats, moves: Floats) -> Floats:
+        """The Hessian times each row of `moves`."""
+        STATS["sweeps"] = STATS.get("sweeps", 0) + len(moves)
+        etas = times(self._X, moves)
+        if isinstance(self._X, np.ndarray):
+            etas = self._likelihood.curvature(etas.T.astype(float, order="C")).T
+        else:  # beside a sparse product, a bound by each row's expected count is the better buy
+            weights = self._weights.astype(np.float32)
+            etas -= (etas @ weights / weights.sum())[:, None]
+            etas *= weights
+        return transposed_times(self._X, etas) / self._total + lams * self._penalty.pull(moves)
+
+    def _conjugate_gradients(
+        self, lams: Floats, residuals: Floats, free: Bools, aim: Floats
+    ) -> tuple[Floats, Floats]:
+        """Moves of the `free` coordinates that bring the residuals down, and their products."""
+        inverse = free / (self._diagonal + lams * self._ridge)
+        moves, products = np.zeros(residuals.shape), np.zeros(residuals.shape)
+        directions, size = np.zeros(residuals.shape), np.ones(lams.shape)
+        for _ in range(P["steps"]):
+            left = residuals - products * free
+            if (self._largest(left) <= aim).all():
+                break
+            before, size = size, _dots(left, left * inverse)
+            directions = left * inverse + size / (before + 1e-300) * directions
+            bent = self._times(lams, directions)
+            step = size / (abs(_dots(directions, bent)) + 1e-7 * size + 1e-300)
+            moves += step * directions
+            products += step * bent
+        return moves, products
+
+    def _largest(self, residuals: Floats) -> Floats:
+        return abs(residuals / self._scale).max(axis=1, keepdims=True)
+
+
+def soft_threshold(beta: Floats, gradient: Floats, curvature: Floats, threshold: Floats) -> Floats:
+    """Eq 6: each coordinate's minimum under its own curvature."""
+    shifted = curvature * beta - gradient
+    return (shifted - shifted.clip(-threshold, threshold)) / curvature
+
+
+def _face(betas: Floats, slopes: Floats, thresholds: Floats, admit: Bools) -> tuple[Floats, Floats]:
+    """The signs of the coefficients that may move, and how far those are from optimal."""
+    signs = np.sign(np.where(betas == 0, -slopes * (admit & (abs(slopes) > thresholds)), betas))
+    return signs, -(slopes + thresholds * signs) * ((signs != 0) | (thresholds == 0))
+
+
+def _dots(a: Floats, b: Floats) -> Floats:
+    return np.einsum("ij,ij->i", a, b)[:, None]

@@ -1,0 +1,79 @@
+"""Products of a design with many vectors at once, a row a lane.
+
+Dense ones are BLAS's. scipy's sparse ones do not use vector instructions, so these take eight
+lanes at a time, at about the cost of one.
+"""
+
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.extending import intrinsic
+
+from arcsurv.arrays import Matrix
+from arcsurv.jit import kernel
+
+_LANES = 8
+
+
+def times(X: Matrix, betas: Any) -> Any:
+    """``betas @ X.T``, in the precision of `X`."""
+    if isinstance(X, np.ndarray):
+        return betas.astype(X.dtype, copy=False) @ X.T
+    return _by_eights(_scatter, X, betas, X.shape[0])
+
+
+def transposed_times(X: Matrix, slopes: Any) -> Any:
+    """``slopes @ X``, in the precision of `X`."""
+    if isinstance(X, np.ndarray):
+        return slopes.astype(X.dtype, copy=False) @ X
+    return _by_eights(_gather, X, slopes, X.shape[1])
+
+
+def _by_eights(product: Any, X: Matrix, vectors: Any, length: int) -> Any:
+    answer = np.empty((len(vectors), length), X.dtype)
+    given = np.zeros((vectors.shape[1], _LANES), X.dtype)
+    starts, rows = (index.view(f"u{index.itemsize}") for index in (X.indptr, X.indices))
+    for begin in range(0, len(vectors), _LANES):
+        some, sums = vectors[begin : begin + _LANES], np.zeros((length, _LANES), X.dtype)
+        given[:, : len(some)] = some.T
+        product(starts, rows, X.data, given, sums)
+        answer[begin : begin + _LANES] = sums.T[: len(some)]
+    return answer
+
+
+@intrinsic
+def _add_lanes(typing_context: Any, sums: Any, to: Any, factor: Any, given: Any, at: Any) -> Any:
+    """``sums[to] += factor * given[at]`` on rows of eight, in one vector instruction."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        vector = ir.VectorType(context.get_value_type(factor), _LANES)
+        into, out_of = (
+            builder.gep(
+                builder.bitcast(context.make_array(array)(context, builder, value).data, vector.as_pointer()),
+                [context.cast(builder, row, row_type, types.intp)],
+            )
+            for array, value, row_type, row in ((sums, arguments[0], to, arguments[1]), (given, arguments[3], at, arguments[4]))
+        )
+        spread = ir.Constant(vector, ir.Undefined)
+        for lane in range(_LANES):
+            spread = builder.insert_element(spread, arguments[2], ir.IntType(32)(lane))
+        term = builder.fmul(spread, builder.load(out_of, align=4))
+        builder.store(builder.fadd(builder.load(into, align=4), term), into, align=4)
+
+    return types.void(sums, to, factor, given, at), generate
+
+
+@kernel
+def _gather(starts: Any, rows: Any, values: Any, given: Any, sums: Any) -> None:
+    for j in range(len(sums)):
+        for at in range(starts[j], starts[j + 1]):
+            _add_lanes(sums, j, values[at], given, rows[at])
+
+
+@kernel
+def _scatter(starts: Any, rows: Any, values: Any, given: Any, sums: Any) -> None:
+    for j in range(len(given)):
+        for at in range(starts[j], starts[j + 1]):
+            _add_lanes(sums, rows[at], values[at], given, j)
