@@ -1,4 +1,4 @@
-"""Self-scaling BFGS. scipy's optimisers take 3 to 5 times as long here (benchmarks/plann.py)."""
+"""Self-scaling BFGS, which is faster here than scipy's optimisers (benchmarks/plann.py)."""
 
 import math
 from collections.abc import Callable
@@ -10,6 +10,7 @@ from arcsurv.arrays import Floats
 from arcsurv.jit import kernel
 
 MAX_STEPS = 5000
+_MOST_DENSE = 1000  # past this many weights, a dense inverse Hessian costs more than it saves
 _LONGEST_STEP = 2.0  # a longer one saturates units, which then learn nothing
 _SUFFICIENT, _FLATTER = 1e-4, 0.9  # Wolfe's conditions
 
@@ -27,6 +28,12 @@ def minimise(
 
     The first estimate of the inverse Hessian is `variance` times the identity.
     """
+    if len(theta) > _MOST_DENSE:
+        from scipy.optimize import minimize
+
+        options = {"ftol": tol / 10, "maxiter": MAX_STEPS}  # its steps are the smaller
+        found = minimize(objective, theta, jac=True, method="L-BFGS-B", options=options)
+        return Minimum(found.x, found.fun, found.status != 1)
     value, gradient = objective(theta)
     inverse, direction = variance * np.eye(len(theta)), -variance * gradient
     for _ in range(MAX_STEPS):

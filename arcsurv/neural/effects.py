@@ -58,6 +58,7 @@ def _values(column: pd.Series) -> list[Any]:
     if len(levels) <= _MOST_LEVELS or not pd.api.types.is_numeric_dtype(column):
         return levels.tolist()
     # Only values that occur will do if the formula makes a factor of them.
-    wanted = np.linspace(*np.quantile(column.to_numpy(float), [0.025, 0.975]), _POINTS)
+    low, high = np.quantile(column.to_numpy(float), [0.025, 0.975])
+    wanted = np.linspace(low, high, _POINTS)
     places = np.searchsorted(levels.to_numpy(float), wanted).clip(max=len(levels) - 1)
     return levels.iloc[np.unique(places)].tolist()

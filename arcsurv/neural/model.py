@@ -82,7 +82,8 @@ class PLANNModel(Model):
             The number of hidden units, or those to choose from by `criterion`.
         decay : "evidence", float or list of float
             The weight decay, on nnet's scale. Of several, the one with the largest evidence is
-            taken; ``"evidence"`` stands for 0.05, 0.1, 0.2, ..., 3.2.
+            taken; ``"evidence"`` stands for 0.05, 0.1, 0.2, ..., 3.2, and for further doublings
+            while the last is by far the best.
         starts : int
             How many networks' log odds are averaged.
         criterion : {"evidence", "bic", "nic", "mse"}
@@ -117,7 +118,14 @@ class PLANNModel(Model):
         run = partial(run_jobs, n_jobs=n_jobs, progress=progress, prefer="threads")
         fits, recipe, selection = [], recipes[0], None
         if len(recipes) > 1 or criterion == "mse":
-            best, selection = search(trainer, recipes, criterion, calibrate, run)
+            best, selection = search(
+                trainer,
+                recipes,
+                run,
+                criterion=criterion,
+                extend=isinstance(decay, str),
+                calibrate=calibrate,
+            )
             fits, recipe = [best], best.recipe
         fits += run(partial(trainer.train, recipe), range(len(fits), starts), label="starts")
         options = {

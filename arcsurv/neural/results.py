@@ -14,7 +14,7 @@ from arcsurv.exceptions import ArcsurvError
 from arcsurv.frame import Frame
 from arcsurv.neural.effects import counterfactuals
 from arcsurv.neural.hazards import Hazards, NetworkCurves
-from arcsurv.neural.search import tabulate
+from arcsurv.neural.search import Trial, tabulate
 from arcsurv.neural.training import Fit
 from arcsurv.plotting.curves import MOST_LABELLED
 from arcsurv.plotting.network import plot_effect, plot_hazards
@@ -113,7 +113,7 @@ class PLANNResults(Results):
         if self._searched is not None:
             return self._searched
         criteria = self.model.trainer().criteria(self._fits[0])
-        return tabulate(self._fits[:1], [criteria]).assign(chosen=True)
+        return tabulate([Trial(self._fits[0], criteria)]).assign(chosen=True)
 
     @cached_property
     def concordance(self) -> float:

@@ -1,13 +1,16 @@
 """Choosing the number of hidden units and the decay."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
-from typing import Any
+from itertools import chain, groupby
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from arcsurv.base import without_gaps
+from arcsurv.exceptions import ArcsurvError
 from arcsurv.frame import Frame
 from arcsurv.neural.hazards import NetworkCurves
 from arcsurv.neural.training import Fit, Recipe, Trainer
@@ -15,48 +18,83 @@ from arcsurv.selection import make_folds
 
 CRITERIA = {"evidence": -1, "bic": 1, "nic": 1, "mse": 1}  # the sign under which less is better
 _TENTHS_HELD_OUT = 3
+_STRONG = 3.0  # a difference in log evidence: odds of 20 to 1
+_FLAT = 0.2  # the standard deviation of log odds that hardly tell rows apart
+
+
+class Trial(NamedTuple):
+    fit: Fit
+    criteria: dict[str, float]
+
+    @property
+    def evidence(self) -> float:
+        return self.criteria["evidence"]
 
 
 def search(
     trainer: Trainer,
     recipes: Sequence[Recipe],
-    criterion: str,
-    calibrate: bool,
     run: Callable[..., list[Any]],
+    *,
+    criterion: str,
+    extend: bool,
+    calibrate: bool,
 ) -> tuple[Fit, pd.DataFrame]:
     """Train each recipe once. Evidence picks each size's decay, and `criterion` the size.
 
-    `run` is `run_jobs` with its workers set.
+    `run` is `run_jobs` with its workers set. With `extend`, larger decays may be tried too.
     """
-    fits, criteria = zip(*run(partial(_train_and_assess, trainer), recipes, label="networks"))
-    table = tabulate(fits, criteria)
+    trials = run(partial(_train_and_assess, trainer), recipes, label="networks")
+    if extend:
+        by_size = [list(own) for _, own in groupby(trials, lambda trial: trial.fit.recipe.hidden)]
+        trials = list(chain(*run(partial(_with_larger_decays, trainer), by_size, label="decays")))
+    table = tabulate(trials)
     finalists = table.groupby("hidden")["evidence"].idxmax().to_numpy()
     if criterion == "mse":
         train, test = _split(trainer.frame, recipes[0].seed)
         job = partial(_held_out_scores, trainer.on(train), test, calibrate)
-        scores = run(job, [recipes[row] for row in finalists], label="held-out fits")
+        scores = run(job, [trials[row].fit.recipe for row in finalists], label="held-out fits")
         table = table.join(pd.DataFrame(scores, finalists))
     best = finalists[np.argmin(CRITERIA[criterion] * table[criterion].to_numpy()[finalists])]
-    return fits[best], table.assign(chosen=table.index == best)
+    return trials[best].fit, table.assign(chosen=table.index == best)
 
 
-def tabulate(fits: Sequence[Fit], criteria: Sequence[dict[str, float]]) -> pd.DataFrame:
+def tabulate(trials: Sequence[Trial]) -> pd.DataFrame:
     """One row a network."""
-    sizes = [
+    return pd.DataFrame(
         {"hidden": fit.recipe.hidden, "decay": fit.recipe.decay, "weights": len(fit.network.theta)}
-        for fit in fits
-    ]
-    return pd.DataFrame([size | scores for size, scores in zip(sizes, criteria)])
+        | criteria
+        for fit, criteria in trials
+    )
 
 
-def _train_and_assess(trainer: Trainer, recipe: Recipe) -> tuple[Fit, dict[str, float]]:
+def _train_and_assess(trainer: Trainer, recipe: Recipe) -> Trial:
     fit = trainer.train(recipe)
-    return fit, trainer.criteria(fit)
+    return Trial(fit, trainer.criteria(fit))
+
+
+def _with_larger_decays(trainer: Trainer, trials: list[Trial]) -> list[Trial]:
+    """Double the decay while the largest is by far the best, as it is with many columns.
+
+    Laplace's approximation flatters a network that has shrunk to a constant, so stop short of it.
+    """
+    while trials[-1].evidence > max(trial.evidence for trial in trials[:-1]) + _STRONG:
+        recipe = trials[-1].fit.recipe
+        fit = trainer.train(replace(recipe, decay=2 * recipe.decay))
+        if fit.network.logits(trainer.likelihood.X, np.zeros(1)).std() < _FLAT:
+            break
+        trials = [*trials, Trial(fit, trainer.criteria(fit))]
+    return trials
 
 
 def _split(frame: Frame, seed: int) -> tuple[Frame, Frame]:
     """The paper's 70% and 30%, by whole clusters."""
-    folds = make_folds(frame, 10, np.random.default_rng(seed))
+    try:
+        folds = make_folds(frame, 10, np.random.default_rng(seed))
+    except ArcsurvError:
+        raise ArcsurvError(
+            'criterion="mse" needs events in at least 2 subjects or clusters. Use "bic" instead.'
+        ) from None
     held_out = 10 * folds < _TENTHS_HELD_OUT * (folds.max() + 1)
     return frame.take(~held_out), without_gaps(frame.take(held_out))
 

@@ -6,6 +6,7 @@ from functools import cached_property, partial
 
 import numpy as np
 from scipy import sparse
+from scipy.linalg import lu_factor, lu_solve
 from scipy.special import logit
 
 from arcsurv.arrays import Floats
@@ -75,7 +76,10 @@ class Trainer:
         columns = self.likelihood.X.shape[1]
         decays = recipe.decays(columns)
         rows = self.likelihood.follow_up
-        events, trials = self.weights @ rows.event, self.weights @ (rows.exit - rows.terms[0])
+        events, trials = (
+            float(self.weights @ rows.event),
+            self.weights @ (rows.exit - rows.terms[0]),
+        )
         rng = np.random.default_rng([recipe.seed, start])
         theta = rng.normal(0, _START_SD / np.sqrt(columns), len(decays))
         theta[-1] = logit(events / (trials + 1))
@@ -89,13 +93,18 @@ class Trainer:
         A, scores = hessian_and_scores(fit.network, self.likelihood)
         A[np.diag_indices_from(A)] += 2 * decays
         by_subject = self._to_subjects @ scores
-        effective = np.linalg.solve(A, by_subject.T @ by_subject).trace()
+        factors = lu_factor(A, overwrite_a=True)
+        if len(by_subject) < len(theta):  # the same trace, from the smaller system
+            effective = np.vdot(by_subject.T, lu_solve(factors, by_subject.T))
+        else:
+            effective = lu_solve(factors, by_subject.T @ by_subject).trace()
+        log_det = np.log(np.abs(factors[0].diagonal())).sum()
         loglik = decays @ theta**2 - fit.loss
         return {
             "loglik": loglik,
             "bic": -2 * loglik + len(theta) * np.log(self._subjects),
             "nic": -2 * loglik + 2 * effective,
-            "evidence": -fit.loss - (np.linalg.slogdet(A)[1] - np.log(2 * decays).sum()) / 2,
+            "evidence": -fit.loss - (log_det - np.log(2 * decays).sum()) / 2,
         }
 
     def hazards(self, fits: Sequence[Fit], calibrate: bool) -> Hazards:

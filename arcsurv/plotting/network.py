@@ -31,7 +31,9 @@ def plot_effect(risks: pd.DataFrame, ax: "Axes | None") -> "Axes":
     places = values.to_numpy() if numeric else range(len(values))
     marked = not numeric or len(values) <= _MOST_MARKED
     for number, (time, risk) in enumerate(risks.items()):
-        style = line_style(number) | ({} if numeric else {"linestyle": "none"})
+        style = line_style(number)
+        if not numeric:
+            style["linestyle"] = "none"
         ax.plot(places, risk.to_numpy(), marker="o" if marked else "", label=f"{time:g}", **style)
     if marked:
         ax.set_xticks(places, [f"{value:g}" if numeric else literal(value) for value in values])

@@ -5,7 +5,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 
 from arcsurv import KaplanMeier, PLANNModel, Surv, metrics
-from arcsurv.datasets import load_gbsg, load_lung, load_pbc, make_interactions
+from arcsurv.datasets import load_gbsg, load_lung, load_pbc, make_interactions, make_weibull
 from arcsurv.exceptions import ArcsurvError, ConvergenceWarning
 from arcsurv.neural import bfgs
 from arcsurv.neural.curvature import hessian_and_scores
@@ -170,19 +170,20 @@ def test_sparse_input_is_the_dense_fit():
     assert_allclose(fits[0].predict(X), fits[1].predict(sparse.csr_array(X)))
 
 
-def test_criteria_are_their_formulas():
-    lung = load_lung().assign(family=lambda d: np.arange(len(d)) // 2)
+@pytest.mark.parametrize("subjects", [114, 6])
+def test_criteria_are_their_formulas(subjects):
+    lung = load_lung().assign(family=np.arange(228) % subjects)
     trainer = PLANNModel.from_formula(LUNG + " + cluster(family)", lung).trainer()
     trained = trainer.train(Recipe(hidden=2, decay=0.3, bias_decay=0.001, tol=1e-10, seed=0))
     decays = np.array([0.3] * 10 + [0.001])
     hessian, scores = hessian_and_scores(trained.network, trainer.likelihood)
-    A, families = hessian + np.diag(2 * decays), scores[::2] + scores[1::2]
+    A, families = hessian + np.diag(2 * decays), scores.reshape(-1, subjects, 11).sum(axis=0)
     loss = trainer.likelihood.evaluate(trained.network.theta, 0 * decays)[0]
     E = loss + decays @ trained.network.theta**2
     assert trainer.criteria(trained) == pytest.approx(
         {
             "loglik": -loss,
-            "bic": 2 * loss + 11 * np.log(114),
+            "bic": 2 * loss + 11 * np.log(subjects),
             "nic": 2 * loss + 2 * np.trace(np.linalg.inv(A) @ families.T @ families),
             "evidence": -E - np.log(np.linalg.det(A)) / 2 + np.log(2 * decays).sum() / 2,
         }
@@ -212,6 +213,16 @@ def test_the_decay_is_chosen_by_evidence_under_any_criterion():
     own = res.selection.query("hidden == @res.hidden").set_index("decay")
     assert own.index.tolist() == [0.05, 0.1, 0.2, 0.4, 0.8, 1.6, 3.2]
     assert res.decay == own["evidence"].idxmax()
+
+
+def test_many_columns_get_a_larger_decay():
+    data = make_weibull(2400, 100, 0.25, 0.5, seed=0)
+    train, test = data[:400], data[400:]
+    chosen, capped = (
+        fit(ALL, train, {"hidden": 4, "decay": d, "starts": 1}) for d in ("evidence", 3.2)
+    )
+    assert chosen.decay > 3.2
+    assert chosen.evaluate(test)["brier"] < capped.evaluate(test)["brier"]
 
 
 def test_the_seed_alone_decides(capsys):
