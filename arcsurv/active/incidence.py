@@ -11,6 +11,8 @@ from arcsurv.likelihood import PartialLikelihood
 from arcsurv.riskset import RiskSets
 from arcsurv.surv import Surv
 
+# With fewer, a row's own event would move its stratum's baseline, and so its own chance.
+STEADY_EVENTS = 20
 _QUANTILES = 64
 _EVEN_STEPS = 16  # for the tails, where quantiles lie far apart
 _LOG_CERTAIN = 4.0  # a hazard of exp(4) leaves no survivor
@@ -23,14 +25,14 @@ class EventTimes:
     group, whose baseline comes from all the fitted rows together, so that no row is overlooked
     merely because its stratum has not been seen.
 
-    `y`, `weights` and `fitted_eta` are those of the fitted `rows`; `strata` covers all N rows.
+    `y` and `weights` are those of the fitted `rows`; `eta` and `strata` cover all N rows.
     """
 
     def __init__(
         self,
         y: Surv,
         weights: Floats,
-        fitted_eta: Floats,
+        eta: Floats,
         rows: Ints,
         strata: Ints,
         *,
@@ -46,8 +48,8 @@ class EventTimes:
             self._members = np.concatenate([self._members, np.arange(len(rows))])
             member_group = np.concatenate([member_group, np.full(len(rows), own.sum())])
         sets = RiskSets(y[self._members], member_group, weights[self._members], efron)
-        self._likelihood = PartialLikelihood(sets, fitted_eta[self._members])
-        self.y = y
+        self._likelihood = PartialLikelihood(sets, eta[rows[self._members]])
+        self.y, self.eta = y, eta
         self.time, self.set_group = sets.time, sets.stratum
         self.log_hazard = self._likelihood.log_hazard
         self.starts = np.flatnonzero(np.diff(self.set_group, prepend=-1))
@@ -81,8 +83,8 @@ class Incidence:
     its quantiles and interpolated.
     """
 
-    def __init__(self, baseline: EventTimes, eta: Floats) -> None:
-        self.baseline = baseline
+    def __init__(self, baseline: EventTimes) -> None:
+        self.baseline, eta = baseline, baseline.eta
         quantiles = np.sort(eta)[np.linspace(0, len(eta) - 1, _QUANTILES).astype(np.int64)]
         grid = np.union1d(quantiles, np.linspace(quantiles[0], quantiles[-1] + 1e-6, _EVEN_STEPS))
         place = np.interp(eta, grid, np.arange(len(grid)))

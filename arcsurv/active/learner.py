@@ -86,8 +86,10 @@ class Learner:
         if weights is not None:
             frame = replace(frame, weights=weights.normalised)
         fit = RegCoxModel.from_frame(frame, ties=self.ties).fit(**self.options | changes)
-        score_variance = weights and partial(weights.score_variance, cluster=frame.cluster)
-        return fit.adjusted(score_variance=score_variance, notes=self._notes(labels, weights))
+        notes = self._notes(labels, weights)
+        if weights is None:
+            return fit.adjusted(notes=notes)
+        return fit.adjusted(partial(weights.score_variance, cluster=frame.cluster), notes)
 
     def draw(
         self, labels: Labels, fit: CoxResults | None, n: int, rng: np.random.Generator

@@ -4,11 +4,11 @@ from functools import cached_property
 
 import numpy as np
 
-from arcsurv.active.incidence import EventTimes
+from arcsurv.active.incidence import STEADY_EVENTS, EventTimes, Incidence
+from arcsurv.active.ridge import light_ridge
 from arcsurv.active.standardised import WIDEST, Standardised
 from arcsurv.arrays import Floats, Ints
 from arcsurv.checks import check_size
-from arcsurv.cox import RegCoxModel
 from arcsurv.exceptions import ArcsurvError
 from arcsurv.likelihood import PartialLikelihood
 from arcsurv.riskset import RiskSets
@@ -33,7 +33,7 @@ class Proxy:
         if self._design.n_columns <= WIDEST:
             return self._design
         null = PartialLikelihood(self._sets, self._offset)
-        return self._design.most_related(null.martingale, np.arange(len(self.y)))
+        return self._design.largest(self._design.column_sums(null.martingale, slice(None)))
 
     @property
     def eta(self) -> Floats:
@@ -50,18 +50,20 @@ class Proxy:
         """U*, on the standardised columns."""
         return self._fit[2]
 
-    def baseline(self, fewest_events: int) -> EventTimes:
-        """The fit's baseline, pooled for the strata that have fewer events."""
+    @cached_property
+    def chance(self) -> Floats:
+        """pi: each row's chance, under the fit, of a proxy event."""
         n = len(self.y)
-        return EventTimes(
+        baseline = EventTimes(
             self.y,
             np.ones(n),
             self.eta,
             np.arange(n),
             self._strata,
             efron=self._efron,
-            fewest_events=fewest_events,
+            fewest_events=STEADY_EVENTS,
         )
+        return Incidence(baseline).chance
 
     def agreement(self, rows: Ints, y: Surv, weights: Floats) -> float:
         """r: the weighted correlation of the labels' martingale residuals with M*, or 0 if less.
@@ -88,9 +90,9 @@ class Proxy:
     @cached_property
     def _fit(self) -> tuple[Floats, Floats, Floats]:
         Z = self.Z.dense()
-        model = RegCoxModel(self.y, Z, strata=self._strata, offset=self._offset, ties=self._ties)
-        # A unit of ridge keeps the fit finite whatever the columns.
-        eta = Z @ model.fit("ridge", lam=1 / len(Z), standardize=False).beta + self._offset
+        eta = (
+            Z @ light_ridge(self.y, Z, self._strata, self._offset, None, self._ties) + self._offset
+        )
         likelihood = PartialLikelihood(self._sets, eta)
         return eta, likelihood.martingale, likelihood.score_residuals(Z)
 

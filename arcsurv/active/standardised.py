@@ -55,10 +55,9 @@ class Standardised:
         part._moments = self.centre[columns], self.sd[columns]
         return part
 
-    def most_related(self, residuals: Floats, rows: Ints) -> "Standardised":
-        """The columns, `WIDEST` at most, that best explain the `residuals` of some rows."""
-        pull = np.abs(self.column_sums(residuals, rows))
-        return self.subset(np.sort(np.argsort(-pull, kind="stable")[:WIDEST]))
+    def largest(self, size: Floats, count: int = WIDEST) -> "Standardised":
+        """The `count` columns, `WIDEST` at most, whose `size` is largest in magnitude."""
+        return self.subset(np.sort(np.argsort(-np.abs(size), kind="stable")[: min(count, WIDEST)]))
 
     @property
     def centre(self) -> Floats:
@@ -89,7 +88,7 @@ class Standardised:
         parts = [self.raw(span) @ scaled for span in self._row_spans()]
         return np.concatenate(parts) - self.centre @ scaled
 
-    def column_sums(self, weights: Floats, rows: Ints) -> Floats:
+    def column_sums(self, weights: Floats, rows: Ints | slice) -> Floats:
         """weights @ Z[rows], without forming Z."""
         return (self.raw(rows).T @ weights - weights.sum() * self.centre) * self._inverse_sd
 

@@ -7,11 +7,9 @@ import numpy as np
 
 from arcsurv.active.incidence import EventTimes
 from arcsurv.active.proxy import Proxy
-from arcsurv.active.standardised import WIDEST, Standardised
+from arcsurv.active.standardised import Standardised
 from arcsurv.arrays import Bools, Floats, Ints, Matrix
 from arcsurv.cox.results import CoxResults
-
-_NARROWEST = 20
 
 
 def _read_only(array: np.ndarray) -> np.ndarray:
@@ -88,24 +86,13 @@ class State:
         share = 0.0 if penalty is None else 1 - penalty.l1_ratio
         return max(1.0, len(self.rows) * self.fit.lam * share)
 
-    @cached_property
-    def leading(self) -> Standardised:
-        """All the columns or, of a wide design, the active ones and those nearest to entering."""
-        if self.Z.n_columns <= WIDEST:
-            return self.Z
-        size = np.abs(self.fit.beta * self.Z.sd)
-        residuals = self.weights[self.rows] * self.fit.likelihood.martingale
-        pull = np.abs(self.Z.column_sums(residuals, self.rows))
-        count = np.clip(np.count_nonzero(size), _NARROWEST, WIDEST)
-        return self.Z.subset(np.sort(np.lexsort((-pull, -size))[:count]))
-
-    def baseline(self, fewest_events: int = 1) -> EventTimes:
-        """The fit's baseline, pooled for the strata that have fewer events."""
+    def baseline(self, fewest_events: int = 1, eta: Floats | None = None) -> EventTimes:
+        """The baseline at `eta`, by default the fit's; pooled for strata with fewer events."""
         model = self.fit.model
         return EventTimes(
             model.frame.y,
             model.frame.weights,
-            self.eta[self.rows],
+            self.eta if eta is None else eta,
             self.rows,
             self.strata,
             efron=model.ties == "efron",

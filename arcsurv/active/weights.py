@@ -95,7 +95,7 @@ def _stand_in(answered: Ints, labels: Labels, Z: Standardised, proxy: Proxy | No
         return np.empty(0)
     rows = np.concatenate([answered, np.flatnonzero(labels.unanswerable)])
     w, lost, n = 1 / labels.probability[rows], labels.unanswerable[rows], len(answered)
-    values = Z.most_related(w * (lost - np.average(lost, weights=w)), rows).dense(rows)
+    values = Z.largest(Z.column_sums(w * (lost - np.average(lost, weights=w)), rows)).dense(rows)
     if proxy is not None:
         values = np.column_stack([values, proxy.auxiliaries(rows)[0][:, 0]])
     # The more columns, the smaller the effect that each is expected to have.

@@ -2,16 +2,14 @@
 
 import numpy as np
 
-from arcsurv.active.incidence import Incidence
+from arcsurv.active.incidence import STEADY_EVENTS, Incidence
 from arcsurv.active.samplers.held_out import held_out_eta
 from arcsurv.active.samplers.random import at_random
-from arcsurv.active.standardised import Standardised, add_by_stratum
+from arcsurv.active.standardised import WIDEST, Standardised, add_by_stratum
 from arcsurv.active.state import State
 from arcsurv.arrays import Bools, Floats, Ints
 
 _UNIFORM_SHARE = 0.1
-# With fewer, a row's own event would move its stratum's baseline, and so its own chance.
-_FEWEST_STRATUM_EVENTS = 20
 
 
 class ImportanceSampler:
@@ -35,10 +33,10 @@ def influence(state: State) -> Floats:
     """g: the squared effect on the pool's predictions that each row's label is expected to have."""
     proxy = state.proxy
     if proxy is None:
-        incidence = Incidence(state.baseline(_FEWEST_STRATUM_EVENTS), held_out_eta(state))
-        return _expected_influence(state, state.leading, incidence.chance)[0]
-    incidence = Incidence(proxy.baseline(_FEWEST_STRATUM_EVENTS), proxy.eta)
-    g, Q = _expected_influence(state, proxy.Z, incidence.chance)
+        pi = Incidence(state.baseline(STEADY_EVENTS, held_out_eta(state))).chance
+        # To pick some of very many columns by the labels would let those steer their own rows.
+        return pi if state.Z.n_columns > WIDEST else _expected_influence(state, state.Z, pi)[0]
+    g, Q = _expected_influence(state, proxy.Z, proxy.chance)
     r = proxy.agreement(state.rows, state.fit.model.frame.y, 1 / state.probability[state.rows])
     return (1 - r) * _relative(g) + r * _relative(_quadratic(proxy.scores, Q))
 

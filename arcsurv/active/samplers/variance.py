@@ -4,11 +4,13 @@ import numpy as np
 
 from arcsurv.active.incidence import Incidence
 from arcsurv.active.samplers.ranking import highest
+from arcsurv.active.standardised import WIDEST, Standardised
 from arcsurv.active.state import State
 from arcsurv.arrays import Floats, Ints
 
 _FEWEST_STRATUM_EVENTS = 5
 _SHORTLIST = 4000
+_FEWEST_COLUMNS = 20
 
 
 class VarianceSampler:
@@ -22,8 +24,9 @@ class VarianceSampler:
 
     def select(self, state: State, n: int, rng: np.random.Generator) -> Ints:
         """Choose `n` rows, each the best given those before it."""
-        Z, p = state.leading, state.leading.n_columns
-        incidence = Incidence(state.baseline(_FEWEST_STRATUM_EVENTS), state.eta)
+        Z = _leading_columns(state)
+        p = Z.n_columns
+        incidence = Incidence(state.baseline(_FEWEST_STRATUM_EVENTS))
         labelled = Z.dense(state.rows)
         table = incidence.mean_table(labelled)
 
@@ -48,6 +51,16 @@ class VarianceSampler:
             pool = np.union1d(best, rng.choice(pool, size, replace=False))
         pool = rng.permutation(pool)
         return pool[greedy_design(directions(pool, Z.dense(pool)), V, W, n)]
+
+
+def _leading_columns(state: State) -> Standardised:
+    """All the columns or, of a wide design, the active ones and those nearest to entering."""
+    Z, fit = state.Z, state.fit
+    if Z.n_columns <= WIDEST:
+        return Z
+    pull = np.abs(Z.column_sums(fit.likelihood.slope, state.rows))
+    size = np.where(fit.beta, pull.max() + np.abs(fit.beta * Z.sd), pull)
+    return Z.largest(size, max(len(fit.active), _FEWEST_COLUMNS))
 
 
 def _gain_terms(u: Floats, V: Floats, W: Floats) -> tuple[Floats, Floats]:
