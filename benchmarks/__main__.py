@@ -1,36 +1,77 @@
 """Time arcsurv beside its peers. Set ADELIE_PYTHON to the Python of an environment with adelie."""
 
 import argparse
+import shlex
+import subprocess
 import sys
+import time
+import traceback
 from importlib import import_module
+from inspect import getdoc
+from pathlib import Path
 
 from benchmarks.timing import pin_environment
 
-LINE = "{:<34} {:>10}  {:<18} {:>10} {:>7} {:>8}  {:<7} {}"
+pin_environment()
+
+from benchmarks import report  # noqa: E402
+from benchmarks.rows import HEADINGS, SECTIONS, Row, geometric_mean  # noqa: E402
+
+STUDIES = ["labels", "inference", "plann", "boosting", "records"]  # modules with their own options
+LINE = "{:<28} {:>11}  {:<17} {:>11} {:>7} {:>9}  {:<7} {}"
+
+
+def measured(measure, case, arguments):
+    """A case's row. One that fails says so, and the run goes on."""
+    try:
+        row = measure(*arguments)
+    except Exception as error:
+        traceback.print_exc(limit=-3)
+        row = Row(float("nan"), "", float("nan"), note=type(error).__name__, exact=False)
+    row.case = case
+    print(LINE.format(*row.cells()), flush=True)
+    return row
+
+
+def run_section(name, words):
+    (measure, cases, mean_target), begun = SECTIONS[name], time.monotonic()
+    chosen = [case for case in cases if any(word in case for word in words)]
+    if not chosen:
+        return []
+    print(f"\n{name}: {getdoc(measure)}\n{LINE.format(*HEADINGS)}", flush=True)
+    rows = [measured(measure, case, cases[case]) for case in chosen]
+    if mean_target and len(rows) == len(cases):
+        rows.append(measured(geometric_mean, "geometric mean", (rows, mean_target)))
+    print(f"({time.monotonic() - begun:.0f} s)")
+    return rows
 
 
 def main():
-    pin_environment()
-    sys.dont_write_bytecode = False
-    import_module("benchmarks.paths")
-    from benchmarks.rows import HEADINGS, SECTIONS, geometric_mean
-
+    for module in "paths", "fits", "resources", "features":
+        import_module(f"benchmarks.{module}")
     parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)
-    parser.add_argument("sections", nargs="*")
-    parser.add_argument("--only", nargs="+", default=[""])
+    names = f"by default {', '.join(SECTIONS)}; when named, the studies {', '.join(STUDIES)}"
+    parser.add_argument("sections", nargs="*", help=names)
+    parser.add_argument("--only", nargs="+", default=[""], metavar="WORD", help="cases to keep")
+    parser.add_argument("--write", type=Path, metavar="FOLDER", help="for speed.md and speed.png")
     given = parser.parse_args()
+    if unknown := set(given.sections) - {*SECTIONS, *STUDIES}:
+        parser.error(f"no section {', '.join(unknown)}; the sections are {names}")
+
+    results = {}
     for name in given.sections or SECTIONS:
-        measure, cases, mean_target = SECTIONS[name]
-        print(f"\n{name}: {measure.__doc__}\n{LINE.format(*HEADINGS)}")
-        rows = []
-        for case in cases:
-            if any(word in case for word in given.only):
-                rows.append(row := measure(*cases[case]))
-                row.case = case
-                print(LINE.format(*row.cells()), flush=True)
-        if mean_target and len(rows) == len(cases):
-            print(LINE.format(*geometric_mean(rows, mean_target).cells()))
+        if name in STUDIES:
+            subprocess.run([sys.executable, "-m", f"benchmarks.{name}"], check=True)
+        elif rows := run_section(name, given.only):
+            results[name] = rows
+    if results:
+        print("\n" + report.tally(results))
+    elif not set(given.sections) & set(STUDIES):
+        parser.error(f"no case's name holds {' or '.join(given.only)}")
+    if results and given.write:
+        report.write(results, given.write, f"{parser.prog} {shlex.join(sys.argv[1:])}")
+    return any(not row.exact for rows in results.values() for row in rows)
 
 
 if __name__ == "__main__":
-    main()
+    sys.exit(main())

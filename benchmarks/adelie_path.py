@@ -1,4 +1,4 @@
-"""Times adelie for peers.py, in adelie's own environment. The arguments are those of peers.R."""
+"""Times adelie for peers.py, in adelie's own environment. The arguments are as in peers.R."""
 
 import os
 import sys

@@ -1,16 +1,25 @@
 """The sections that time a path of 100 lambdas."""
 
-import numpy as np
+from contextlib import ExitStack
+from dataclasses import replace
+from functools import partial
+from unittest import mock
 
-from arcsurv import ElasticNet
-from benchmarks import peers
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from arcsurv import ElasticNet, KernelElasticNet
+from arcsurv.cox.covariates import Covariates
+from arcsurv.cox.problem import Problem
+from arcsurv.likelihood import PartialLikelihood
+from benchmarks import peers, problems
 from benchmarks.optimality import violation
-from benchmarks.problems import SHAPES
+from benchmarks.problems import SHAPES, cohort, simulate, with_efron, with_strata
 from benchmarks.rows import Row, section
-from benchmarks.timing import warm
+from benchmarks.timing import fastest, warm
 
 TOL = 1e-6
-GLMNET = {"glmnet": peers.glmnet}
+GLMNET = {"glmnet": partial(peers.in_r, "glmnet")}
 GENERAL_PEERS = GLMNET | {"adelie": peers.adelie}
 ALL_PEERS = GENERAL_PEERS | {"scikit-survival": peers.scikit_survival}
 
@@ -29,20 +38,131 @@ def race(problem, rivals, target, threads=1, interface="arrays"):
     """Our path beside the fastest peer that returns all of it."""
     lams = lambdas(problem)
 
-    def measure(peer):
-        seconds, path = peer(problem, lams, threads)
+    def check(path):
         if len(path) < len(lams):
             raise peers.Skipped(f"stops at {len(path)} lambdas")
-        return seconds, f" ({violation(problem, lams, path / problem.moments[1]):.0e})"
+        return f" ({violation(problem, lams, path / problem.moments[1]):.0e})"
 
-    ours, betas = warm(lambda: our_path(problem, lams, interface=interface), threads)
+    with threadpool_limits(threads):
+        ours, betas = warm(lambda: our_path(problem, lams, interface=interface), threads)
     worst = violation(problem, lams, betas)
-    seconds, notes = peers.contest(rivals, measure)
+    seconds, notes = peers.contest(rivals, problem, lams, threads, remark=check)
     notes = [str(problem), f"violation {worst:.1e}", *notes]
     return Row.beside_fastest(ours, seconds, target, notes, exact=worst <= TOL)
 
 
-@section({name: (make, 2 if name == "small" else 3) for name, make in SHAPES.items()}, 5)
-def path(make, target):
+@section({shape: (shape,) for shape in SHAPES}, mean_target=5)
+def path(shape):
     """The lasso path with Breslow ties. A peer's own violation is in brackets."""
-    return race(make(), ALL_PEERS, target)
+    return race(SHAPES[shape](), ALL_PEERS, 2 if shape == "small" else 3)
+
+
+VARIANTS = {
+    "Efron": with_efron,
+    "weights": problems.with_weights,
+    "strata": with_strata,
+    "(start, stop]": problems.with_late_entry,
+}
+
+
+@section({f"{shape}, {name}": (shape, name) for shape in SHAPES for name in VARIANTS})
+def variants(shape, name):
+    """The lasso path with Efron ties, weights, five strata, or late entry for half of the rows."""
+    return race(VARIANTS[name](SHAPES[shape]()), GENERAL_PEERS, 3)
+
+
+@section(
+    {f"{shape}, {kind}": (shape, kind) for shape in SHAPES for kind in ("kernel", "laplacian")}
+)
+def ken(shape, coupling):
+    """The kernel elastic net's path under each coupling, as a multiple of our elastic net's."""
+    problem = replace(SHAPES[shape](), l1_ratio=0.5)
+    lams, penalty = lambdas(problem), KernelElasticNet(coupling=coupling)
+    ours, betas = warm(lambda: our_path(problem, lams, penalty))
+    enet, _ = fastest(lambda: our_path(problem, lams))
+    worst = violation(problem, lams, betas, coupling)
+    return Row(ours, "elastic net", enet, 2, f"violation {worst:.1e}", True, exact=worst <= TOL)
+
+
+@section({f"down to {ratio}": (ratio,) for ratio in (0.1, 0.05)})
+def sparse(lam_min_ratio):
+    """The lasso path on a sparse matrix of which 0.5% is filled."""
+    return race(problems.sparse_design(lam_min_ratio), GLMNET, 2)
+
+
+@section(
+    {
+        "blocks, lasso": (lambda: simulate(1000, 200, problems.blocks), 1),
+        "blocks, wide, elastic net": (lambda: simulate(200, 5000, problems.blocks), 0.5),
+        "AR(1), lasso": (lambda: simulate(3000, 150, problems.autoregressive), 1),
+        "AR(1), wide, lasso": (lambda: simulate(500, 3000, problems.autoregressive), 1),
+        "AR(1), ridge": (lambda: simulate(1000, 100, problems.autoregressive), 0),
+        "independent, wide, ridge": (lambda: simulate(200, 2000, rho=0), 0),
+        "binary, elastic net": (lambda: simulate(5000, 100, problems.binary, 365), 0.5),
+        "rare, lasso": (lambda: simulate(5000, 200, problems.binary, 365, rarest=0.002), 1),
+        "5 times, Efron, lasso": (lambda: with_efron(simulate(10_000, 50, times=5)), 1),
+        "no ties, few columns, lasso": (lambda: simulate(30_000, 10), 1),
+        "2,500 strata, lasso": (lambda: with_strata(simulate(10_000, 30), 2500), 1),
+        "formula, ehr, elastic net": (SHAPES["ehr"], 0.5, "formula"),
+        "formula, pbc, elastic net": (partial(cohort, "pbc"), 0.5, "formula"),
+        "formula, flchain, lasso": (partial(cohort, "flchain"), 1, "formula"),
+        "gbsg, lasso": (partial(cohort, "gbsg"), 1),
+        "colon, ridge": (partial(cohort, "colon"), 0),
+        "nafld1, elastic net": (partial(cohort, "nafld1"), 0.5),
+        "heart, (start, stop], lasso": (partial(cohort, "heart"), 1),
+    }
+)
+def untuned(make, l1_ratio, interface="arrays"):
+    """Paths on other data and penalties than the five shapes'. The peers always get arrays."""
+    problem = replace(make(), l1_ratio=l1_ratio)
+    return race(problem, GENERAL_PEERS, None, interface=interface)
+
+
+@section({shape: (shape,) for shape in SHAPES})
+def threads(shape):
+    """The lasso path with two threads on both sides, by the wall clock."""
+    return race(SHAPES[shape](), GENERAL_PEERS, None, threads=2)
+
+
+# The methods that read the design or a working set of it, and the matrix that each one reads.
+READERS = [
+    (Covariates, "of", lambda X, weights: X),
+    (Covariates, "predictors", lambda self, betas: self.X),
+    (
+        Problem,
+        "scores",
+        lambda self, betas, X: X[: None if len(betas) <= self.lanes_at_once else 0],
+    ),
+    (PartialLikelihood, "score", lambda self, X: X),
+    (PartialLikelihood, "information", lambda self, X, *_, **__: X),
+]
+
+
+def numbers_read(call):
+    sizes = []
+
+    def counting(method, matrix):
+        def counted(*args, **kwargs):
+            sizes.append(matrix(*args, **kwargs).size)
+            return method(*args, **kwargs)
+
+        return counted
+
+    with ExitStack() as stack:
+        for owner, name, matrix in READERS:
+            stack.enter_context(
+                mock.patch.object(owner, name, counting(getattr(owner, name), matrix))
+            )
+        call()
+    return sum(sizes)
+
+
+@section({shape: (shape,) for shape in SHAPES})
+def limit(shape):
+    """The lasso path as a multiple of its physical limit: `X @ beta`, times the passes over X."""
+    problem = SHAPES[shape]()
+    fit, beta = partial(our_path, problem, lambdas(problem)), np.ones(problem.X.shape[1])
+    ours, one_pass = warm(fit)[0], fastest(lambda: problem.X @ beta)[0]
+    passes = numbers_read(fit) / problem.X.size
+    note = f"{passes:.1f} passes of {1e3 * one_pass:.3g} ms"
+    return Row(ours, "its passes", passes * one_pass, note=note, cost=True)

@@ -1,5 +1,5 @@
-# Times R's packages for peers.py: Rscript peers.R FOLDER TIES THREADS JOB...
-# FOLDER holds arrays as raw doubles. A job prints its seconds; a path is also written to FOLDER.
+# Times R's packages for peers.py: Rscript peers.R FOLDER TIES THREADS JOB
+# FOLDER holds arrays as raw doubles. The job prints its seconds; a path is also written to FOLDER.
 library(survival)
 
 arguments <- commandArgs(trailingOnly = TRUE)
@@ -13,7 +13,7 @@ read <- function(name) if (file.exists(name)) readBin(name, "double", file.size(
 fastest <- function(job) {
   times <- c()
   spent <- 0
-  while (spent < if (length(times) < 3) 3 else 0.3) {
+  while (spent < if (length(times) < 3) 3 else 0.2) {
     calls <- if (length(times)) ceiling(0.05 / max(min(times), 1e-3)) else 1
     seconds <- sum(system.time(for (call in seq_len(calls)) answer <<- job(), FALSE)[clock])
     times <- c(times, seconds / calls)
@@ -37,9 +37,10 @@ alpha <- read("l1_ratio")
 
 delayedAssign("rows", data.frame(x, time, status))
 delayedAssign("fit", coxph(Surv(time, status) ~ ., rows, ties = ties, x = TRUE))
-delayedAssign("risk", fit$linear.predictors)
-delayedAssign("groups", data.frame(time, status, arm = x[, 1] > 0))
+arm <- x[, 1] > 0
+cox <- function() coxph(Surv(time, status) ~ ., rows, ties = ties)
 residual <- function(type) function() residuals(fit, type)
+curves <- function(...) summary(survfit(fit, rows[1:100, ], ...), quantile(time, 1:9 / 10))
 
 jobs <- list(
   glmnet = function() {
@@ -48,24 +49,24 @@ jobs <- list(
   cv.glmnet = function() {
     glmnet::cv.glmnet(x, y, weights, lambda = lams, family = "cox", alpha = alpha, cox.ties = ties)
   },
-  coxph = function() sqrt(diag(vcov(coxph(Surv(time, status) ~ ., rows, ties = ties)))),
-  concordance = function() concordancefit(y, risk, reverse = TRUE),
-  curves = function() summary(survfit(fit, rows[1:100, ], se.fit = FALSE), quantile(time, 1:9 / 10)),
-  intervals = function() summary(survfit(fit, rows[1:100, ]), quantile(time, 1:9 / 10)),
-  martingale = residual("martingale"),
-  deviance = residual("deviance"),
+  coxph = function() sqrt(diag(vcov(cox()))),
+  concordance = function() concordancefit(y, x[, 1], reverse = TRUE),
+  curves = function() curves(se.fit = FALSE),
+  `curves with intervals` = curves,
+  `fit and martingale` = function() residuals(cox(), "martingale"),
+  `fit and deviance` = function() residuals(cox(), "deviance"),
   score = residual("score"),
   dfbeta = residual("dfbeta"),
   schoenfeld = residual("schoenfeld"),
   scaled_schoenfeld = residual("scaledsch"),
-  cox.zph = function() cox.zph(fit),
-  survfit = function() summary(survfit(Surv(time, status) ~ arm, groups), times = 0)$table,
-  survdiff = function() survdiff(Surv(time, status) ~ arm, groups)
+  test_ph = function() cox.zph(fit),
+  `Kaplan-Meier` = function() summary(survfit(Surv(time, status) ~ arm), times = 0)$table,
+  `log-rank` = function() survdiff(Surv(time, status) ~ arm)
 )
 
-for (name in arguments[-(1:3)]) {
-  if (grepl("glmnet", name)) loadNamespace("glmnet")
-  set.seed(0)
-  cat(fastest(jobs[[name]]), "\n")
-  if (name == "glmnet") writeBin(as.vector(as.matrix(answer$beta)), "betas")
-}
+job <- arguments[4]
+if (grepl("glmnet", job)) invisible(loadNamespace("glmnet")) else invisible(rows)
+if (!grepl("glmnet|coxph", job)) invisible(fit)
+set.seed(0)
+cat(fastest(jobs[[job]]))
+if (job == "glmnet") writeBin(as.vector(as.matrix(answer$beta)), "betas")

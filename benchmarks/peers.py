@@ -1,6 +1,8 @@
 """How each peer is called. Its data is put into the form that it likes before the clock starts."""
 
 import os
+import resource
+import signal
 import subprocess
 import tempfile
 import warnings
@@ -9,10 +11,11 @@ from pathlib import Path
 import numpy as np
 from scipy import sparse
 
+from benchmarks.problems import FORMULA
 from benchmarks.timing import fastest, thread_settings
 
 HERE = Path(__file__).parent
-CAP = 60  # seconds for a peer's whole process
+CAP = 30  # CPU seconds for a peer's whole process
 
 
 class Skipped(Exception):
@@ -25,7 +28,7 @@ def standardised(problem):
     return np.asfortranarray((problem.X - mean) / scale)
 
 
-def run_script(command, problem, lams=None, threads=1, jobs=()):
+def run_script(command, problem, lams, threads, *job):
     """The seconds that a peer's script prints, and the path that it leaves."""
     arrays = {name: getattr(problem, name) for name in ("time", "status", "start", "strata")}
     arrays |= {"weights": problem.weights, "l1_ratio": problem.l1_ratio, "lams": lams}
@@ -38,36 +41,34 @@ def run_script(command, problem, lams=None, threads=1, jobs=()):
         for name, values in arrays.items():
             if values is not None:
                 np.asarray(values, float).tofile(Path(folder, name))
-        command = [*command, folder, problem.ties, str(threads), *jobs]
+        command = [*command, folder, problem.ties, str(threads), *job]
         environment = os.environ | thread_settings(threads)
         try:
-            done = subprocess.run(command, env=environment, capture_output=True, timeout=CAP)
+            done = subprocess.run(command, env=environment, capture_output=True, preexec_fn=_cap)
         except FileNotFoundError:
             raise Skipped(f"{command[0]} is not installed") from None
-        except subprocess.TimeoutExpired:
-            raise Skipped(f"stopped after {CAP} s") from None
+        if done.returncode == -signal.SIGKILL:
+            raise Skipped(f"stopped after {CAP} s")
         if done.returncode:
             raise Skipped("failed: " + " ".join(done.stderr.decode().split())[-150:])
         betas = Path(folder, "betas")
         path = np.fromfile(betas).reshape(-1, problem.X.shape[1]) if betas.exists() else None
-    return [float(seconds) for seconds in done.stdout.split()], path
+    return float(done.stdout), path
 
 
-def r_seconds(job, problem, lams=None):
-    """The time of one of the jobs of peers.R."""
-    return run_script(["Rscript", HERE / "peers.R"], problem, lams, jobs=[job])[0][0]
+def _cap():
+    resource.setrlimit(resource.RLIMIT_CPU, (CAP, CAP))
 
 
-def glmnet(problem, lams, threads):
-    (seconds,), path = run_script(["Rscript", HERE / "peers.R"], problem, lams, threads, ["glmnet"])
-    return seconds, path
+def in_r(job, problem, lams=None, threads=1):
+    """One of the jobs of peers.R."""
+    return run_script(["Rscript", HERE / "peers.R"], problem, lams, threads, job)
 
 
 def adelie(problem, lams, threads):
     if not (python := os.environ.get("ADELIE_PYTHON")):
         raise Skipped("ADELIE_PYTHON is not set")
-    (seconds,), path = run_script([python, HERE / "adelie_path.py"], problem, lams, threads)
-    return seconds, path
+    return run_script([python, HERE / "adelie_path.py"], problem, lams, threads)
 
 
 def scikit_survival(problem, lams, threads):
@@ -78,14 +79,36 @@ def scikit_survival(problem, lams, threads):
     return fastest(lambda: coxnet.fit(X, y).coef_.T, threads)
 
 
-def contest(peers, measure):
-    """Each peer's seconds, and a note on each. `measure(peer)` gives seconds and a remark."""
+def lifelines(problem):
+    from lifelines import CoxPHFitter
+
+    return fastest(lambda: CoxPHFitter().fit(problem.table, "time", "status").standard_errors_)
+
+
+def statsmodels(problem):
+    from statsmodels.duration.hazard_regression import PHReg
+
+    if len(problem.time) > 10_000:
+        raise Skipped("not run beyond 10,000 rows")
+    return fastest(lambda: PHReg(problem.time, problem.X, problem.status, ties="efron").fit().bse)
+
+
+def survival(problem):
+    import survival as package
+
+    formula = FORMULA.replace(".", " + ".join(problem.table.columns[:-2]))
+    return fastest(lambda: package.vcov(package.coxph(formula, problem.table, ties="efron")))
+
+
+def contest(peers, *arguments, remark=lambda answer: ""):
+    """The seconds of each `peer(*arguments)` that counts, and a note on every one."""
     seconds, notes = {}, []
     for name, peer in peers.items():
         try:
             with warnings.catch_warnings(action="ignore"):
-                seconds[name], remark = measure(peer)
-            notes.append(f"{name} {seconds[name]:.3g} s{remark}")
+                taken, answer = peer(*arguments)
+            notes.append(f"{name} {taken:.3g} s{remark(answer)}")
+            seconds[name] = taken
         except (Skipped, ImportError, ArithmeticError) as reason:
             notes.append(f"{name} skipped ({reason})")
     return seconds, notes

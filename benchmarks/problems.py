@@ -82,11 +82,11 @@ def scattered(rng, n, p, density=0.005):
     return sparse.csc_array((rng.standard_normal(len(rows)), (rows, columns)), shape=(n, p))
 
 
-def simulate(n, p, columns=equicorrelated, times=None, seed=0, **structure):
+def simulate(n, p, columns=equicorrelated, times=None, fade=10, **structure):
     """Weibull outcomes from effects that alternate and fade, on `times` distinct times."""
-    rng, j = np.random.default_rng(seed), np.arange(1, p + 1)
+    rng, j = np.random.default_rng(0), np.arange(1, p + 1)
     X = columns(rng, n, p, **structure)
-    eta = X @ ((-1.0) ** j * np.exp(-j / 10))
+    eta = X @ ((-1.0) ** j * np.exp(-j / fade))
     event = (rng.exponential(size=n) / np.exp((eta - eta.mean()) / eta.std())) ** (1 / 1.5)
     time = np.minimum(event, rng.exponential(1.8, size=n))
     status = time == event
@@ -101,17 +101,11 @@ def cohort(name):
     """The complete rows of a real cohort, with factors as indicators."""
     load = getattr(datasets, f"load_{name}", None)
     table = load() if load else pd.read_csv(Path(__file__).parent / "data" / f"{name}.csv")
-    table = pd.get_dummies(table.dropna(), drop_first=True).astype(float)
-    table = (
-        table[table.get("time", 1) > 0]
-        if "time" in table
-        else table.rename(columns={"stop": "time"})
-    )
-    outcome = {
-        key: table.pop(key).to_numpy() for key in ("time", "status", "start") if key in table
-    }
-    outcome["status"] = outcome["status"] == 1
-    return Problem(np.ascontiguousarray(table), **outcome, ties="efron")
+    table = table.rename(columns={"stop": "time"}).dropna().query("time > 0")
+    table = pd.get_dummies(table, drop_first=True).astype(float)
+    start = table.pop("start").to_numpy() if "start" in table else None
+    time, status = table.pop("time").to_numpy(), table.pop("status").to_numpy(bool)
+    return Problem(np.ascontiguousarray(table), time, status, start, ties="efron")
 
 
 def with_weights(problem):
@@ -131,6 +125,11 @@ def with_late_entry(problem):
 
 def with_efron(problem):
     return replace(problem, ties="efron")
+
+
+def sparse_design(lam_min_ratio=0.05):
+    problem = simulate(50_000, 20_000, scattered, times=3650, fade=50)
+    return replace(problem, lam_min_ratio=lam_min_ratio)
 
 
 SHAPES = {

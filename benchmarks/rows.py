@@ -40,7 +40,7 @@ class Row:
     @property
     def result(self):
         if not self.exact:
-            return "INEXACT"
+            return "FAILED"
         if self.target is None or np.isnan(self.ratio):
             return ""
         return "met" if self.margin >= 1 else "MISSED"
@@ -82,4 +82,4 @@ def section(cases, mean_target=None):
 def geometric_mean(rows, target):
     ours, theirs = np.exp(np.log([(row.ours, row.theirs) for row in rows]).mean(axis=0))
     exact = all(row.exact for row in rows)
-    return Row(ours, "the fastest peers", theirs, target, exact=exact, case="geometric mean")
+    return Row(ours, "the fastest peers", theirs, target, exact=exact)
