@@ -13,7 +13,7 @@ from arcsurv.arrays import Bools, Floats
 from arcsurv.base import Results, without_gaps
 from arcsurv.checks import check_choice, check_count, check_number
 from arcsurv.curves import read_times
-from arcsurv.exceptions import ArcsurvError
+from arcsurv.exceptions import ArcsurvError, warn
 from arcsurv.frame import Frame
 from arcsurv.metrics import evaluate
 from arcsurv.metrics.evaluation import SCORES
@@ -107,6 +107,11 @@ def compare_models(
         progress=progress,
         label="Comparing models",
     )
+    if unscored := np.isnan(answers).any(axis=1).sum():
+        warn(
+            f"{unscored} of {len(keys)} held-out folds cannot give every score, and are left out "
+            "of those means. If the folds are small, use fewer."
+        )
     index = pd.MultiIndex.from_tuples(keys, names=["model", "repeat", "fold"])
     return ModelComparison(pd.DataFrame(answers, index, scores), len(first), grid, alpha)
 
@@ -223,7 +228,7 @@ def _common_rows(frames: dict[Any, Frame]) -> dict[Any, Frame]:
     for name, frame in others:
         if not (frame.source_index.equals(first.source_index) and _same_outcome(frame, first)):
             raise ArcsurvError(
-                f"{name!r} and {reference!r} have different rows or outcomes, so their scores cannot "
+                f"{name!r} and {reference!r} have different rows or outcomes, so they cannot "
                 "be compared. Give them the same Surv(...) and the same data."
             )
     if not first.y.event.any():
@@ -264,11 +269,18 @@ def _score(
     try:
         refitted = fit.refit(frame.take(~held_out))
         curves, risk, strata = refitted.curves_of(test), refitted.risk_of(test), test.strata
-        if not stratified:  # so all are ranked across strata, which a baseline's level must join in
+        if not stratified:  # all rank the same pairs, so a stratum's baseline must count as risk
             strata = np.zeros(len(test), np.int64)
-            if curves.strata.any():
+            if curves.risk_strata is not None and test.design.strata_labels:
                 risk = -curves.rmst(times.max(), extend=True).to_numpy()
-        given = {"times": times, "weights": weights[held_out], "strata": strata, "scores": scores}
-        return evaluate(test.y, risk, curves, **given).to_numpy()
+        return evaluate(
+            test.y,
+            risk,
+            curves,
+            times=times,
+            weights=weights[held_out],
+            strata=strata,
+            scores=scores,
+        ).to_numpy()
     except ArcsurvError as error:
         raise ArcsurvError(f"Refitting or scoring {name!r} on a fold failed. {error}") from error

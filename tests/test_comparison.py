@@ -6,7 +6,7 @@ from scipy import stats
 
 from arcsurv import CoxBoostModel, RegCoxModel, Surv, compare_models
 from arcsurv.datasets import load_lung, load_veteran
-from arcsurv.exceptions import ArcsurvError
+from arcsurv.exceptions import ArcsurvError, ArcsurvWarning
 
 LUNG = load_lung()
 FOLDS = np.arange(len(LUNG)) % 4
@@ -98,3 +98,8 @@ def test_what_cannot_be_compared_is_refused():
         compare_models({"days": cox("age"), "years": years.fit(lam=0)}, LUNG)
     with pytest.raises(ArcsurvError, match="repeats"):
         compare_models({"a": cox("age")}, LUNG, cv=FOLDS, repeats=2)
+
+
+def test_folds_too_small_to_score_are_warned_of():
+    with pytest.warns(ArcsurvWarning, match="use fewer"):
+        compare_models({"a": cox("age", load_veteran()[:20])}, cv=20)

@@ -8,10 +8,11 @@ from arcsurv.datasets.cohorts import (
     load_pbc,
     load_veteran,
 )
-from arcsurv.datasets.hospital import make_ehr
+from arcsurv.datasets.hospital import TYPICAL_LABS, make_ehr
 from arcsurv.datasets.simulated import make_interactions, make_weibull, weibull_coefficients
 
 __all__ = [
+    "TYPICAL_LABS",
     "load_colon",
     "load_gbsg",
     "load_heart",

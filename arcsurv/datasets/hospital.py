@@ -34,6 +34,7 @@ _TESTS = pd.DataFrame.from_dict(
     orient="index",
     columns=["median", "spread", "kidneys", "congestion", "frailty", "ordered", "decimals"],
 )
+TYPICAL_LABS: dict[str, float] = _TESTS["median"].to_dict()  # for lab_features(typical=)
 _LOADINGS = _TESTS[["kidneys", "congestion", "frailty"]].to_numpy()
 _LOG_HAZARD = np.array([0.35, 0.45, 0.3])
 
@@ -64,6 +65,7 @@ def make_ehr(patients: int = 5675, seed: int = 0) -> Records:
         `id`, `admitted`, `discharged`, `last_seen`, `died`, `age` and `sex`.
     labs : DataFrame
         `id`, `taken`, `test` and `value`, of 14 tests: 98 columns from `ehr.lab_features`.
+        `datasets.TYPICAL_LABS` has each test's median, for its `typical`.
 
     Examples
     --------

@@ -55,7 +55,8 @@ def lab_features(
         The tests to summarise. The default is all that were taken during some stay. For new
         patients, give the list that the model was fitted on.
     typical : dict, optional
-        For any test, the value that stands in where it was never taken. The default is 0.
+        For any test, the value that stands in where it was never taken. The default is 0. Any
+        value gives the same unpenalised Cox fit; for other models, give a normal one.
     dayfirst, timezone : optional
         As in `readmissions`.
 

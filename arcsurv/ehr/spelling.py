@@ -2,24 +2,29 @@
 
 import re
 from datetime import datetime
+from functools import partial
 
 import numpy as np
 import pandas as pd
 from dateutil import parser
 
 from arcsurv.ehr.records import refuse
+from arcsurv.exceptions import ArcsurvError
 
 # Read apart, the millions of moments in a laboratory's table are a few thousand days and times.
 _CLOCK = re.compile(r"[T\s:,]+(?=\d\d?:\d\d)")
 _OFFSET_AFTER_NAME = re.compile(r"(?:UTC|GMT)\s*(?=[+-])")  # dateutil would reverse its sign
-_YEAR_FIRST = re.compile(r"\d{4}\D|\d{8}$")
+_YEAR_FIRST = re.compile(r"\d{4}\D|\d{8}")
 _MIDNIGHT = datetime(2000, 1, 1)
-_ANOTHER_DAY = datetime(2004, 3, 2)
+_ANOTHER_DAY = datetime(2004, 3, 16)
 
 
 def read_text(column: pd.Series, dayfirst: bool | None) -> tuple[np.ndarray, np.ndarray]:
     """What the calendar and the clock showed, and the offset from UTC (NaT where none is given)."""
-    codes, distinct = pd.factorize(column)
+    try:
+        codes, distinct = pd.factorize(column)
+    except (TypeError, NotImplementedError):
+        raise ArcsurvError(f"{column.name} must hold one date in each row.") from None
     day_texts: dict[str, int] = {"": 0}
     clock_texts: dict[str, int] = {"": 0}
     day_codes, clock_codes = np.zeros((2, len(distinct) + 1), np.int64)  # the last is for gaps
@@ -57,23 +62,21 @@ def _readings(text: str, dayfirst: bool | None) -> set[datetime]:
         orders = [(True, False), (False, False), (False, True)]
     else:
         orders = [(dayfirst, False)]
+    parse = partial(parser.parse, text, tzinfos=_known_offset)
     try:
-        days = {parser.parse(text, default=_MIDNIGHT, dayfirst=d, yearfirst=y) for d, y in orders}
-        other = parser.parse(
-            text, default=_ANOTHER_DAY, dayfirst=orders[0][0], yearfirst=orders[0][1]
-        )
+        days = [parse(default=_MIDNIGHT, dayfirst=d, yearfirst=y) for d, y in orders]
+        again = parse(default=_ANOTHER_DAY, dayfirst=orders[0][0], yearfirst=orders[0][1])
     except (ValueError, OverflowError):
         return set()
-    if other not in days:  # a part of the date came from the default
+    if (
+        again != days[0] or again.tzinfo
+    ):  # a part of the date came from the default, or is no date's
         return set()
     leading = re.match(r"\d\d?(?=\W+\d)", text)
-    if (
-        dayfirst is not None
-        and leading
-        and int(leading[0]) != (other.day if dayfirst else other.month)
-    ):
+    stated = again.day if dayfirst else again.month
+    if dayfirst is not None and leading and int(leading[0]) != stated:
         return set()  # dateutil swaps the day and the month where the stated order is impossible
-    return days
+    return set(days)
 
 
 def _clock(text: str) -> tuple[object, object]:
@@ -82,11 +85,12 @@ def _clock(text: str) -> tuple[object, object]:
         moment = parser.parse(
             _OFFSET_AFTER_NAME.sub("", text or "0:00"), default=_MIDNIGHT, tzinfos=_known_offset
         )
+        offset = moment.utcoffset()
     except (ValueError, OverflowError):
         return None, None
     if moment.date() != _MIDNIGHT.date():
         return None, None
-    return moment.replace(tzinfo=None) - _MIDNIGHT, moment.utcoffset()
+    return moment.replace(tzinfo=None) - _MIDNIGHT, offset
 
 
 def _known_offset(name: str | None, seconds: int | None) -> int | None:

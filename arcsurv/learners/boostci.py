@@ -99,7 +99,7 @@ class BoostCIModel(Model):
                 changes = rate / unit * columns.correlate(objective.gradient(score))
                 j = int(np.abs(changes).argmax())
                 beta[j] += changes[j]
-                score += changes[j] * columns.column(j)
+                score += changes[j] * columns[j]
                 bar.update(1)
         how = f"learning rate {rate:.4g}, sigma {sigma:g}"
         return BoostCIResults(self, options, sigma * columns.on_data_scale(beta), steps, how)

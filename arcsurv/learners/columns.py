@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import sparse
 
-from arcsurv.arrays import Floats, Ints
+from arcsurv.arrays import Floats
 from arcsurv.cox.covariates import Covariates
 from arcsurv.frame import Frame
 
@@ -22,14 +22,9 @@ class Columns:
     def __len__(self) -> int:
         return len(self._scale)
 
-    def __getitem__(self, columns: Ints | slice) -> Floats:
-        part = self._X[:, columns]
-        dense = part.toarray() if sparse.issparse(part) else part
-        return (dense - self._mean[columns]) / self._scale[columns]
-
-    def column(self, j: int) -> Floats:
-        """One column, as a vector."""
-        return self[j : j + 1][:, 0]
+    def __getitem__(self, j: int) -> Floats:
+        values = self._X[:, [j]].toarray()[:, 0] if sparse.issparse(self._X) else self._X[:, j]
+        return (values - self._mean[j]) / self._scale[j]
 
     def correlate(self, residuals: Floats) -> Floats:
         """Each column's product with `residuals`, which sum to zero."""

@@ -22,8 +22,7 @@ from arcsurv.riskset import RiskSets
 from arcsurv.selection import fold_labels, make_folds
 
 _ROUND = 50  # steps that cross-validation takes before it first asks whether to go on
-_NEGLIGIBLE = 0.1  # a fall in the whole deviance that is not worth more steps
-_RIVALS_AT_ONCE = 32
+_NEGLIGIBLE = 1.0  # a fall in the whole deviance that is not worth more steps
 
 
 class CoxBoostResults(LinearResults):
@@ -127,30 +126,32 @@ class _Booster:
         """Change `beta` a step at a time, giving after each the predictor and log-likelihood."""
         penalty = sets.dead_weight.sum() * (1 / self.learning_rate - 1)
         eta = self.offset + self.columns.combine(beta)
-        likelihood = PartialLikelihood(sets, eta)
+        likelihood, floors = PartialLikelihood(sets, eta), np.zeros(len(beta))
         while True:
-            j, change = self._best_step(likelihood, penalty)
-            beta[j] += change
-            eta = eta + change * self.columns.column(j)
+            j, step, column = self._best_step(likelihood, penalty, floors)
+            change = step * column
+            beta[j] += step
+            eta = eta + change
+            floors *= np.exp(-np.ptp(change))  # no share of a risk set, so no variance, falls more
             likelihood = PartialLikelihood(sets, eta)
             yield eta, likelihood.loglik
 
-    def _best_step(self, likelihood: PartialLikelihood, penalty: float) -> tuple[int, float]:
-        """The column with the largest U^2 / (I + penalty), and its step U / (I + penalty).
+    def _best_step(
+        self, likelihood: PartialLikelihood, penalty: float, floors: Floats
+    ) -> tuple[int, float, Floats]:
+        """The column with the largest U^2 / (I + penalty), its step U / (I + penalty), its values.
 
-        I is never negative, so only the few columns whose U^2 / penalty could win need theirs.
+        `floors` bound each I from below, so only the columns that could win need theirs anew.
         """
         score = self.columns.correlate(-likelihood.slope)
-        rivals, size = np.argsort(-np.abs(score), kind="stable"), 4
-        best, step = 0.0, (0, 0.0)
-        while len(rivals):
-            now, rivals, size = rivals[:size], rivals[size:], _RIVALS_AT_ONCE
-            changes = score[now] / (likelihood.information_diagonal(self.columns[now]) + penalty)
-            gains = changes * score[now]
-            if gains.max() > best:
-                best, step = gains.max(), (now[gains.argmax()], changes[gains.argmax()])
-            rivals = rivals[score[rivals] ** 2 > best * penalty]
-        return step
+        hopes, best = score**2 / (floors + penalty), -1.0
+        while hopes[j := int(hopes.argmax())] > best:
+            column = self.columns[j]
+            floors[j], hopes[j] = likelihood.information_diagonal(column[:, None]).item(), -1
+            step = score[j] / (floors[j] + penalty)
+            if step * score[j] > best:
+                best, chosen = step * score[j], (j, step, column)
+        return chosen
 
     def held_out(self, steps: int, fold: tuple[Bools, Floats]) -> tuple[Floats, Floats]:
         """Go on from a fold's coefficients: the new ones, and the deviance all along the way.

@@ -19,6 +19,7 @@ from arcsurv.surv import Surv
 from arcsurv.tables import Summary
 
 _GROVE = 25  # trees that one job grows
+_MOST_CUTS = 64
 _ROWS_AT_ONCE = 20_000
 
 
@@ -90,10 +91,10 @@ class SurvivalForestModel(Model):
             for grown in range(0, trees, _GROVE)
         ]
         outcome = _ranked_outcome(y, knots)
-        levels = [np.unique(column) for column in _columns(frame)]
+        cuts = [_cuts(column) for column in _columns(frame)]
         weights = frame.weights if np.ptp(frame.weights) else None
         forest, *others = run_jobs(
-            methodcaller("fit", _ranks(frame, levels), outcome, sample_weight=weights),
+            methodcaller("fit", _ranks(frame, cuts), outcome, sample_weight=weights),
             groves,
             n_jobs=n_jobs,
             progress=progress,
@@ -102,7 +103,7 @@ class SurvivalForestModel(Model):
         )
         forest.estimators_ += [tree for grove in others for tree in grove.estimators_]
         return SurvivalForestResults(
-            self, options, forest.set_params(n_estimators=trees), knots, levels
+            self, options, forest.set_params(n_estimators=trees), knots, cuts
         )
 
 
@@ -112,7 +113,7 @@ class SurvivalForestResults(Results):
     Attributes
     ----------
     forest : sksurv.ensemble.RandomSurvivalForest
-        Its inputs are ranks among `levels`, each column's fitted values, and its times are ranks.
+        Its inputs are ranks among each column's `cuts`, and its times are ranks.
     knots : ndarray
         The times at which the curves step.
     """
@@ -123,14 +124,14 @@ class SurvivalForestResults(Results):
         options: dict[str, Any],
         forest: Any,
         knots: Floats,
-        levels: list[Floats],
+        cuts: list[Floats],
     ) -> None:
         super().__init__(model, options)
-        self.forest, self.knots, self.levels = forest, knots, levels
+        self.forest, self.knots, self.cuts = forest, knots, cuts
 
     def risk_of(self, frame: Frame) -> Floats:
         """The ensemble mortality."""
-        inputs = _ranks(frame, self.levels)
+        inputs = _ranks(frame, self.cuts)
         blocks = (inputs[row : row + _ROWS_AT_ONCE] for row in range(0, len(frame), _ROWS_AT_ONCE))
         return np.concatenate([np.empty(0), *map(self.forest.predict, blocks)])
 
@@ -164,7 +165,7 @@ class _ForestCurves(GridCurves):
         super().__init__(
             frame.source_index, frame.positions, results.knots, follow_up, stepwise=True
         )
-        self._forest, self._inputs = results.forest, _ranks(frame, results.levels)
+        self._forest, self._inputs = results.forest, _ranks(frame, results.cuts)
 
     def _at_knots(self, rows: Ints) -> Floats:
         survival = self._forest.predict_survival_function(self._inputs[rows], return_array=True)
@@ -178,7 +179,7 @@ def _ranked_outcome(y: Surv, knots: Floats) -> np.ndarray:
     rank = np.where(y.event, knots.searchsorted(y.stop) + 1, reached + (reached == len(knots)))
     if np.ptp(rank) == 0:  # scikit-survival cannot predict from a single time
         raise ArcsurvError("Every row has its event at one time, so a forest has nothing to learn.")
-    return np.rec.fromarrays([y.event, rank + 1.0], names="event,time")
+    return np.rec.fromarrays([y.event, rank + 1], dtype=[("event", bool), ("time", float)])
 
 
 def _columns(frame: Frame) -> list[Floats]:
@@ -189,12 +190,18 @@ def _columns(frame: Frame) -> list[Floats]:
     return [*X.T, *(1.0 * (frame.strata == code) for code in range(1, n_strata))]
 
 
-def _ranks(frame: Frame, levels: list[Floats]) -> np.ndarray:
+def _cuts(column: Floats) -> Floats:
+    """Where a column may be split. scikit-survival's time is the rows times the places to try."""
+    values = np.unique(column)
+    below = np.unique(
+        np.linspace(0, len(values) - 2, min(len(values) - 1, _MOST_CUTS)).round().astype(int)
+    )
+    return values[below] / 2 + values[below + 1] / 2
+
+
+def _ranks(frame: Frame, cuts: list[Floats]) -> np.ndarray:
     """Trees work in float32, which would blur a column with a large mean, but not its ranks."""
-    ranks = [
-        np.interp(x, known, np.arange(len(known))) for x, known in zip(_columns(frame), levels)
-    ]
-    return np.array(ranks, np.float32).T
+    return np.array([c.searchsorted(x) for x, c in zip(_columns(frame), cuts)], np.float32).T
 
 
 def _forest_class() -> Any:

@@ -36,6 +36,8 @@ FORMS = {
     pattern: spelled(pattern)
     for pattern in (
         "%Y/%m/%d",
+        "%Y%m%dT%H%M%S",
+        "%Y%m%d%H%M",
         " %d %B %Y ",
         "%b %d, %Y %I:%M %p",
         "%d%b%Y:%H:%M:%S",
@@ -76,7 +78,7 @@ def test_a_date_that_contradicts_dayfirst_is_refused():
     "text",
     [
         *("2024-02-30", "2024-13-01", "2024-03", "March 2024", "5 March", "today", "10:30", 45296),
-        *("2024-03-05 25:00", "2024-03-05 10:00 IST"),
+        *("2024-03-05 25:00", "2024-03-05 10:00 IST", "2024-03-05 10:00+99:00", "Tue Mar 2024"),
     ],
 )
 def test_what_is_not_a_whole_date_is_refused(text):

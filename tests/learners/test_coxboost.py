@@ -48,14 +48,14 @@ def test_steps_equal_a_literal_loop_over_every_column(rate):
 
 
 def test_cross_validation_equals_a_literal_loop():
-    data, folds = make_weibull(90, 8), np.arange(90) % 3
-    fit = CoxBoostModel.from_formula(DOT, data).fit(cv=folds, learning_rate=0.015)
+    data, folds = make_weibull(240, 8), np.arange(240) % 3
+    fit = CoxBoostModel.from_formula(DOT, data).fit(cv=folds, learning_rate=0.05)
     rows, deviance = arrays(data), np.zeros(len(fit.cv))
     for fold in range(3):
         train = [values[folds != fold] for values in rows]
-        for step, beta in enumerate(literal_path(*train, len(fit.cv) - 1, 0.015)):
+        for step, beta in enumerate(literal_path(*train, len(fit.cv) - 1, 0.05)):
             own, whole = (breslow(*part, part[2] @ beta)[0] for part in (train, rows))
-            deviance[step] += 2 * (own - whole) / 90
+            deviance[step] += 2 * (own - whole) / 240
     np.testing.assert_allclose(fit.cv["deviance"], deviance)
     assert 50 < fit.steps == deviance.argmin()
 
