@@ -7,6 +7,7 @@ import numpy as np
 
 from arcsurv.arrays import Floats, Matrix
 from arcsurv.flow import add_rows
+from arcsurv.jit import kernel
 from arcsurv.riskset import RiskSets
 
 _CHUNK = 2**17  # numbers that are worked on while they are in the cache
@@ -110,10 +111,16 @@ class PartialLikelihood:
 
     def curvature(self, X: Floats, time_weights: Floats | None = None) -> Floats:
         """Minus the Hessian by eta, times `X`: each row's expected deviation from the mean."""
+        exposure = self._by_row(self._timed_exposure(time_weights))
+        return exposure[:, None] * X - self._expected_means(*self._risk_set_means(X), time_weights)
+
+    def _expected_means(
+        self, mean: Floats, tied_mean: Floats, time_weights: Floats | None = None
+    ) -> Floats:
+        """Each row's weighted risk times the sum of hazard x mean over its risk sets."""
         tied, (fraction, left) = self._flow.tied_sets, self._efron
-        mean, tied_mean = self._risk_set_means(X)
         steps = self._hazard[:, None] * mean
-        spared = np.zeros((len(tied), X.shape[1]))
+        spared = np.zeros(tied_mean.shape)
         if len(tied):
             breslow = (self.sets.dead_weight / self._total)[tied, None]
             a, b, c = (self._over_ties(fraction**k / left**2)[:, None] for k in range(3))
@@ -122,22 +129,29 @@ class PartialLikelihood:
         if time_weights is not None:
             steps *= time_weights[:, None]
             spared *= time_weights[tied, None]
-        exposure = self._by_row(self._timed_exposure(time_weights))
-        return exposure[:, None] * X - self._by_row(self._accumulate(steps, spared))
+        return self._by_row(self._accumulate(steps, spared))
 
     def means(self, X: Floats) -> Floats:
         """Each risk set's mean row; under Efron's rule, weighted by the hazard's increments."""
-        return self._averaged_means(X, 1)
+        return self._averaged_means(*self._risk_set_means(X), 1)
 
     def schoenfeld(self, X: Floats) -> Floats:
         """Each event's row minus its risk set's mean; zero for a censored row."""
-        event, residuals = self.sets.event, np.zeros(X.shape)
-        residuals[event] = X[event] - self._averaged_means(X, 0)[self.sets.last[event] - 1]
-        return residuals
+        return self._residuals(X, *self._risk_set_means(X), np.zeros(X.shape), np.zeros(len(X)))
 
     def score_residuals(self, X: Floats) -> Floats:
         """Each row's share of the score, before its weight."""
-        return self.schoenfeld(X) - self._unweighted(self.curvature(X))
+        means = self._risk_set_means(X)
+        return self._residuals(X, *means, self._expected_means(*means), self.expected)
+
+    def _residuals(
+        self, X: Floats, mean: Floats, tied_mean: Floats, into: Floats, expected: Floats
+    ) -> Floats:
+        sets, means = self.sets, self._averaged_means(mean, tied_mean, 0)
+        own = np.where(sets.event, sets.last - 1, -1)
+        unweight = self._unweighted(np.ones(len(X)))
+        _finish_residuals(into, np.require(X, float, "CW"), means, own, unweight, expected)
+        return into
 
     def _evaluate(self, eta: Floats) -> None:
         loglik, self._risk, by_node = self._flow.evaluate(
@@ -181,9 +195,8 @@ class PartialLikelihood:
         add_rows(tie, self._risk[flow.tied_pieces], np.ascontiguousarray(part), sums)
         return sums / self._total[flow.tied_sets, None]
 
-    def _averaged_means(self, X: Floats, power: int) -> Floats:
+    def _averaged_means(self, means: Floats, tied_mean: Floats, power: int) -> Floats:
         """Average a tie's means, (mean - fraction x tied mean) / left, by 1 / left^power."""
-        means, tied_mean = self._risk_set_means(X)
         tied, (fraction, left) = self._flow.tied_sets, self._efron
         weight = left ** -float(power)
         norm, a, b = (
@@ -249,3 +262,14 @@ class PartialLikelihood:
         for begin in range(0, X.shape[1], step):
             part = X[:, begin : begin + step]
             yield part if isinstance(part, np.ndarray) else part.toarray(order="C")
+
+
+@kernel
+def _finish_residuals(
+    into: Floats, X: Floats, means: Floats, own: Any, unweight: Floats, expected: Floats
+) -> None:
+    """into / weight - expected x, plus x - the mean of its `own` set for an event."""
+    for i in range(len(X)):
+        row, x, mean, event = into[i], X[i], means[own[i]], own[i] >= 0
+        for j in range(len(x)):
+            row[j] = row[j] * unweight[i] - expected[i] * x[j] + event * (x[j] - mean[j])

@@ -146,7 +146,8 @@ def _score_fold(job: Job, lams: Floats, scoring: str, task: tuple[Ints, int]) ->
     if scoring == "concordance":
         return _concordance(job, held_out, covariates.X, betas), kkt.max()
     whole = Problem(job.sets, job.offset, covariates, solver.problem.penalty)
-    deviance = _deviance(job.sets, whole.logliks(betas)) - _deviance(solver.problem.sets, logliks)
+    (on_all_rows,) = whole.in_batches(lambda some: whole.slopes_at(some)[:1], betas)
+    deviance = _deviance(job.sets, on_all_rows) - _deviance(solver.problem.sets, logliks)
     return deviance / job.frame.weights[held_out].sum(), kkt.max()
 
 

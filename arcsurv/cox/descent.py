@@ -10,10 +10,10 @@ from typing import Any, Protocol
 import numpy as np
 
 from arcsurv.arrays import Floats, Ints
-from arcsurv.cox.problem import Points, Problem
+from arcsurv.cox.problem import Neighbourhood, Points, Problem
 from arcsurv.jit import kernel
 
-_ROUNDING = 1e-12  # a rise of the objective that counts as none
+_ROUNDING = 1e-9  # a rise of the objective that may be none, so the violation decides
 _OBJECTIVE, _LOGLIK, _VIOLATION, _STRIDE, _REMEMBERED = range(5)  # the columns of a lane's status
 STATS = {"evals": 0, "refresh": 0, "iters": 0}
 
@@ -38,9 +38,9 @@ def descend(
     lams: Floats,
     start: Points,
     guesses: Floats,
-    majorise: Callable[[Problem, Floats, Floats, Floats], Majoriser],
+    majorise: Callable[[Neighbourhood, Floats, Floats, Floats], Majoriser],
     tol: float,
-) -> tuple[Points, Floats, float]:
+) -> tuple[Points, Floats, float, Neighbourhood]:
     """Solve for each lambda from its `start`; give the points, their violations and the mean steps.
 
     `guesses`, rough solutions, say where the first majoriser is to be tight.
@@ -55,17 +55,20 @@ def descend(
     scores = weight * (start.gradients - start.lams[:, None] * pulls)
     left, excess = _judge(live, start.betas, start.logliks, scores, pulls, *state)
 
-    majoriser, stale, age, steps, iterations = None, True, 0, 0, 0
+    near = Neighbourhood(problem, guesses[len(lams) // 2], tol)
+    majoriser, stale, age, steps, iterations = None, False, 0, 0, 0
     while left and (majoriser is None or iterations < majoriser.patience):
         live = live[:left]
+        if stale:
+            near = Neighbourhood(problem, betas[live[left // 2]].copy(), tol)
         if majoriser is None or stale:
-            majoriser, age = majorise(problem, lams[live], betas[live], guesses[live]), 0
+            majoriser, age = majorise(near, lams[live], betas[live], guesses[live]), 0
             STATS["refresh"] += 1
             history = np.empty((len(lams), majoriser.memory + 1, 2, len(l1)))
             status[:, _REMEMBERED], guesses = 0, betas
         trials = majoriser.minimise(lams, betas, gradients, live, status[:, _VIOLATION].copy())
         _extrapolate(live, trials, betas, status, history, l1, inverse_scale, age > 0)
-        logliks, scores = problem.scores(trials, problem.covariates.X)
+        logliks, scores = near.scores(trials)
         before, steps = excess, steps + left
         left, excess = _judge(live, trials, logliks, scores, penalty.pull(trials), *state)
         age, iterations = age + 1, iterations + 1
@@ -73,7 +76,7 @@ def descend(
         stale = majoriser.is_stale(age, excess / before)
     STATS["evals"] += steps
     solved = Points(lams, betas, status[:, _LOGLIK].copy(), gradients)
-    return solved, status[:, _VIOLATION], steps / len(lams)
+    return solved, status[:, _VIOLATION], steps / len(lams), near
 
 
 @kernel
@@ -100,12 +103,14 @@ def _judge(
         for j in range(len(trial)):
             size += l1[j] * abs(trial[j]) + trial[j] * pull[j] / 2
         objective = lam * size - logliks[row] / weight
-        if objective <= own[_OBJECTIVE] + _ROUNDING * (1 + abs(objective)):
-            worst = 0.0
+        score, worst = scores[row], 0.0
+        for j in range(len(trial)):
+            score[j] = score[j] / weight + lam * pull[j]
+            worst = max(worst, _violation(trial[j], score[j], lam * l1[j]) * inverse_scale[j])
+        slack = _ROUNDING * (1 + abs(objective)) * (1.0 if worst < own[_VIOLATION] else 1e-5)
+        if objective <= own[_OBJECTIVE] + slack:
             for j in range(len(trial)):
-                gradient = scores[row, j] / weight + lam * pull[j]
-                betas[lane, j], gradients[lane, j] = trial[j], gradient
-                worst = max(worst, _violation(trial[j], gradient, lam * l1[j]) * inverse_scale[j])
+                betas[lane, j], gradients[lane, j] = trial[j], score[j]
             own[_OBJECTIVE], own[_LOGLIK], own[_VIOLATION] = objective, logliks[row], worst
             own[_STRIDE] = min(4 * own[_STRIDE], 1.0) if own[_STRIDE] else 1.0
         else:  # blame the extrapolation if there was one, and otherwise the step's length

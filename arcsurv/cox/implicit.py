@@ -4,7 +4,7 @@ import numpy as np
 
 from arcsurv.arrays import Bools, Floats, Ints
 from arcsurv.cox.descent import STATS
-from arcsurv.cox.problem import Problem
+from arcsurv.cox.problem import Neighbourhood
 from arcsurv.cox.products import times, transposed_times
 
 P = dict(rounds=6, eta=0.1, steps=40, shrink=0.2, guess=1)
@@ -19,8 +19,8 @@ class ImplicitHessian:
 
     patience, memory = 1000, 4
 
-    def __init__(self, problem: Problem, lams: Floats, betas: Floats, guesses: Floats) -> None:
-        self._likelihood = problem.likelihood(guesses[len(lams) // 2])
+    def __init__(self, near: Neighbourhood, lams: Floats, betas: Floats, guesses: Floats) -> None:
+        problem, self._likelihood = near.problem, near.likelihood
         self._weights = (self._likelihood.slope + problem.sets.flow.observed).clip(0)
         covariates, self._penalty = problem.covariates, problem.penalty
         self._X, self._scale, self._total = covariates.single(), covariates.scale, problem.total_weight

@@ -7,22 +7,21 @@ from scipy.linalg import lapack
 
 from arcsurv.arrays import Floats, Ints
 from arcsurv.cox.descent import Majoriser
-from arcsurv.cox.problem import Problem
-from arcsurv.cox.implicit import ImplicitHessian
+from arcsurv.cox.problem import Neighbourhood, Problem
+from arcsurv.cox.implicit import ImplicitHessian, soft_threshold
 from arcsurv.cox.products import times
 from arcsurv.jit import kernel
-from arcsurv.likelihood import PartialLikelihood
 
 _MOST_SWEEPS = 200
 _LARGEST_HESSIAN = 1200
 _WORTH_SINGLE_PRECISION = 3e6  # multiplications
 
 
-def local_majoriser(problem: Problem, lams: Floats, betas: Floats, guesses: Floats) -> Majoriser:
+def local_majoriser(near: Neighbourhood, lams: Floats, betas: Floats, guesses: Floats) -> Majoriser:
     """The curvature near `guesses`: the Hessian itself, unless it is too large to pay."""
-    X = problem.covariates.X
+    X = near.problem.covariates.X
     pays = isinstance(X, np.ndarray) and X.shape[1] <= _LARGEST_HESSIAN
-    return (LocalHessian if pays else ImplicitHessian)(problem, lams, betas, guesses)
+    return (LocalHessian if pays else ImplicitHessian)(near, lams, betas, guesses)
 
 
 class LocalHessian:
@@ -35,13 +34,12 @@ class LocalHessian:
 
     patience, memory = 300, 4
 
-    def __init__(self, problem: Problem, lams: Floats, betas: Floats, guesses: Floats) -> None:
+    def __init__(self, near: Neighbourhood, lams: Floats, betas: Floats, guesses: Floats) -> None:
+        problem = near.problem
         covariates, self._l1 = problem.covariates, problem.penalty.l1
         middle, (n, p) = len(lams) // 2, covariates.X.shape
         single = n * p * p > _WORTH_SINGLE_PRECISION
-        hessian = problem.likelihood(guesses[middle]).information(
-            covariates.X, centre=covariates.mean, rough=single
-        )
+        hessian = near.likelihood.information(covariates.X, centre=covariates.mean, rough=single)
         hessian /= problem.total_weight
         if problem.penalty.coupling is not None:
             hessian += lams[middle] * problem.penalty.coupling
@@ -92,9 +90,9 @@ class GlobalBound:
 
     patience, memory = 100_000, 12
 
-    def __init__(self, problem: Problem, lams: Floats, betas: Floats, guesses: Floats) -> None:
-        self._problem = problem
-        self._bound = np.array([curvature_bound(problem, x) for x in self._columns()])
+    def __init__(self, near: Neighbourhood, lams: Floats, betas: Floats, guesses: Floats) -> None:
+        self._problem = near.problem
+        self._bound = np.array([curvature_bound(near.problem, x) for x in self._columns()])
 
     def _columns(self) -> Any:
         X = self._problem.covariates.X
@@ -109,14 +107,10 @@ class GlobalBound:
         penalty, quadratic = problem.penalty, problem.penalty.hessian()
         etas = times(problem.covariates.X, targets)
         for j, x in enumerate(self._columns()):
-            slopes = etas.copy()
-            centres = targets @ problem.covariates.mean
-            for lane in np.isnan(problem.sets.flow.evaluate(slopes, problem.offset, centres)[0]).nonzero()[0]:
-                slopes[lane] = PartialLikelihood(problem.sets, etas[lane] + problem.offset).slope
+            slopes = problem.slopes(etas, problem.offset, targets @ problem.covariates.mean)[1]
             gradient = slopes @ x / problem.total_weight + lams * (targets @ quadratic[j])
             bound = self._bound[j] + lams * quadratic[j, j]
-            shifted = bound * targets[:, j] - gradient
-            new = np.sign(shifted) * (abs(shifted) - lams * penalty.l1[j]).clip(0) / bound
+            new = soft_threshold(targets[:, j], gradient, bound, lams * penalty.l1[j])
             etas += np.outer(new - targets[:, j], x)
             targets[:, j] = new
         return targets
@@ -124,6 +118,9 @@ class GlobalBound:
     def is_stale(self, age: int, progress: float) -> bool:
         """Never: the bound holds everywhere."""
         return False
+
+
+CURVATURES = {"local": local_majoriser, "global": GlobalBound}
 
 
 def curvature_bound(problem: Problem, x: Floats) -> float:

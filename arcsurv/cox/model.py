@@ -14,7 +14,7 @@ from arcsurv.cox.job import Job, checked_lams
 from arcsurv.cox.path import CoxPath
 from arcsurv.cox.penalties import ElasticNet, as_penalty
 from arcsurv.cox.results import CoxResults
-from arcsurv.cox.solver import CURVATURES
+from arcsurv.cox.majorisers import CURVATURES
 from arcsurv.exceptions import ArcsurvError
 from arcsurv.riskset import RiskSets
 from arcsurv.selection import fold_labels, make_folds

@@ -1,4 +1,4 @@
-"""One penalised problem: its loss and gradient at many coefficient vectors at once."""
+"""One penalised problem: its likelihood and score at many coefficient vectors at once."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -6,12 +6,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from arcsurv.arrays import Floats, Ints
+from arcsurv.arrays import Floats, Ints, Matrix
 from arcsurv.cox.covariates import Covariates
 from arcsurv.cox.penalties import PenaltyWeights
 from arcsurv.cox.products import times, transposed_times
 from arcsurv.likelihood import PartialLikelihood
 from arcsurv.riskset import RiskSets
+
+_WORTH_SINGLE_PRECISION = 200_000  # numbers in the design
+_SINGLE_ROUNDING = 1e-7  # of a standardised gradient, for each unit of a standardised move
 
 
 class Points(NamedTuple):
@@ -24,7 +27,8 @@ class Points(NamedTuple):
 
     def rows(self, which: Any) -> "Points":
         """Some of the points."""
-        return Points(*(field[which] for field in self))
+        lams, betas, logliks, gradients = self
+        return Points(lams[which], betas[which], logliks[which], gradients[which])
 
     def columns(self, which: Ints) -> "Points":
         """The points on some columns, which hold all their non-zero coefficients."""
@@ -54,39 +58,67 @@ class Problem:
         covariates = self.covariates if whole else self.covariates.take(columns)
         return Problem(self.sets, self.offset, covariates, self.penalty.take(columns))
 
-    def likelihood(self, beta: Floats) -> PartialLikelihood:
-        """The likelihood at one coefficient vector."""
-        eta = self.covariates.X @ beta + self.offset if beta.any() else self.offset
-        return PartialLikelihood(self.sets, eta)
-
-    def slopes(self, betas: Floats) -> tuple[Floats, Floats]:
-        """The log-likelihood at each row of `betas`, and minus its derivative by eta."""
-        slopes = times(self.covariates.X, betas)
-        logliks = self.sets.flow.evaluate(slopes, self.offset, betas @ self.covariates.mean)[0]
+    def slopes(self, etas: Floats, offset: Floats, centres: Floats) -> tuple[Floats, Floats]:
+        """The log-likelihood at each row of `etas`, and minus its derivative by them."""
+        slopes = etas.astype(float)
+        logliks = self.sets.flow.evaluate(slopes, offset, centres)[0]
         if np.isnan(logliks @ logliks):
             for lane in np.flatnonzero(np.isnan(logliks)):
-                careful = self.likelihood(betas[lane])
+                careful = PartialLikelihood(self.sets, etas[lane] + offset)
                 logliks[lane], slopes[lane] = careful.loglik, careful.slope
         return logliks, slopes
 
-    def scores(self, betas: Floats, X: Any) -> tuple[Floats, Floats]:
-        """The log-likelihood at each row of `betas`, and minus its derivative by `X`'s columns."""
-        if len(betas) > self.lanes_at_once:
-            parts = [self.scores(part, X) for part in self.batches(betas)]
-            return np.concatenate([p[0] for p in parts]), np.concatenate([p[1] for p in parts])
-        logliks, slopes = self.slopes(betas)
-        return logliks, transposed_times(X, slopes)
+    def slopes_at(self, betas: Floats) -> tuple[Floats, Floats]:
+        """`slopes` at each row of `betas`."""
+        return self.slopes(times(self.covariates.X, betas), self.offset, betas @ self.covariates.mean)
 
-    def logliks(self, betas: Floats) -> Floats:
-        """The log-likelihood at each row of `betas`."""
-        return np.concatenate([self.slopes(part)[0] for part in self.batches(betas)])
+    def in_batches(self, compute: Any, betas: Floats) -> Any:
+        """`compute` on few enough lanes at a time that their predictors take little memory."""
+        X = self.covariates.X
+        lanes = max(max(X.size // 6, 2**19) // X.shape[0], 2)
+        if len(betas) <= lanes:
+            return compute(betas)
+        parts = [compute(part) for part in np.array_split(betas, -(-len(betas) // lanes))]
+        return tuple(map(np.concatenate, zip(*parts)))
 
-    def batches(self, betas: Floats) -> list[Floats]:
-        """`betas` in parts whose linear predictors take little memory beside the design."""
-        return np.array_split(betas, -(-len(betas) // self.lanes_at_once))
+
+class Neighbourhood:
+    """The problem near one coefficient vector, at which majorisers take their curvature.
+
+    Only the change from there is computed in single precision, so a large design is read twice as
+    fast, and the gradients are still good to a twentieth of `tol`.
+    """
+
+    def __init__(self, problem: Problem, beta: Floats, tol: float) -> None:
+        self.problem, self._beta, self._reach = problem, beta, tol / 20 / _SINGLE_ROUNDING
+        X = problem.covariates.X
+        eta = X @ beta + problem.offset if beta.any() else problem.offset
+        self.likelihood = PartialLikelihood(problem.sets, eta)
+        self._eta = eta - problem.covariates.mean @ beta
+        self.is_large = X.size > _WORTH_SINGLE_PRECISION
+
+    def scores(self, betas: Floats) -> tuple[Floats, Floats]:
+        """The log-likelihood at each row of `betas`, and minus its gradient."""
+        return self.problem.in_batches(self._scores, betas)
+
+    def slopes(self, betas: Floats) -> tuple[Floats, Floats, Matrix]:
+        """`Problem.slopes_at`, and the copy of the design that was precise enough for it."""
+        problem = self.problem
+        if self.is_large:
+            moves, X = betas - self._beta, problem.covariates.single()
+            if np.linalg.norm(moves * problem.covariates.scale, axis=1).max() < self._reach:
+                centres = moves @ problem.covariates.mean * (not isinstance(X, np.ndarray))
+                return *problem.slopes(times(X, moves), self._eta, centres), X
+        return *problem.slopes_at(betas), problem.covariates.X
+
+    def _scores(self, betas: Floats) -> tuple[Floats, Floats]:
+        logliks, slopes, X = self.slopes(betas)
+        if X.dtype == float:
+            return logliks, transposed_times(X, slopes)
+        change = np.empty(slopes.shape, X.dtype)
+        np.subtract(slopes, self.likelihood.slope, out=change, casting="same_kind")
+        return logliks, transposed_times(X, change) - self._score
 
     @cached_property
-    def lanes_at_once(self) -> int:
-        """How many linear predictors may be held at once."""
-        X = self.covariates.X
-        return max(max(X.size // 4, 2**19) // X.shape[0], 2)
+    def _score(self) -> Floats:
+        return self.likelihood.score(self.problem.covariates.X)

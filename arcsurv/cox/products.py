@@ -14,7 +14,7 @@ from numba.extending import intrinsic
 from arcsurv.arrays import Matrix
 from arcsurv.jit import kernel
 
-_LANES = 8
+LANES = 8
 
 
 def times(X: Matrix, betas: Any) -> Any:
@@ -33,13 +33,13 @@ def transposed_times(X: Matrix, slopes: Any) -> Any:
 
 def _by_eights(product: Any, X: Matrix, vectors: Any, length: int) -> Any:
     answer = np.empty((len(vectors), length), X.dtype)
-    given = np.zeros((vectors.shape[1], _LANES), X.dtype)
+    given = np.zeros((vectors.shape[1], LANES), X.dtype)
     starts, rows = (index.view(f"u{index.itemsize}") for index in (X.indptr, X.indices))
-    for begin in range(0, len(vectors), _LANES):
-        some, sums = vectors[begin : begin + _LANES], np.zeros((length, _LANES), X.dtype)
+    for begin in range(0, len(vectors), LANES):
+        some, sums = vectors[begin : begin + LANES], np.zeros((length, LANES), X.dtype)
         given[:, : len(some)] = some.T
         product(starts, rows, X.data, given, sums)
-        answer[begin : begin + _LANES] = sums.T[: len(some)]
+        answer[begin : begin + LANES] = sums.T[: len(some)]
     return answer
 
 
@@ -48,7 +48,7 @@ def _add_lanes(typing_context: Any, sums: Any, to: Any, factor: Any, given: Any,
     """``sums[to] += factor * given[at]`` on rows of eight, in one vector instruction."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        vector = ir.VectorType(context.get_value_type(factor), _LANES)
+        vector = ir.VectorType(context.get_value_type(factor), LANES)
         into, out_of = (
             builder.gep(
                 builder.bitcast(context.make_array(array)(context, builder, value).data, vector.as_pointer()),
@@ -57,7 +57,7 @@ def _add_lanes(typing_context: Any, sums: Any, to: Any, factor: Any, given: Any,
             for array, value, row_type, row in ((sums, arguments[0], to, arguments[1]), (given, arguments[3], at, arguments[4]))
         )
         spread = ir.Constant(vector, ir.Undefined)
-        for lane in range(_LANES):
+        for lane in range(LANES):
             spread = builder.insert_element(spread, arguments[2], ir.IntType(32)(lane))
         term = builder.fmul(spread, builder.load(out_of, align=4))
         builder.store(builder.fadd(builder.load(into, align=4), term), into, align=4)
