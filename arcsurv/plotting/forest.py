@@ -1,6 +1,6 @@
 """The forest plot: hazard ratios on a log axis, with their figures beside them."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
