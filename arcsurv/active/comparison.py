@@ -126,7 +126,7 @@ def _one_repeat(
     ideal = complete.results
     y = ideal.model.frame.y
     horizon = options.get("horizon") or float(np.median(y.stop[y.event]))
-    ids = data.index if options.get("id") is None else pd.Index(data[options["id"]])
+    ids = data[options["id"]] if options.get("id") in data else data.index
     test = ideal.design.encode(data[ids.isin(complete.test)])
     ideal_eta, ideal_risk = ideal.risk_of(test), _risk(ideal, test, horizon)
 
@@ -143,7 +143,7 @@ def _one_repeat(
 
     tables = {}
     for label, sampler in samplers.items():
-        session = start(data, sampler=deepcopy(sampler), seed=seed, horizon=horizon)
+        session = start(data, sampler=deepcopy(sampler), seed=seed)
         scores = [score(session)]
         while len(scores) <= rounds and len(session.pool):
             session.run(1)
