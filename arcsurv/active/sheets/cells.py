@@ -1,0 +1,93 @@
+"""What an expert means by a cell. Each reader raises `Unreadable` rather than guess."""
+
+import datetime
+import math
+import re
+import unicodedata
+from collections.abc import Iterable
+from typing import Any
+
+import pandas as pd
+
+_BLANKS = {"", "na", "n/a", "#n/a", "nan", "null", "-", "\N{EN DASH}", "\N{EM DASH}"}
+_ANSWERS = {"yes": True, "y": True, "true": True, "no": False, "n": False, "false": False}
+_EITHER = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")  # 1,234 and 1.234
+_NUMBER = {
+    mark: re.compile(
+        rf"[+-]?(\d*|[1-9]\d{{0,2}}([{other} '\u2019]\d{{3}})+)([{mark}]\d*)?(e[+-]?\d+)?", re.ASCII
+    )
+    for mark, other in (".,", ",.")
+}
+
+
+class Unreadable(Exception):
+    """A cell that has no meaning, or two. The message says what to type."""
+
+
+def tidy(cell: Any) -> str:
+    """The cell's text without case, odd spaces or invisible marks."""
+    text = unicodedata.normalize("NFKC", "" if cell is None else str(cell)).casefold()
+    if not text.isascii():
+        text = "".join(letter for letter in text if unicodedata.category(letter) != "Cf")
+    return text.replace("\N{MINUS SIGN}", "-").strip().removeprefix("'")
+
+
+def is_blank(cell: Any) -> bool:
+    """Whether the cell holds no answer."""
+    return tidy(cell) in _BLANKS
+
+
+def decimal_mark(cells: Iterable[Any], usual: str | None) -> str | None:
+    """The mark that a sheet's clear numbers use, `usual` if none has one, None if they differ."""
+    texts = [tidy(cell) for cell in cells if isinstance(cell, str)]
+    clear = [text for text in texts if not _EITHER.fullmatch(text)]
+    marks = {m for text in clear for m in ".," if m in text and _NUMBER[m].fullmatch(text)}
+    return marks.pop() if len(marks) == 1 else None if marks else usual
+
+
+def read_number(cell: Any, mark: str | None, stated: bool) -> float:
+    """A time. 1,234 needs the sheet's decimal `mark`; only a `stated` one makes it a thousand."""
+    text = tidy(cell)
+    if isinstance(cell, str) and _EITHER.fullmatch(text):
+        if mark is None or not (stated or mark in text):
+            whole, part = re.split("[.,]", text)
+            raise Unreadable(
+                f"is ambiguous: type {whole}{part} or {whole}{text[-4]}{part}0, or pass "
+                'decimal="." or decimal=","'
+            )
+        marks = mark
+    else:
+        marks = ".,"
+    fitting = [m for m in marks if _NUMBER[m].fullmatch(text) and re.match(r"[^e]*\d", text)]
+    if not fitting:
+        raise Unreadable("is not a number")
+    number = float(re.sub(rf"[^\de+{fitting[0]}-]", "", text).replace(",", "."))
+    if number < 0 or math.isinf(number):
+        raise Unreadable("is negative" if number < 0 else "is too large")
+    return int(number) if number.is_integer() and number < 2**53 else number
+
+
+def read_date(cell: Any) -> pd.Timestamp:
+    """A workbook's date, or text with the year first: 01/02/2024 has two meanings."""
+    try:
+        if not isinstance(cell, datetime.date):
+            if not re.match(r"\d{4}-\d\d-\d\d", tidy(cell)):
+                raise ValueError
+            cell = datetime.datetime.fromisoformat(tidy(cell).upper())
+        return pd.Timestamp(cell)
+    except ValueError:
+        raise Unreadable("is not a clear date: type it as YYYY-MM-DD") from None
+
+
+def read_status(cell: Any, own_words: dict[str, bool], zero_one: bool) -> bool:
+    """Whether the row had the event. `own_words` are the data's, as in ``status == "dead"``."""
+    text = tidy(cell)
+    usual = (_ANSWERS | {"event": True, "censored": False}).get(text)
+    meanings = {meaning for meaning in (usual, own_words.get(text)) if meaning is not None}
+    if zero_one and re.fullmatch(r"[01]([.,]0*)?", text):
+        return text[0] == "1"
+    if len(meanings) == 1:
+        return meanings.pop()
+    if meanings or (not zero_one and re.fullmatch(r"\d([.,]0*)?", text)):
+        raise Unreadable("is ambiguous under this study's coding: type event or censored")
+    raise Unreadable("is not understood: type event or censored")

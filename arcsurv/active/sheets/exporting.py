@@ -1,0 +1,100 @@
+"""The sheet that goes to the expert: ids, the columns asked for, and nothing of the model's."""
+
+import datetime
+import math
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import pandas as pd
+
+from arcsurv.active import steps
+from arcsurv.active.cohort import Cohort
+from arcsurv.active.ledger import Ledger
+from arcsurv.active.sheets.files import is_workbook, write_csv, write_workbook
+from arcsurv.active.sheets.importing import NoLabelSheet, read_sheet
+from arcsurv.arrays import Ints
+from arcsurv.exceptions import ArcsurvError, first_few
+from arcsurv.io import PathLike, as_path
+
+_AT_LEAST_ZERO = {"operator": "greaterThanOrEqual", "formula1": "0"}
+_HINTS = {
+    "status": "event or censored",
+    "date": "a date (YYYY-MM-DD)",
+    "days": "a number of days",
+    "number": "a number, 0 or more",
+}
+_RULES = {
+    "status": {"type": "list", "formula1": '"event,censored"'},
+    "date": {"type": "date", **_AT_LEAST_ZERO},
+    "days": {"type": "decimal", **_AT_LEAST_ZERO},
+    "number": {"type": "decimal", **_AT_LEAST_ZERO},
+}
+
+
+def export_sheet(
+    path: PathLike, columns: Sequence[str], cohort: Cohort, ledger: Ledger, draw: Callable[[], Ints]
+) -> None:
+    """Write the rows that `draw` gives; it is called once the arguments have proved sound."""
+    workbook, kinds = is_workbook(path), [cohort.kind_of(name) for name in cohort.asked]
+    shown = _shown(cohort, [columns] if isinstance(columns, str) else list(map(str, columns)))
+    _keep_answers(path, cohort, ledger)
+    batch = cohort.view(draw())
+    if not len(batch):
+        raise ArcsurvError("The pool is empty, so there is no batch to export.")
+    header = [cohort.id_name, *shown, *cohort.asked]
+    cells = zip(map(str, batch.index), *(map(_cell, batch[name].tolist()) for name in shown))
+    rows = [header, *([*row, *[None] * len(kinds)] for row in cells)]
+    if not workbook:
+        write_csv(path, rows)
+        return
+    wanted = "; ".join(f"{name}: {_HINTS[kind]}" for name, kind in zip(cohort.asked, kinds))
+    instructions = (
+        f"Fill in the shaded cells. {wanted}. Censored means that follow-up ended without the "
+        "event. Leave a row blank if you cannot answer it, and do not change the first column."
+    )
+    rules = {
+        place: {**_RULES[kind], "error": f"Type {_HINTS[kind]}."}
+        for place, kind in enumerate(kinds, 1 + len(shown))
+    }
+    write_workbook(path, instructions, rows, rules)
+
+
+def _shown(cohort: Cohort, columns: list[str]) -> list[str]:
+    """The columns between the id and the empty ones. Those of the outcome are there anyway."""
+    if absent := [name for name in columns if name not in (*cohort.table, cohort.id_name)]:
+        raise ArcsurvError(
+            f"The data has no column {first_few(map(repr, absent))}. Its columns are "
+            f"{first_few(cohort.table.columns, 20)}."
+        )
+    names = dict.fromkeys([*columns, *cohort.outcome.columns])
+    return [name for name in names if name not in (cohort.id_name, *cohort.asked)]
+
+
+def _keep_answers(path: PathLike, cohort: Cohort, ledger: Ledger) -> None:
+    """Refuse to write over an expert's work that the study does not hold."""
+    if not as_path(path).is_file() or as_path(path).stat().st_size == 0:
+        return
+    try:
+        counts = steps.label(ledger, cohort, read_sheet(path, cohort, ledger, None, None), "")[1]
+        if counts.new + counts.corrected == 0:
+            return
+    except NoLabelSheet:
+        return
+    except ArcsurvError:
+        pass
+    raise ArcsurvError(
+        f"{path} may hold answers that were not imported, so it was not overwritten. Import it, "
+        "delete it, or choose another path."
+    )
+
+
+def _cell(value: Any) -> Any:
+    """A number or a date as it is, where a spreadsheet can hold it; anything else as text."""
+    if pd.isna(value) is True:
+        return None
+    if isinstance(value, datetime.datetime):
+        moment = pd.Timestamp(value).tz_localize(None)
+        return moment.date() if moment == moment.normalize() else str(moment)
+    if isinstance(value, float):
+        return value if math.isfinite(value) else str(value)
+    return value if isinstance(value, int) and abs(value) < 10**15 else str(value)
