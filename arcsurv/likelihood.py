@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from arcsurv.arrays import Floats, Matrix
+from arcsurv.arrays import Bools, Floats, Matrix
 from arcsurv.flow import add_rows
 from arcsurv.jit import kernel
 from arcsurv.riskset import RiskSets
@@ -86,6 +86,10 @@ class PartialLikelihood:
             return lifted + lowest * self.information(X, centre=centre)
 
         p, dtype = X.shape[1], np.float32 if rough else np.float64
+        if self._rows is not None:  # a wild row's square would swamp the rest, and then cancel
+            time_weights = self._undecided() * (1.0 if time_weights is None else time_weights)
+            exposure = self._by_row(self._timed_exposure(time_weights))
+            centre = exposure @ X / max(exposure.sum(), 1e-300)
         root = np.sqrt(self._timed_exposure(time_weights)).astype(dtype)[:, None]
         sums, information = np.zeros((len(self._flow.source), p)), np.zeros((p, p))
         step = max(_CHUNK // max(p, 1), 4 * p)
@@ -220,6 +224,12 @@ class PartialLikelihood:
         tied_mean = self._tied_means(X, centre) * root[tied, None]
         sums[tied] = np.sqrt(a) * (sums[tied] - b / a * tied_mean)
         return [sums, np.sqrt((c - b * b / a).clip(0)) * tied_mean]
+
+    def _undecided(self) -> Bools:
+        """The sets in which no single event holds all of the risk."""
+        events = self._flow.observed > 0
+        sets = self._flow.enters[events]
+        return np.bincount(sets, self._risk[events] == self._total[sets], len(self.sets)) == 0
 
     def _pooled(self, roots: Floats) -> Floats:
         """Merge the roots of neighbouring sets whose total risks are within a tenth."""

@@ -50,7 +50,9 @@ def fold_labels(frame: Frame, labels: Any) -> Ints:
     codes = np.full(len(frame.source_index), -1)
     codes[slice(None) if whole else frame.positions] = pd.factorize(pd.Series(labels), sort=True)[0]
     if (gaps := codes[frame.positions] < 0).any():
-        raise ArcsurvError(f"cv has no fold for rows {first_few(frame.index[gaps])}. Give each one.")
+        raise ArcsurvError(
+            f"cv has no fold for rows {first_few(frame.index[gaps])}. Give each one."
+        )
     return codes
 
 

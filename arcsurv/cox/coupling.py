@@ -8,15 +8,17 @@ import pandas as pd
 from arcsurv.arrays import Floats, Ints
 from arcsurv.checks import check_size
 from arcsurv.cox.covariates import Covariates
+from arcsurv.cox.products import transposed_times
 from arcsurv.exceptions import ArcsurvError
-from arcsurv.jit import kernel
-from arcsurv.simd import exp
 
-_ROWS_AT_ONCE = 64
+_ROWS_AT_ONCE = 256
 
 
 class Coupling:
-    """``size * K * size``, or the same of K's Laplacian, K being scaled by the factors' roots."""
+    """``size * K * size``, or the same of K's Laplacian, K being scaled by the factors' roots.
+
+    With `rough`, correlations are summed in single precision, which moves a gradient by 1e-7 at most.
+    """
 
     __array_ufunc__ = None  # so that `betas @ coupling` comes to __rmatmul__
 
@@ -24,38 +26,47 @@ class Coupling:
         self,
         covariates: Covariates,
         row_weights: Floats,
-        sigma: float,
-        given: Floats | None,
+        kernel: float | Floats,
         laplacian: bool,
         factor: Floats,
         size: Floats,
+        rough: bool,
     ) -> None:
         self._covariates, self._shares = covariates, row_weights / row_weights.sum()
-        self._sigma, self._given, self._laplacian, self._size = sigma, given, laplacian, size
+        self._kernel, self._laplacian, self._size = kernel, laplacian, size  # sigma, or K itself
+        self._X = covariates.single() if rough else covariates.X
         self._root = np.sqrt(factor) * ~covariates.constant
-        self._degree = np.full(len(size), np.nan)  # K 1, where it is known
+        self._degree = np.zeros(len(size))  # K 1, where it is known
         self._known = np.zeros(len(size), bool)
-        self._stored: list[tuple[Ints, Floats]] = []
+        self._stored: list[tuple[Ints, Any]] = []
 
     def block(self, columns: Ints) -> Floats:
         """The matrix on some columns."""
         check_size("The kernel", len(columns), len(columns), "Raise l1_ratio or lambda.")
-        block = self._kernel(columns, columns)
-        if self._laplacian:
+        n, p = self._X.shape
+        if self._laplacian or p < 8 * n:
             self._store(columns)
-            block = np.diag(self._degree[columns]) - block
-        return self._size[columns, None] * block * self._size[columns]
+            block, place = np.empty((len(columns), len(columns))), np.full(p, -1)
+            place[columns] = np.arange(len(columns))
+            for stored, rows in self._stored:
+                wanted = place[stored] >= 0
+                block[place[stored[wanted]]] = rows.take(columns, axis=1)[wanted]
+        else:  # whole rows are long, and many of these columns will never be active
+            block = self._rows(columns, columns).astype(float)
+        if self._laplacian:
+            block *= -1
+            block.flat[:: len(block) + 1] += self._degree[columns]
+        block *= self._size[columns]
+        block *= self._size[columns, None]
+        return block
 
     def __rmatmul__(self, betas: Floats) -> Floats:
         scaled = betas * self._size
         self._store(scaled.any(axis=0).nonzero()[0])
-        product = np.zeros(betas.shape)
+        product = np.zeros(betas.shape, self._X.dtype)
         for columns, rows in self._stored:
-            if scaled[:, columns].any():
-                product += scaled[:, columns] @ rows
-        if self._laplacian:
-            product = scaled * np.nan_to_num(self._degree) - product
-        return product * self._size
+            product += scaled[:, columns].astype(rows.dtype) @ rows
+        return (scaled * self._degree - product if self._laplacian else product) * self._size
 
     def _store(self, columns: Ints) -> None:
         new = columns[~self._known[columns]]
@@ -63,24 +74,39 @@ class Coupling:
         check_size("The kernel", self._known.sum(), len(self._size), "Raise l1_ratio or lambda.")
         for begin in range(0, len(new), _ROWS_AT_ONCE):
             some = new[begin : begin + _ROWS_AT_ONCE]
-            rows = self._kernel(some, slice(None))
-            self._degree[some] = rows.sum(axis=1)
+            rows = self._rows(some, slice(None))
+            if self._laplacian:
+                self._degree[some] = rows.sum(axis=1, dtype=float)
             self._stored.append((some, rows))
 
-    def _kernel(self, rows: Ints, columns: Any) -> Floats:
-        if self._given is not None:
-            return self._root[rows, None] * self._given[rows][:, columns] * self._root[columns]
-        X, mean, scale = self._covariates.X, self._covariates.mean, self._covariates.scale
+    def _rows(self, rows: Ints, columns: Any) -> Any:
+        """Part of K: ``exp(-(1 - correlation) / sigma^2)``, or the user's own."""
+        if isinstance(self._kernel, np.ndarray):
+            block = self._kernel[rows][:, columns]
+        else:
+            block = self._correlations(rows, columns)
+            block -= 1
+            block *= self._kernel**-2
+            np.exp(block, out=block)
+        if (self._root != 1).any():
+            block *= np.outer(self._root[rows], self._root[columns])
+        return block
+
+    def _correlations(self, rows: Ints, columns: Any) -> Any:
+        X, scale = self._X, self._covariates.scale
         right = X if isinstance(columns, slice) else X[:, columns]
-        block = np.empty((len(rows), right.shape[1]))
-        step = max(2**21 // X.shape[0], 1)
+        parts, step = [], max(2**21 // X.shape[0], 1)
         for begin in range(0, len(rows), step):
             some = rows[begin : begin + step]
             left = X[:, some] if isinstance(X, np.ndarray) else X[:, some].toarray()
-            left = (left - mean[some]) / scale[some] * self._shares[:, None]
-            block[begin : begin + step] = left.T @ right
-            block[begin : begin + step] -= np.outer(left.sum(axis=0), mean[columns])
-        _radial(block, 1 / scale[columns], self._sigma**-2, self._root[rows], self._root[columns])
+            for _ in range(2):  # centring twice leaves no trace of a large mean
+                left = left - (self._shares @ left).astype(X.dtype)
+            left *= np.outer(self._shares, 1 / scale[some])
+            parts.append(transposed_times(right, left.T))
+        block = parts[0] if len(parts) == 1 else np.vstack([np.empty((0, right.shape[1])), *parts])
+        block *= (1 / scale[columns]).astype(block.dtype)
+        own = rows if isinstance(columns, slice) else np.arange(len(rows))
+        block[np.arange(len(rows)), own] = 1
         return block
 
 
@@ -106,11 +132,3 @@ def check_kernel(given: Any, coupling: str) -> Any:
             f"{lowest:.3g}. {remedy}."
         )
     return given if isinstance(given, pd.DataFrame) else matrix
-
-
-@kernel
-def _radial(block: Floats, inverse_sd: Floats, rate: float, left: Floats, right: Floats) -> None:
-    for i in range(len(block)):
-        row = block[i]
-        for j in range(len(row)):
-            row[j] = left[i] * right[j] * exp((row[j] * inverse_sd[j] - 1) * rate)

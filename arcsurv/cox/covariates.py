@@ -11,6 +11,7 @@ from arcsurv.jit import kernel
 _FARTHEST_MEAN = 1e4  # in standard deviations; implicit centring loses that many digits
 _WIDEST_SCALE = 1e9  # squares and their sums stay well inside single precision
 _ROUNDING = 1e-15
+_WORTH_SINGLE_PRECISION = 200_000
 _SMALL_ENOUGH_FOR_DENSE = 2**20
 
 
@@ -52,7 +53,9 @@ class Covariates:
         """The same columns, measured under other weights, such as a fold's."""
         mean, sd = _moments(self.X, weights)
         constant = self.constant | (sd <= _ROUNDING * abs(mean))
-        return Covariates(self.X, mean, np.where(constant, 1, sd), constant, self.unit, self._single)
+        return Covariates(
+            self.X, mean, np.where(constant, 1, sd), constant, self.unit, self._single
+        )
 
     def take(self, columns: Ints) -> "Covariates":
         """A compact copy of some columns."""
@@ -65,6 +68,11 @@ class Covariates:
                 part = part.toarray()
         measures = (self.mean, self.scale, self.constant, self.unit)
         return Covariates(part, *(measure[columns] for measure in measures))
+
+    @property
+    def is_large(self) -> bool:
+        """Whether a copy in single precision is worth making."""
+        return self.X.size > _WORTH_SINGLE_PRECISION
 
     def single(self) -> Matrix:
         """The centred columns in single precision, which are read twice as fast."""

@@ -134,7 +134,9 @@ def _pool(scores: Floats, sizes: Floats, repeats: int) -> tuple[Floats, Floats]:
     return mean, np.sqrt(shares @ (scores - mean) ** 2 / (n_folds - 1))
 
 
-def _score_fold(job: Job, lams: Floats, scoring: str, task: tuple[Ints, int]) -> tuple[Floats, float]:
+def _score_fold(
+    job: Job, lams: Floats, scoring: str, task: tuple[Ints, int]
+) -> tuple[Floats, float]:
     """One fold's score at each lambda, and its fit's worst violation."""
     held_out = task[0] == task[1]
     solver = job.solver(~held_out, len(lams))

@@ -13,7 +13,7 @@ from arcsurv.arrays import Floats, Ints
 from arcsurv.cox.problem import Neighbourhood, Points, Problem
 from arcsurv.jit import kernel
 
-_ROUNDING = 1e-9  # a rise of the objective that may be none, so the violation decides
+_ROUNDING = 1e-7  # a smaller change of the objective is better judged from the gradients
 _OBJECTIVE, _LOGLIK, _VIOLATION, _STRIDE, _REMEMBERED = range(5)  # the columns of a lane's status
 STATS = {"evals": 0, "refresh": 0, "iters": 0}
 
@@ -31,6 +31,12 @@ class Majoriser(Protocol):
 
     def is_stale(self, age: int, progress: float) -> bool:
         """Whether to build a new one, after `age` steps of which the last left `progress`."""
+
+
+def soft_threshold(beta: Floats, gradient: Floats, curvature: Floats, threshold: Floats) -> Floats:
+    """Eq 6: each coordinate's minimum under its own curvature."""
+    shifted = curvature * beta - gradient
+    return (shifted - shifted.clip(-threshold, threshold)) / curvature
 
 
 def descend(
@@ -103,14 +109,19 @@ def _judge(
         for j in range(len(trial)):
             size += l1[j] * abs(trial[j]) + trial[j] * pull[j] / 2
         objective = lam * size - logliks[row] / weight
-        score, worst = scores[row], 0.0
+        score, beta, gradient, worst, rise = scores[row], betas[lane], gradients[lane], 0.0, 0.0
         for j in range(len(trial)):
             score[j] = score[j] / weight + lam * pull[j]
             worst = max(worst, _violation(trial[j], score[j], lam * l1[j]) * inverse_scale[j])
-        slack = _ROUNDING * (1 + abs(objective)) * (1.0 if worst < own[_VIOLATION] else 1e-5)
-        if objective <= own[_OBJECTIVE] + slack:
+        if not abs(objective - own[_OBJECTIVE]) < _ROUNDING * (1 + abs(objective)):
+            rise = objective - own[_OBJECTIVE]
+        else:  # the trapezoid rule
             for j in range(len(trial)):
-                betas[lane, j], gradients[lane, j] = trial[j], score[j]
+                rise += (trial[j] - beta[j]) * (gradient[j] + score[j]) / 2
+                rise += lam * l1[j] * (abs(trial[j]) - abs(beta[j]))
+        if rise <= 0 or (worst <= tol and rise < _ROUNDING):
+            for j in range(len(trial)):
+                beta[j], gradient[j] = trial[j], score[j]
             own[_OBJECTIVE], own[_LOGLIK], own[_VIOLATION] = objective, logliks[row], worst
             own[_STRIDE] = min(4 * own[_STRIDE], 1.0) if own[_STRIDE] else 1.0
         else:  # blame the extrapolation if there was one, and otherwise the step's length

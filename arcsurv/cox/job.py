@@ -9,7 +9,7 @@ from arcsurv.arrays import Bools, Floats
 from arcsurv.cox.covariates import Covariates
 from arcsurv.cox.estimate import Estimate
 from arcsurv.cox.newton import maximise
-from arcsurv.cox.penalties import ElasticNet
+from arcsurv.cox.penalties import ElasticNet, Target
 from arcsurv.cox.problem import Problem
 from arcsurv.cox.solver import Solver
 from arcsurv.exceptions import ArcsurvError, ConvergenceWarning, first_few, warn
@@ -41,8 +41,16 @@ class Job:
         if kept is not None:
             sets = sets.only(kept)
             covariates = covariates.reweighted(sets.weights)
-        weights = self.penalty.weights(self.frame.design, covariates, sets.weights, self.standardize)
-        tol = max(self.tol * _EXTRA_DIGITS, min(self.tol, 1e-12)) if n_lams <= _FEW_LAMBDAS else self.tol
+        size = covariates.scale if self.standardize else 1 / covariates.unit
+        rough = self.standardize and self.tol >= 1e-6 and covariates.is_large
+        weights = self.penalty.weights(
+            Target(self.frame.design, covariates, sets.weights, size, rough)
+        )
+        tol = (
+            max(self.tol * _EXTRA_DIGITS, min(self.tol, 1e-12))
+            if n_lams <= _FEW_LAMBDAS
+            else self.tol
+        )
         return Solver(Problem(sets, self.offset, covariates, weights), self.curvature, tol)
 
     def grid(self, solver: Solver, n_lams: int, lam_min_ratio: float | None) -> Floats:

@@ -15,9 +15,11 @@ from arcsurv.cox.path import CoxPath
 from arcsurv.cox.penalties import ElasticNet, as_penalty
 from arcsurv.cox.results import CoxResults
 from arcsurv.cox.majorisers import CURVATURES
-from arcsurv.exceptions import ArcsurvError
+from arcsurv.exceptions import ArcsurvError, first_few
 from arcsurv.riskset import RiskSets
 from arcsurv.selection import fold_labels, make_folds
+
+_MOST_DIGITS = 140
 
 
 class RegCoxModel(Model):
@@ -58,7 +60,16 @@ class RegCoxModel(Model):
     @cached_property
     def covariates(self) -> Covariates:
         """The design with its means and standard deviations."""
-        return Covariates.of(self.frame.X, self.frame.weights)
+        covariates = Covariates.of(self.frame.X, self.frame.weights)
+        if covariates.X is not self.frame.X:
+            extreme = np.flatnonzero(abs(np.log10(covariates.unit)) > _MOST_DIGITS)
+            if len(extreme):
+                raise ArcsurvError(
+                    f"The range of {first_few(self.exog_names[j] for j in extreme)} is beyond "
+                    f"1e-{_MOST_DIGITS} to 1e{_MOST_DIGITS}, so a variance would not fit in a "
+                    "floating-point number. Change the unit."
+                )
+        return covariates
 
     def fit(
         self,

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -14,6 +14,16 @@ from arcsurv.cox.covariates import Covariates
 from arcsurv.exceptions import ArcsurvError, first_few
 
 _BARRED = 1e100  # an l1 weight that holds a coefficient at zero
+
+
+class Target(NamedTuple):
+    """What a penalty is put on: all rows of a design, or a fold's."""
+
+    design: Any
+    covariates: Covariates
+    row_weights: Floats
+    size: Floats  # a coefficient of `covariates` times this is the b that is penalised
+    rough: bool  # whether the design is large and the tolerance allows single precision
 
 
 @dataclass(frozen=True)
@@ -80,23 +90,19 @@ class ElasticNet:
         name = {0: "ridge", 1: "lasso"}.get(self.l1_ratio)  # type: ignore[call-overload]
         return name or f"elastic net (l1_ratio {self.l1_ratio:g})"
 
-    def weights(
-        self, design: Any, covariates: Covariates, row_weights: Floats, standardize: bool
-    ) -> PenaltyWeights:
-        """The penalty on the coefficients of `covariates`."""
-        factor = self.factors(design, len(covariates.scale))
-        size = covariates.scale if standardize else 1 / covariates.unit
-        ridge, coupling = self.quadratic(design, factor, size, covariates, row_weights)
+    def weights(self, target: Target) -> PenaltyWeights:
+        """The penalty on the coefficients of the target's covariates."""
+        covariates, size = target.covariates, target.size
+        factor = self.factors(target.design, len(size))
+        ridge, coupling = self.quadratic(target, factor)
         l1 = factor * size
         # Ridge has no lambda at which all is zero: like glmnet, start as if l1_ratio were 0.001.
         weights = PenaltyWeights(self.l1_ratio * l1, ridge, max(self.l1_ratio, 1e-3) * l1, coupling)
         return weights.barring(covariates.constant) if covariates.constant.any() else weights
 
-    def quadratic(
-        self, design: Any, factor: Floats, size: Floats, covariates: Covariates, row_weights: Floats
-    ) -> tuple[Floats, Coupling | None]:
-        """The diagonal and the rest of the penalty's Hessian; b is `size` times a coefficient."""
-        return (1 - self.l1_ratio) * factor * size**2, None
+    def quadratic(self, target: Target, factor: Floats) -> tuple[Floats, Any]:
+        """The Hessian of the penalty's quadratic part: a diagonal, and the rest or None."""
+        return (1 - self.l1_ratio) * factor * target.size**2, None
 
     def factors(self, design: Any, n_columns: int) -> Floats:
         """One penalty factor a column."""
@@ -161,17 +167,19 @@ class KernelElasticNet(ElasticNet):
 
     def __str__(self) -> str:
         kernel = f"sigma {self.sigma:g}" if self.kernel is None else "given kernel"
-        return f"kernel elastic net (l1_ratio {self.l1_ratio:g}, {kernel}, {self.coupling} coupling)"
+        return (
+            f"kernel elastic net (l1_ratio {self.l1_ratio:g}, {kernel}, {self.coupling} coupling)"
+        )
 
-    def quadratic(
-        self, design: Any, factor: Floats, size: Floats, covariates: Covariates, row_weights: Floats
-    ) -> tuple[Floats, Coupling | None]:
-        """The diagonal and the rest of the penalty's Hessian; b is `size` times a coefficient."""
+    def quadratic(self, target: Target, factor: Floats) -> tuple[Floats, Any]:
+        """The Hessian of the penalty's quadratic part: a diagonal, and the rest or None."""
         laplacian = self.coupling == "laplacian"
-        ridge = super().quadratic(design, factor, size, covariates, row_weights)[0] * laplacian
-        given = None if self.kernel is None else self._aligned(design.names)
-        size = size * np.sqrt(2 * (1 - self.l1_ratio))
-        return ridge, Coupling(covariates, row_weights, self.sigma, given, laplacian, factor, size)
+        ridge = super().quadratic(target, factor)[0] * laplacian
+        kernel = self.sigma if self.kernel is None else self._aligned(target.design.names)
+        size = target.size * np.sqrt(2 * (1 - self.l1_ratio))
+        rough = target.rough and self.kernel is None and self.sigma >= 0.2
+        covariates, row_weights = target.covariates, target.row_weights
+        return ridge, Coupling(covariates, row_weights, kernel, laplacian, factor, size, rough)
 
     def _aligned(self, names: list[str]) -> Floats:
         kernel = self.kernel

@@ -13,7 +13,6 @@ from arcsurv.cox.products import times, transposed_times
 from arcsurv.likelihood import PartialLikelihood
 from arcsurv.riskset import RiskSets
 
-_WORTH_SINGLE_PRECISION = 200_000  # numbers in the design
 _SINGLE_ROUNDING = 1e-7  # of a standardised gradient, for each unit of a standardised move
 
 
@@ -70,7 +69,9 @@ class Problem:
 
     def slopes_at(self, betas: Floats) -> tuple[Floats, Floats]:
         """`slopes` at each row of `betas`."""
-        return self.slopes(times(self.covariates.X, betas), self.offset, betas @ self.covariates.mean)
+        return self.slopes(
+            times(self.covariates.X, betas), self.offset, betas @ self.covariates.mean
+        )
 
     def in_batches(self, compute: Any, betas: Floats) -> Any:
         """`compute` on few enough lanes at a time that their predictors take little memory."""
@@ -95,7 +96,6 @@ class Neighbourhood:
         eta = X @ beta + problem.offset if beta.any() else problem.offset
         self.likelihood = PartialLikelihood(problem.sets, eta)
         self._eta = eta - problem.covariates.mean @ beta
-        self.is_large = X.size > _WORTH_SINGLE_PRECISION
 
     def scores(self, betas: Floats) -> tuple[Floats, Floats]:
         """The log-likelihood at each row of `betas`, and minus its gradient."""
@@ -104,7 +104,7 @@ class Neighbourhood:
     def slopes(self, betas: Floats) -> tuple[Floats, Floats, Matrix]:
         """`Problem.slopes_at`, and the copy of the design that was precise enough for it."""
         problem = self.problem
-        if self.is_large:
+        if problem.covariates.is_large:
             moves, X = betas - self._beta, problem.covariates.single()
             if np.linalg.norm(moves * problem.covariates.scale, axis=1).max() < self._reach:
                 centres = moves @ problem.covariates.mean * (not isinstance(X, np.ndarray))

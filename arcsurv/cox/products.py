@@ -51,10 +51,15 @@ def _add_lanes(typing_context: Any, sums: Any, to: Any, factor: Any, given: Any,
         vector = ir.VectorType(context.get_value_type(factor), LANES)
         into, out_of = (
             builder.gep(
-                builder.bitcast(context.make_array(array)(context, builder, value).data, vector.as_pointer()),
+                builder.bitcast(
+                    context.make_array(array)(context, builder, value).data, vector.as_pointer()
+                ),
                 [context.cast(builder, row, row_type, types.intp)],
             )
-            for array, value, row_type, row in ((sums, arguments[0], to, arguments[1]), (given, arguments[3], at, arguments[4]))
+            for array, value, row_type, row in (
+                (sums, arguments[0], to, arguments[1]),
+                (given, arguments[3], at, arguments[4]),
+            )
         )
         spread = ir.Constant(vector, ir.Undefined)
         for lane in range(LANES):

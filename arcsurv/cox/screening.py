@@ -89,7 +89,11 @@ def _entries(
         closing = (1 + caution) * l1[j]
         upper = (lam * l1[j] - gradient) / max(closing + drift, 1e-300)
         lower = (lam * l1[j] + gradient) / max(closing - drift, 1e-300)
-        entries[j] = np.inf if lacking[j] or l1[j] == 0 else (lam - max(min(upper, lower), -lam)) * (1 + caution / 30)
+        entries[j] = (
+            np.inf
+            if lacking[j] or l1[j] == 0
+            else (lam - max(min(upper, lower), -lam)) * (1 + caution / 30)
+        )
     for point in range(1, len(lams)):
         for j in range(len(l1)):
             entries[j] = np.inf if betas[point, j] else entries[j]

@@ -82,7 +82,14 @@ class Solver:
         self._block_size = min(max(min(self._block_size, 1.5 * len(lams)) * growth, 8), T["most"])
         points, passed = (solved, len(lams)) if whole else self._screen.check(near, columns, solved)
         if STATS.get("v"):
-            print(len(lams), passed, len(columns), np.count_nonzero(solved.betas[-1]), round(steps, 2), STATS)
+            print(
+                len(lams),
+                passed,
+                len(columns),
+                np.count_nonzero(solved.betas[-1]),
+                round(steps, 2),
+                STATS,
+            )
 
         if passed > 1:
             kept = [max(passed - 1 - T["back"], 0), *range(passed - 1, len(lams))]

@@ -1,4 +1,4 @@
-"""Three quadratics above the loss, each minimised by the soft-threshold update of Eq 6."""
+"""The default majoriser: the Hessian on the working set."""
 
 from typing import Any
 
@@ -6,22 +6,12 @@ import numpy as np
 from scipy.linalg import lapack
 
 from arcsurv.arrays import Floats, Ints
-from arcsurv.cox.descent import Majoriser
-from arcsurv.cox.problem import Neighbourhood, Problem
-from arcsurv.cox.implicit import ImplicitHessian, soft_threshold
-from arcsurv.cox.products import times
+from arcsurv.cox.problem import Neighbourhood
 from arcsurv.jit import kernel
 
 _MOST_SWEEPS = 200
-_LARGEST_HESSIAN = 1200
+_ENOUGH = 0.003  # sweeps stop at this share of a lane's violation
 _WORTH_SINGLE_PRECISION = 3e6  # multiplications
-
-
-def local_majoriser(near: Neighbourhood, lams: Floats, betas: Floats, guesses: Floats) -> Majoriser:
-    """The curvature near `guesses`: the Hessian itself, unless it is too large to pay."""
-    X = near.problem.covariates.X
-    pays = isinstance(X, np.ndarray) and X.shape[1] <= _LARGEST_HESSIAN
-    return (LocalHessian if pays else ImplicitHessian)(near, lams, betas, guesses)
 
 
 class LocalHessian:
@@ -46,7 +36,9 @@ class LocalHessian:
         hessian.flat[:: p + 1] += lams[middle] * problem.penalty.ridge
 
         self._signs = np.sign(betas[0])
-        core = (np.minimum(self._signs * betas[-1], self._signs * guesses[-1]) > 0) | (self._l1 == 0)
+        core = (np.minimum(self._signs * betas[-1], self._signs * guesses[-1]) > 0) | (
+            self._l1 == 0
+        )
         self._order, self._n_core = (~core).argsort(kind="stable"), np.count_nonzero(core)
         self._inverse_scale = 1 / covariates.scale
         damping = (1e-6 if single else 1e-11) * (hessian.diagonal() + 1e-2 * covariates.scale**2)
@@ -73,7 +65,10 @@ class LocalHessian:
         self, lams: Floats, betas: Floats, gradients: Floats, live: Ints, violations: Floats
     ) -> Floats:
         """The next coefficients of the `live` lanes, one row each."""
-        targets, work = np.empty((len(live), betas.shape[1])), np.empty((2, len(live), betas.shape[1]))
+        targets, work = (
+            np.empty((len(live), betas.shape[1])),
+            np.empty((2, len(live), betas.shape[1])),
+        )
         self._n_core = _minimise_table(
             self._table, self._order, self._n_core, self._signs, self._l1, self._inverse_scale,
             lams, betas, gradients, live, violations, targets, work,
@@ -83,52 +78,6 @@ class LocalHessian:
     def is_stale(self, age: int, progress: float) -> bool:
         """Whether the descent has slowed so much that a new Hessian pays."""
         return age >= 15 or (age >= 2 and progress > 0.6)
-
-
-class GlobalBound:
-    """Algorithm 1 of the ARC paper: Eq 6's bound, and a fresh gradient for each coordinate."""
-
-    patience, memory = 100_000, 12
-
-    def __init__(self, near: Neighbourhood, lams: Floats, betas: Floats, guesses: Floats) -> None:
-        self._problem = near.problem
-        self._bound = np.array([curvature_bound(near.problem, x) for x in self._columns()])
-
-    def _columns(self) -> Any:
-        X = self._problem.covariates.X
-        dense = isinstance(X, np.ndarray)
-        return (X[:, j] if dense else X[:, [j]].toarray()[:, 0] for j in range(X.shape[1]))
-
-    def minimise(
-        self, lams: Floats, betas: Floats, gradients: Floats, live: Ints, violations: Floats
-    ) -> Floats:
-        """The coefficients of the `live` lanes after one sweep."""
-        problem, targets, lams = self._problem, betas[live], lams[live]
-        penalty, quadratic = problem.penalty, problem.penalty.hessian()
-        etas = times(problem.covariates.X, targets)
-        for j, x in enumerate(self._columns()):
-            slopes = problem.slopes(etas, problem.offset, targets @ problem.covariates.mean)[1]
-            gradient = slopes @ x / problem.total_weight + lams * (targets @ quadratic[j])
-            bound = self._bound[j] + lams * quadratic[j, j]
-            new = soft_threshold(targets[:, j], gradient, bound, lams * penalty.l1[j])
-            etas += np.outer(new - targets[:, j], x)
-            targets[:, j] = new
-        return targets
-
-    def is_stale(self, age: int, progress: float) -> bool:
-        """Never: the bound holds everywhere."""
-        return False
-
-
-CURVATURES = {"local": local_majoriser, "global": GlobalBound}
-
-
-def curvature_bound(problem: Problem, x: Floats) -> float:
-    """D_j of Eq 6: a quarter of the squared range of `x` in each event's risk set, over W."""
-    sets = problem.sets
-    highest, minus_lowest = (sets.flow.tree(sets, sign * x)[2][: len(sets)] for sign in (1, -1))
-    bound = sets.dead_weight @ (highest + minus_lowest) ** 2 / (4 * problem.total_weight)
-    return float(bound or 1)  # with no spread the loss is flat, and any bound will do
 
 
 @kernel
@@ -186,7 +135,7 @@ def _minimise_table(
                         worst = max(worst, abs(change) * entries[at] * inverse_scale[j])
                         for other in range(len(slope)):
                             slope[other] += change * entries[other]
-                if worst <= 0.003 * violations[lane]:
+                if worst <= _ENOUGH * violations[lane]:
                     break
             for at in range(len(outside)):
                 change, entries = target[outside[at]] - beta[outside[at]], table[n_core + at]

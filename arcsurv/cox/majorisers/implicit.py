@@ -3,7 +3,7 @@
 import numpy as np
 
 from arcsurv.arrays import Bools, Floats, Ints
-from arcsurv.cox.descent import STATS
+from arcsurv.cox.descent import STATS, soft_threshold
 from arcsurv.cox.problem import Neighbourhood
 from arcsurv.cox.products import times, transposed_times
 
@@ -23,7 +23,11 @@ class ImplicitHessian:
         problem, self._likelihood = near.problem, near.likelihood
         self._weights = (self._likelihood.slope + problem.sets.flow.observed).clip(0)
         covariates, self._penalty = problem.covariates, problem.penalty
-        self._X, self._scale, self._total = covariates.single(), covariates.scale, problem.total_weight
+        self._X, self._scale, self._total = (
+            covariates.single(),
+            covariates.scale,
+            problem.total_weight,
+        )
         spread = covariates.reweighted(self._weights).scale ** 2
         self._diagonal = self._weights.sum() / self._total * spread
         coupling = self._penalty.coupling
@@ -62,7 +66,9 @@ class ImplicitHessian:
             if stopped.any():
                 targets -= overshoot
                 slopes[stopped] -= self._times(lams[stopped], overshoot[stopped])
-        rise = _dots(targets - betas, gradients + slopes) / 2 + _dots(thresholds, abs(targets) - abs(betas))
+        rise = _dots(targets - betas, gradients + slopes) / 2 + _dots(
+            thresholds, abs(targets) - abs(betas)
+        )
         for lane in (rise[:, 0] >= 0).nonzero()[0]:
             STATS["safe"] = STATS.get("safe", 0) + 1
             targets[lane] = self._safe_step(lams[[lane]], betas[[lane]], gradients[[lane]])
@@ -114,12 +120,6 @@ class ImplicitHessian:
 
     def _largest(self, residuals: Floats) -> Floats:
         return abs(residuals / self._scale).max(axis=1, keepdims=True)
-
-
-def soft_threshold(beta: Floats, gradient: Floats, curvature: Floats, threshold: Floats) -> Floats:
-    """Eq 6: each coordinate's minimum under its own curvature."""
-    shifted = curvature * beta - gradient
-    return (shifted - shifted.clip(-threshold, threshold)) / curvature
 
 
 def _face(betas: Floats, slopes: Floats, thresholds: Floats, admit: Bools) -> tuple[Floats, Floats]:

@@ -1,0 +1,26 @@
+"""Quadratics above the loss, each minimised by the soft-threshold update of Eq 6."""
+
+import numpy as np
+
+from arcsurv.arrays import Floats
+from arcsurv.cox.descent import Majoriser
+from arcsurv.cox.majorisers.bound import GlobalBound
+from arcsurv.cox.majorisers.hessian import LocalHessian
+from arcsurv.cox.majorisers.implicit import ImplicitHessian
+from arcsurv.cox.problem import Neighbourhood
+
+# The most columns whose Hessian is worth forming. With no support to find, products do well sooner.
+_LARGEST_HESSIAN = 1200
+_LARGEST_RIDGE_HESSIAN = 250
+
+
+def local_majoriser(near: Neighbourhood, lams: Floats, betas: Floats, guesses: Floats) -> Majoriser:
+    """The Hessian at `near`: as a matrix where that pays, and otherwise by its products."""
+    X, penalty = near.problem.covariates.X, near.problem.penalty
+    ridge = 2 * np.count_nonzero(penalty.l1) < len(penalty.l1)
+    largest = _LARGEST_RIDGE_HESSIAN if ridge else _LARGEST_HESSIAN
+    pays = isinstance(X, np.ndarray) and X.shape[1] <= largest
+    return (LocalHessian if pays else ImplicitHessian)(near, lams, betas, guesses)
+
+
+CURVATURES = {"local": local_majoriser, "global": GlobalBound}

@@ -1,0 +1,74 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import sparse
+
+from arcsurv import simd
+from arcsurv.likelihood import PartialLikelihood
+from arcsurv.riskset import RiskSets
+from tests.cox import oracle
+
+shapes = st.fixed_dictionaries(
+    {
+        "n": st.integers(3, 40),
+        "seed": st.integers(0, 999),
+        "strata": st.sampled_from([1, 2, 9]),
+        **dict.fromkeys(["tied", "late", "weighted"], st.booleans()),
+    }
+)
+
+
+def sets_of(data, ties="efron"):
+    return RiskSets(oracle.outcome(data), data.strata, data.weights, ties == "efron")
+
+
+@pytest.mark.parametrize("spread", [1, 30, 3000])
+@given(shape=shapes, ties=st.sampled_from(["efron", "breslow"]))
+def test_value_and_derivatives_are_their_definitions_at_any_spread(spread, shape, ties):
+    data = oracle.simulate(p=3, **shape)
+    X, eta = data.X, spread * data.X[:, 0]
+    ours = PartialLikelihood(sets_of(data, ties), eta)
+    loglik, slope = oracle.likelihood(data, eta, ties)
+    hessian = oracle.likelihood(data, eta, ties, hessian=True)[1]
+    assert ours.loglik == pytest.approx(loglik, rel=1e-9, abs=1e-7)
+    np.testing.assert_allclose(data.weights * ours.martingale, slope, atol=1e-7)
+    np.testing.assert_allclose(ours.curvature(X), hessian @ X, atol=1e-6)
+    np.testing.assert_allclose(data.weights @ ours.score_residuals(X), slope @ X, atol=1e-6)
+    for form in (X, np.asfortranarray(X), sparse.csc_array(X)):
+        np.testing.assert_allclose(ours.information(form), X.T @ hessian @ X, atol=1e-5)
+
+
+@given(shape=shapes)
+def test_sums_over_risk_sets(shape):
+    data = oracle.simulate(p=2, **shape)
+    sets, members = sets_of(data), list(oracle.risk_sets(data))
+    np.testing.assert_allclose(sets.at_risk(data.X), [data.X[r].sum(0) for r, _ in members])
+    np.testing.assert_allclose(sets.dying(data.X), [data.X[r[d]].sum(0) for r, d in members])
+
+
+@given(shape=shapes)
+def test_leaving_rows_out_is_deleting_them(shape):
+    data = oracle.simulate(p=1, **shape)
+    kept, eta = np.arange(len(data.X)) % 3 != 1, data.X[:, 0]
+    loglik, slope = oracle.likelihood(oracle.rows(data, kept), eta[kept])
+    ours = PartialLikelihood(sets_of(data).only(kept), np.where(kept, eta, 1e5))
+    assert ours.loglik == pytest.approx(loglik, abs=1e-9)
+    np.testing.assert_allclose(-ours.slope[kept], slope, atol=1e-9)
+    assert not ours.slope[~kept].any()
+
+
+def test_rough_information_is_close_and_not_below():
+    data = oracle.simulate(600, 120, strata=2)
+    X = oracle.standardised(data)[0]
+    likelihood = PartialLikelihood(sets_of(data), X[:, 0])
+    exact, rough = likelihood.information(X), likelihood.information(X, rough=True)
+    ratios = np.linalg.eigvals(np.linalg.solve(exact, rough)).real
+    assert ratios.min() > 0.999
+    assert ratios.max() < 1.05
+
+
+@given(st.floats(-700, 700))
+def test_vectorised_exp_and_log(x):
+    assert simd.exp(x) == pytest.approx(np.exp(x), rel=1e-15, abs=0)
+    assert simd.log(np.exp(x)) == pytest.approx(np.log(np.exp(x)), rel=1e-15, abs=1e-17)
