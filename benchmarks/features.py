@@ -90,7 +90,6 @@ QUICK = {
             with_strata(p, len(p.X) // 4).model().fit(lam=0).bse
         ),
         "fit_path, arrays": lambda p, _: p.model().fit_path().params,
-        "fit(), formula": lambda p, _: p.model("formula").fit(),
         "make_weibull": lambda p, _: datasets.make_weibull(*p.X.shape),
         "Kaplan-Meier plot": lambda p, _: drawn(kaplan_meier(p).plot()),
     },
@@ -123,6 +122,7 @@ QUICK = {
 }
 SLOW = {
     nothing: {
+        "fit(), formula": lambda p, _: p.model("formula").fit(),
         "fit(), by concordance": lambda p, _: p.model().fit(scoring="concordance"),
         "fit(), sparse": lambda p, _: replace(p, X=sparse.csc_array(p.X * (p.X > 1))).model().fit(),
         "fit(), ken": lambda p, _: p.model().fit("ken"),

@@ -1,16 +1,15 @@
 """The sections that time a path of 100 lambdas."""
 
-from contextlib import ExitStack
+import sys
 from dataclasses import replace
 from functools import partial
-from unittest import mock
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
 from arcsurv import ElasticNet, KernelElasticNet
+from arcsurv.cox import products
 from arcsurv.cox.covariates import Covariates
-from arcsurv.cox.problem import Problem
 from arcsurv.likelihood import PartialLikelihood
 from benchmarks import peers, problems
 from benchmarks.optimality import violation
@@ -124,36 +123,23 @@ def threads(shape):
     return race(SHAPES[shape](), GENERAL_PEERS, None, threads=2)
 
 
-# The methods that read the design or a working set of it, and the matrix that each one reads.
-READERS = [
-    (Covariates, "of", lambda X, weights: X),
-    (Covariates, "predictors", lambda self, betas: self.X),
-    (
-        Problem,
-        "scores",
-        lambda self, betas, X: X[: None if len(betas) <= self.lanes_at_once else 0],
-    ),
-    (PartialLikelihood, "score", lambda self, X: X),
-    (PartialLikelihood, "information", lambda self, X, *_, **__: X),
-]
+# The functions that read their argument X: the design, or a working set of its columns.
+READERS = [Covariates.of, products.times, products.transposed_times]
+READERS += [PartialLikelihood.score, PartialLikelihood.information]
 
 
 def numbers_read(call):
-    sizes = []
+    readers, sizes = {reader.__code__ for reader in READERS}, []
 
-    def counting(method, matrix):
-        def counted(*args, **kwargs):
-            sizes.append(matrix(*args, **kwargs).size)
-            return method(*args, **kwargs)
+    def watch(frame, event, _):
+        if event == "call" and frame.f_code in readers:
+            sizes.append(frame.f_locals["X"].size)
 
-        return counted
-
-    with ExitStack() as stack:
-        for owner, name, matrix in READERS:
-            stack.enter_context(
-                mock.patch.object(owner, name, counting(getattr(owner, name), matrix))
-            )
+    sys.setprofile(watch)
+    try:
         call()
+    finally:
+        sys.setprofile(None)
     return sum(sizes)
 
 

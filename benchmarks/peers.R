@@ -13,7 +13,7 @@ read <- function(name) if (file.exists(name)) readBin(name, "double", file.size(
 fastest <- function(job) {
   times <- c()
   spent <- 0
-  while (spent < if (length(times) < 3) 3 else 0.2) {
+  while (spent < if (length(times) < 3) 1.5 else 0.2) {
     calls <- if (length(times)) ceiling(0.05 / max(min(times), 1e-3)) else 1
     seconds <- sum(system.time(for (call in seq_len(calls)) answer <<- job(), FALSE)[clock])
     times <- c(times, seconds / calls)

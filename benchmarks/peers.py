@@ -1,8 +1,6 @@
 """How each peer is called. Its data is put into the form that it likes before the clock starts."""
 
 import os
-import resource
-import signal
 import subprocess
 import tempfile
 import warnings
@@ -15,7 +13,7 @@ from benchmarks.problems import FORMULA
 from benchmarks.timing import fastest, thread_settings
 
 HERE = Path(__file__).parent
-CAP = 30  # CPU seconds for a peer's whole process
+CAP = 40  # seconds for a peer's whole process
 
 
 class Skipped(Exception):
@@ -44,20 +42,16 @@ def run_script(command, problem, lams, threads, *job):
         command = [*command, folder, problem.ties, str(threads), *job]
         environment = os.environ | thread_settings(threads)
         try:
-            done = subprocess.run(command, env=environment, capture_output=True, preexec_fn=_cap)
+            done = subprocess.run(command, env=environment, capture_output=True, timeout=CAP)
         except FileNotFoundError:
             raise Skipped(f"{command[0]} is not installed") from None
-        if done.returncode == -signal.SIGKILL:
-            raise Skipped(f"stopped after {CAP} s")
+        except subprocess.TimeoutExpired:
+            raise Skipped(f"stopped after {CAP} s") from None
         if done.returncode:
             raise Skipped("failed: " + " ".join(done.stderr.decode().split())[-150:])
         betas = Path(folder, "betas")
         path = np.fromfile(betas).reshape(-1, problem.X.shape[1]) if betas.exists() else None
     return float(done.stdout), path
-
-
-def _cap():
-    resource.setrlimit(resource.RLIMIT_CPU, (CAP, CAP))
 
 
 def in_r(job, problem, lams=None, threads=1):

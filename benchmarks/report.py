@@ -4,10 +4,13 @@ import os
 import platform
 import re
 import subprocess
+from collections import Counter
 from contextlib import suppress
 from importlib import metadata
 from inspect import getdoc
 from pathlib import Path
+
+from matplotlib.ticker import LogLocator
 
 from arcsurv.plotting.style import COLORS, GUIDE, axes
 from benchmarks.rows import HEADINGS, SECTIONS
@@ -37,8 +40,14 @@ def machine():
 
 
 def tally(results):
-    verdicts = [row.result for rows in results.values() for row in rows if row.result]
-    return f"{verdicts.count('met')} of {len(verdicts)} targets met."
+    """The sections that fall short, or have a target and no peer to measure it by."""
+    parts = []
+    for name, rows in results.items():
+        verdicts = Counter(row.result for row in rows)
+        for verdict in "MISSED", "FAILED", "no peer":
+            if verdicts[verdict]:
+                parts.append(f"{name}, {verdicts[verdict]} of {len(rows)} {verdict.lower()}")
+    return f"Not met: {'; '.join(parts)}." if parts else "Every target of this run is met."
 
 
 def markdown(results, command):
@@ -50,9 +59,8 @@ def markdown(results, command):
     return "\n".join(lines) + "\n"
 
 
-def plot(results):
+def plot(races):
     """A line for each section that has peers, and a dot for each of its cases."""
-    races = {name: rows for name, rows in results.items() if not rows[0].cost}
     ax = axes(size=(7.5, 1.5 + 0.35 * len(races)))
     points = [(row, line) for line, rows in enumerate(races.values()) for row in rows]
     for result, label, color, marker in [
@@ -69,6 +77,7 @@ def plot(results):
     ax.axvline(1, **GUIDE)
     ax.set(xscale="log", xlabel="times as fast as the fastest peer", ylim=(len(races) - 0.5, -0.5))
     ax.set_yticks(range(len(races)), races)
+    ax.xaxis.set_major_locator(LogLocator(subs=[1, 2, 5]))
     ax.xaxis.set_major_formatter("{x:g}x")
     ax.xaxis.set_minor_formatter("")
     ax.figure.legend(loc="outside upper center", ncols=4, frameon=False)
@@ -78,4 +87,5 @@ def plot(results):
 def write(results, folder, command):
     folder.mkdir(parents=True, exist_ok=True)
     (folder / "speed.md").write_text(markdown(results, command), encoding="utf-8")
-    plot(results).savefig(folder / "speed.png", dpi=150)
+    if races := {name: rows for name, rows in results.items() if not any(r.cost for r in rows)}:
+        plot(races).savefig(folder / "speed.png", dpi=150)

@@ -25,7 +25,7 @@ class Row:
 
     @classmethod
     def beside_fastest(cls, ours, seconds, target, notes, exact=True):
-        peer = min(seconds, key=seconds.get, default="no peer")
+        peer = min(seconds, key=seconds.get, default="")
         return cls(ours, peer, seconds.get(peer, np.nan), target, "; ".join(notes), exact=exact)
 
     @property
@@ -33,17 +33,15 @@ class Row:
         return self.ours / self.theirs if self.cost else self.theirs / self.ours
 
     @property
-    def margin(self):
-        """At least 1 where the target is met."""
-        return self.target / self.ratio if self.cost else self.ratio / self.target
-
-    @property
     def result(self):
         if not self.exact:
             return "FAILED"
-        if self.target is None or np.isnan(self.ratio):
+        if self.target is None:
             return ""
-        return "met" if self.margin >= 1 else "MISSED"
+        if np.isnan(self.ratio):
+            return "no peer"
+        met = self.ratio <= self.target if self.cost else self.ratio >= self.target
+        return "met" if met else "MISSED"
 
     def cells(self):
         ours, theirs = (_figure(value, f" {self.unit}") for value in (self.ours, self.theirs))
