@@ -1,5 +1,6 @@
 """The user's side of a study: ids, tables and the outcome's columns, turned into rows and back."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -9,11 +10,14 @@ from scipy import sparse
 
 from arcsurv.active.events import Answers
 from arcsurv.arrays import Ints
+from arcsurv.columns import shared_index
 from arcsurv.exceptions import ArcsurvError, first_few
 from arcsurv.formula import Outcome, as_dataframe, frame_from_arrays, frame_from_formula
+from arcsurv.formula.from_arrays import ArrayDesign
+from arcsurv.formula.syntax import columns_in, is_call, parse_expression, parse_formula, walk
 from arcsurv.formula.table import Table, is_table
 from arcsurv.frame import Frame
-from arcsurv.surv import Surv
+from arcsurv.surv import Surv, arrange
 
 
 @dataclass(eq=False)
@@ -22,60 +26,81 @@ class Cohort:
 
     frame: Frame  # has no outcome; its `source_index` is every id, of rows left out too
     outcome: Outcome
-    table: pd.DataFrame | None  # by id, without the outcome; None for a bare matrix
-    known: Answers  # the outcomes that came with the data, whether in view or hidden
+    table: pd.DataFrame  # by id, every row; only the outcome, if the covariates are a bare matrix
+    asked: list[str]  # the outcome's columns that a label fills in
     proxy: Surv | None
+    sources: dict[str, Any]  # the user's values that the study rests on, by name
+    proxy_outcome: Outcome | None = None
+    id_is_column: bool = False
 
     def __post_init__(self) -> None:
         self.ids = self.frame.index
+        self.known = Answers.unknown(len(self.ids), self.outcome.columns)  # in view or hidden
+        if self.outcome.event_code is not None:
+            self.known = read_answers(self.outcome, self.table)[self.frame.positions]
 
     @classmethod
-    def from_formula(cls, formula: str, data: Any, id: str | None, proxy: Any) -> "Cohort":
-        """Read a table. "." leaves out the id, the outcome and the proxy."""
-        table = as_dataframe(data)
-        if id is not None:
-            Table(table).require([str(id)])
-        table = table.set_axis(_checked_ids(table.index if id is None else table[id]))
-        table = table.rename(columns=str)
-        taken = [] if id is None else [str(id)]
-        if isinstance(proxy, str):
-            stand_in = Outcome.from_text(proxy.strip().removesuffix("~"))
-            taken += stand_in.columns
-            proxy = stand_in.settled_by(table).read(table)
-        frame = frame_from_formula(formula, table, exclude=taken, outcome=False)
-        outcome, design = frame.design.outcome, frame.design
-        asked = [name for name in outcome.columns if name not in design.columns]
-        if outcome.status_column not in asked or len(asked) < 2:
-            raise ArcsurvError(
-                f"The right side of the formula uses the outcome {outcome.text}, which would give "
-                "away the outcomes that are not labelled yet. Leave its columns out."
-            )
-        if all(name in table for name in outcome.columns):
-            known = read_answers(outcome, table)[frame.positions]
-        else:
-            known = Answers.unknown(len(frame), outcome.columns)
-        shown = table.drop(columns=[*asked, *taken[: id is not None]], errors="ignore")
-        return cls(frame, outcome, shown, known, _checked_proxy(proxy, frame))
+    def from_formula(
+        cls, formula: str, data: Any, id: Any, proxy: Any, exclude: Iterable[str] = ()
+    ) -> "Cohort":
+        """Read a table. "." leaves out the id, the outcome, the proxy and `exclude`."""
+        table, stand_in, taken = by_id(data, id), None, [] if id is None else [str(id)]
+        if proxy is not None:
+            if not isinstance(proxy, str):
+                raise ArcsurvError(
+                    'proxy must name columns, as in "Surv(coded_time, coded_event)".'
+                )
+            stand_in = Outcome.from_text(proxy).settled_by(table)
+            proxy = stand_in.read(table)
+        coded = [] if stand_in is None else stand_in.columns
+        frame = frame_from_formula(
+            formula, table, exclude=[*taken, *coded, *exclude], outcome=False
+        )
+        outcome, covariates = frame.design.outcome, frame.design.columns
+        asked = _asked(outcome, covariates, table)
+        used = [*covariates, *_clusters(formula), *coded]
+        used += [n for n in outcome.columns if n not in asked or outcome.event_code is not None]
+        sources = {name: table[name] for name in used}
+        proxy = _checked_proxy(proxy, frame)
+        return cls(frame, outcome, table, asked, proxy, sources, stand_in, id is not None)
 
     @classmethod
-    def from_arrays(cls, y: Surv | None, X: Any, ids: Any, proxy: Any, **beside: Any) -> "Cohort":
+    def from_arrays(
+        cls, y: Surv | None, X: Any, ids: Any = None, proxy: Surv | None = None, **beside: Any
+    ) -> "Cohort":
         """Read a matrix, which is not copied. Its labels have the columns time and status."""
         frame = frame_from_arrays(None, X, **beside)
         index = _checked_ids(frame.source_index if ids is None else ids)
         _check_rows("ids", index, frame)
+        names = ["time", "status"]
+        table, event_code = pd.DataFrame(index=index), None
         if y is not None:
             _check_outcome("y", y, frame)
-        frame = replace(frame, source_index=index)
-        names = ["time", "status"] if y is None or y.start is None else ["start", "stop", "status"]
+            shared_index({"y": y}, frame.source_index if is_table(X) else None)
+            names = names if y.start is None else ["start", "stop", "status"]
+            table = outcome_table(y, names, y.event_code).set_axis(index)
+            event_code = None if y.missing.all() else y.event_code
         outcome = Outcome.from_text(f"Surv({', '.join(names)})")
-        known = Answers.unknown(len(frame), names)
-        if y is not None:
-            given = outcome_table(y, names, y.event_code).set_axis(index)
-            if not y.missing.all():
-                outcome.event_code = frame.design.event_code = y.event_code  # type: ignore[attr-defined]
-            known = read_answers(outcome, given)[frame.positions]
-        table = as_dataframe(X).set_axis(index).rename(columns=str) if is_table(X) else None
-        return cls(frame, outcome, table, known, _checked_proxy(proxy, frame))
+        outcome.event_code = event_code
+        frame, proxy = replace(frame, source_index=index), _checked_proxy(proxy, frame)
+        sources = {"X": frame.X, "y": table} | {
+            name: getattr(frame, name) for name in beside if beside[name] is not None
+        }
+        if proxy is not None:
+            sources["proxy"] = outcome_table(proxy, ["start", "stop", "status"], 1).astype(float)
+        if is_table(X):
+            covariates = by_id(X, None).set_axis(index).drop(columns=names, errors="ignore")
+            table = pd.concat([covariates, table], axis=1)
+        cohort = cls(frame, outcome, table, names, proxy, sources)
+        cohort._share_coding()
+        return cohort
+
+    @property
+    def id_name(self) -> str:
+        """The heading of the ids in a sheet."""
+        if self.ids.name is not None:
+            return str(self.ids.name)
+        return "arcsurv_id" if "id" in self.table else "id"
 
     def rows_of(self, ids: Any) -> Ints:
         """The rows with these ids."""
@@ -100,41 +125,57 @@ class Cohort:
 
     def show(self, rows: Ints) -> pd.DataFrame:
         """The rows as the user gave them, by id and without their outcomes."""
-        if self.table is not None:
-            return self.table.take(self.frame.positions[rows])
-        X = self.frame.X[rows]
-        values = X.toarray() if sparse.issparse(X) else X
-        return pd.DataFrame(values, self.ids[rows], self.frame.design.names)
+        if self.frame.design.formula is None and not self.frame.design.columns:
+            X = self.frame.X[rows]
+            values = X.toarray() if sparse.issparse(X) else X
+            return pd.DataFrame(values, self.ids[rows], self.frame.design.names)
+        hidden = [*self.asked, *([self.id_name] if self.id_is_column else [])]
+        return self.table.take(self.frame.positions[rows]).drop(columns=hidden, errors="ignore")
 
     def read_labels(self, labels: Any, pending: Ints) -> tuple[Ints, Answers]:
-        """The rows that `labels` answers and their outcomes. Blank rows are passed over."""
-        names = self.outcome.columns
+        """The rows that `labels` names, and their outcomes; a blank row's is not `known`."""
         if isinstance(labels, Surv) and self.frame.design.formula is None:
             labels = self._labels_of(labels, pending)
-        table = as_dataframe(labels)
-        if self.ids.name is not None and self.ids.name in table:
-            table = table.set_index(self.ids.name)
-        rows, table = self.rows_of(table.index), table.rename(columns=str)
-        given = [name for name in names if self.table is not None and name in self.table]
-        if absent := [name for name in given if name not in table]:
-            table = table.join(self.show(rows)[absent].set_axis(table.index))
+        if not is_table(labels):
+            raise ArcsurvError(
+                f"The labels must be a DataFrame indexed by id, with the columns "
+                f"{', '.join(self.asked)}; not {type(labels).__name__}."
+            )
+        table = as_dataframe(labels).rename(columns=str)
+        if self.ids.name is not None and self.id_name in table:
+            table = table.set_index(self.id_name)
+        rows = self.rows_of(table.index)
+        if not len(rows):
+            return rows, Answers.unknown(0, self.outcome.columns)
+        if given := [n for n in self.outcome.columns if n not in self.asked and n not in table]:
+            held = self.table[given].take(self.frame.positions[rows])
+            table = pd.concat([table, held.set_axis(table.index)], axis=1)
+        Table(table).require(self.asked)
+        filled = table[self.asked].notna().to_numpy().any(axis=1)
+        if not filled.any():
+            return rows, Answers.unknown(len(rows), self.outcome.columns)
         answers = read_answers(self.outcome.settled_by(table), table)
-        if not answers.known.all():
-            blank = table[[name for name in names if name not in given]].isna().all(axis=1)
-            if len(halves := table.index[~answers.known & ~blank.to_numpy()]):
-                raise ArcsurvError(
-                    f"The labels of {first_few(halves)} are half an outcome. Give all of "
-                    f"{', '.join(names)}, or leave the row blank, or skip() it."
-                )
-        return rows[answers.known], answers[answers.known]
+        if len(halves := table.index[filled & ~answers.known]):
+            raise ArcsurvError(
+                f"The labels of {first_few(halves)} are half an outcome. Give all of "
+                f"{', '.join(self.asked)}, or leave the row blank, or skip() it."
+            )
+        return rows, answers
 
     def settle(self, answers: Answers) -> None:
-        """Let the first outcomes settle the coding of the status, if the data had none."""
+        """Let the first labels settle the coding of the status, if the data had no outcome."""
         if self.outcome.event_code is None and len(answers.values):
             self.outcome = self.outcome.settled_by(answers.fields)
-            if self.frame.design.formula is not None:
-                self.frame.design.outcome = self.outcome
-                self.frame.design.notes += self.outcome.notes
+            self.frame.design.notes += self.outcome.notes
+            self._share_coding()
+
+    def _share_coding(self) -> None:
+        """The results read new data as the study reads its labels."""
+        design = self.frame.design
+        if isinstance(design, ArrayDesign):
+            design.event_code = self.outcome.event_code or 1
+        else:
+            design.outcome = self.outcome
 
     def _labels_of(self, y: Surv, pending: Ints) -> pd.DataFrame:
         """A Surv is matched by its index, or else to the pending rows in their order."""
@@ -148,11 +189,45 @@ class Cohort:
         return table.set_axis(self.ids[pending] if y.index is None else y.index)
 
 
+def by_id(data: Any, id: Any) -> pd.DataFrame:
+    """The user's table with its ids as the index, and text for the names of its columns."""
+    table = as_dataframe(data).rename(columns=str)
+    if id is not None and str(id) not in table and table.index.name == id:
+        id = None
+    if id is not None:
+        Table(table).require([str(id)])
+    table.index = _checked_ids(table.index if id is None else table[str(id)])
+    return table
+
+
+def _asked(outcome: Outcome, covariates: list[str], table: pd.DataFrame) -> list[str]:
+    """The outcome's columns, less a time such as the entry's that is known for every row."""
+    call: Any = parse_expression(outcome.text)
+    stop = arrange(
+        call.args, {key: part for key, part in dict(call.named).items() if key != "type"}
+    )[-2]
+    if outcome.status_column in covariates or set(columns_in(stop)) <= set(covariates):
+        raise ArcsurvError(
+            f"The right side of the formula uses the outcome, {outcome.text}, and so would give "
+            "away what is not labelled yet. Leave its columns out."
+        )
+    lacking = [name for name in columns_in(stop) if name not in table or table[name].hasnans]
+    complete = [name for name in outcome.time_columns if name in table and not table[name].hasnans]
+    given = [*covariates, *(complete if lacking else [])]
+    return [name for name in outcome.columns if name not in given]
+
+
+def _clusters(formula: str) -> list[str]:
+    return columns_in(
+        *(node for node in walk(parse_formula(formula)[1]) if is_call(node, "cluster"))
+    )
+
+
 def read_answers(outcome: Outcome, table: pd.DataFrame) -> Answers:
     """The outcomes of a table's rows, each read apart from the others."""
     y = outcome.read(table).unmerged()
     start = np.full(len(y), np.nan) if y.start is None else y.start
-    fields = {name: _own_copy(table[name]) for name in outcome.columns}
+    fields = {name: table[name].array.copy() for name in outcome.columns}
     return Answers(np.column_stack([start, y.stop, y.event]), fields)
 
 
@@ -161,11 +236,6 @@ def outcome_table(y: Surv, names: list[str], event_code: int) -> pd.DataFrame:
     y = y.unmerged()
     status = np.where(y.missing, np.nan, y.event + event_code - 1)
     return pd.DataFrame(dict(zip(names[::-1], [status, y.stop, y.start])))[names]
-
-
-def _own_copy(column: pd.Series) -> np.ndarray:
-    plain = isinstance(column.dtype, np.dtype) and column.dtype.kind in "biuf"
-    return column.to_numpy(None if plain else object, copy=True)
 
 
 def _as_list(ids: Any) -> list[Any]:
@@ -182,8 +252,9 @@ def _checked_ids(values: Any) -> pd.Index:
     if ids.hasnans:
         rows = first_few(np.flatnonzero(ids.isna()))
         raise ArcsurvError(f"The id has gaps, at positions {rows}. {remedy}")
-    if not ids.is_unique:
-        repeated = first_few(ids[ids.duplicated()].unique())
+    spelled = ids.map(str) if ids.inferred_type.startswith("mixed") else ids  # 7 and "7"
+    if not spelled.is_unique:
+        repeated = first_few(spelled[spelled.duplicated()].unique())
         raise ArcsurvError(f"The ids {repeated} belong to more than one row each. {remedy}")
     return ids
 
@@ -199,8 +270,8 @@ def _check_rows(name: str, values: Any, frame: Frame) -> None:
 def _check_outcome(name: str, y: Any, frame: Frame) -> None:
     if not isinstance(y, Surv):
         raise ArcsurvError(
-            f"{name} must be arcsurv.Surv(time, status), not {type(y).__name__}. For a table, use "
-            'from_formula, which also takes a proxy as text: "Surv(coded_time, coded_status)".'
+            f"{name} must be arcsurv.Surv(time, status), not {type(y).__name__}. For a formula "
+            "and a table, use from_formula."
         )
     _check_rows(name, y, frame)
 

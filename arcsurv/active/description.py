@@ -23,7 +23,7 @@ _CHUNK_CELLS = 2**22
 
 def describe(cohort: Cohort, settings: Settings) -> dict[str, Any]:
     """All that `restore` needs beside the data, as JSON can hold it."""
-    design, proxy, ids = cohort.frame.design, cohort.proxy_outcome, cohort.table.index
+    design, proxy, ids = cohort.frame.design, cohort.proxy_outcome, cohort.frame.source_index
     sampler = sampler_from(settings.sampler)
     in_study = np.zeros(len(ids), bool)
     in_study[cohort.frame.positions] = True
@@ -38,7 +38,8 @@ def describe(cohort: Cohort, settings: Settings) -> dict[str, Any]:
         "proxy": proxy and {"text": proxy.text, **proxy.to_dict()},
         "outcome": cohort.outcome.columns,
         "id_name": None if ids.name is None else str(ids.name),
-        "id_is_column": ids.name in cohort.sources,
+        "id_is_column": cohort.id_is_column,
+        "columns": list(cohort.table.columns),
         "ids": plain_ids(ids),
         "left_out": np.flatnonzero(~in_study).tolist(),
         "checksums": {name: checksum(values) for name, values in cohort.sources.items()},
@@ -61,10 +62,8 @@ def restore(
     # Rebuilding the design and the proxy refuses a formula that would run the file's own code.
     formula, proxy = Design.from_dict(study["design"]).formula, study["proxy"]
     if formula is None:
-        cohort = Cohort.from_arrays(
-            arrays.pop("y", None), data, arrays.pop("proxy", None), **arrays
-        )
-        _check_ids(study["ids"], plain_ids(cohort.table.index))
+        cohort = Cohort.from_arrays(arrays.pop("y", None), data, **arrays)
+        _check_ids(study["ids"], plain_ids(cohort.frame.source_index))
         _check_sources(study["checksums"], cohort.sources)
     else:
         if arrays:
@@ -72,19 +71,22 @@ def restore(
         id = study["id_name"] if study["id_is_column"] else None
         table = _as_at_first(study, by_id(data, id))
         text = proxy and Outcome(parse_expression(proxy["text"]), proxy).text
-        cohort = Cohort.from_formula(formula, table, id, text, among=list(study["checksums"]))
+        added = [name for name in table if name not in study["columns"]]
+        cohort = Cohort.from_formula(formula, table, id, text, exclude=added)
     return cohort, Settings(**saved | options)
 
 
 def _as_at_first(study: dict[str, Any], table: pd.DataFrame) -> pd.DataFrame:
-    """The table in the study's order of rows, less the outcomes that it has gained since."""
+    """The table in the study's order, less the outcomes that it has gained since."""
     ids = plain_ids(table.index)
     _check_ids(study["ids"], ids, in_order=False)
     if ids != study["ids"]:
         table = table.take(pd.Index(ids).get_indexer(study["ids"]))
     checksums = study["checksums"]
     _check_sources(checksums, {name: table[name] for name in checksums if name in table})
-    return table.drop(columns=[n for n in study["outcome"] if n in table and n not in checksums])
+    table = table[list(dict.fromkeys([*(n for n in study["columns"] if n in table), *table]))]
+    gained = [name for name in study["outcome"] if name in table and name not in checksums]
+    return table.assign(**{name: table[name].iloc[:0].reindex(table.index) for name in gained})
 
 
 def _check_ids(then: list[Any], now: list[Any], in_order: bool = True) -> None:

@@ -9,6 +9,9 @@ from arcsurv.arrays import Bools, Floats, Ints
 from arcsurv.surv import Surv, merge_close
 
 SKIP_REASONS = ("deferred", "unanswerable", "ineligible")
+SIMULATION = "simulation"  # the source of labels that come from hidden outcomes
+# Each use of the seed has a stream of its own, so that none depends on what was drawn before.
+SPLIT, BATCH, SHEET = range(3)
 
 
 @dataclass(frozen=True, eq=False)

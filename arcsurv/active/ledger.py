@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from arcsurv.active.events import SKIP_REASONS, Answers, Event
+from arcsurv.active.events import SIMULATION, SKIP_REASONS, Answers, Event
 from arcsurv.active.labelled import Labels
 from arcsurv.arrays import Bools, Floats, Ints
 
@@ -113,7 +113,7 @@ class Ledger:
             return self.before
         return self.after - (self.after - self.before) * (unsettled / len(states))
 
-    def labels(self) -> Labels:
+    def labels(self, available: Bools | None = None) -> Labels:
         """What the learner may know: nothing of a test row, and no outcome but the labels."""
         kept = ~self.is_test
         state, asked_in = self.state[kept], self.asked_in[kept]
@@ -122,7 +122,7 @@ class Ledger:
             rows=rows,
             y=Answers(self.values[self.learning[rows]]).as_surv(),
             probability=self.probability,
-            available=self.unsettled[kept],
+            available=(self.unsettled if available is None else available)[kept],
             unanswerable=self.unanswered[kept],
             ineligible=(state == INELIGIBLE) & (asked_in >= 0),
             chosen=(asked_in == 0) & self.chosen,
@@ -137,7 +137,8 @@ class Ledger:
 
     def table(self, ids: pd.Index, columns: Sequence[str]) -> pd.DataFrame:
         """The latest label of each row as it was given, with its round and probability."""
-        rows = np.flatnonzero(self.labelled)
+        for_scores = self.is_test & (self.events[0].source == SIMULATION) & (self.asked_in == 0)
+        rows = np.flatnonzero(self.labelled & ~for_scores)
         latest: dict[str, dict[int, Any]] = {name: {} for name in columns}
         for event in self.events:
             for name, values in event.answers.fields.items() if event.answers else ():

@@ -15,6 +15,7 @@ import pandas as pd
 
 from arcsurv.active.events import SKIP_REASONS, Answers, Event
 from arcsurv.active.ledger import Ledger
+from arcsurv.arrays import Floats
 from arcsurv.exceptions import ArcsurvError
 from arcsurv.io import PathLike, as_path, replacing
 
@@ -110,10 +111,10 @@ class Log:
                 is_test = np.zeros(len(study["ids"]) - len(study["left_out"]), bool)
                 is_test[study["test"]] = True
                 ledger = Ledger(is_test, study["settings"]["prelabelled"] == "chosen")
-                for event in _events(database, study["outcome"]):
+                for event in _events(database, study["outcome"], len(ledger.learning)):
                     ledger.apply(event)
-                if len(ledger.probability) != len(ledger.learning) or not ledger.milestones:
-                    raise ValueError("its events do not fit its rows")
+                if not ledger.milestones:
+                    raise ValueError("it has no first step")
                 return cls(target, study["token"]), study, ledger
             except (ValueError, LookupError, TypeError) as error:
                 raise ArcsurvError(
@@ -198,7 +199,7 @@ def _insert(
     database: sqlite3.Connection, number: int, round: int, event: Event, is_test: Any, ids: pd.Index
 ) -> None:
     now = datetime.datetime.now(datetime.UTC).isoformat(timespec="seconds")
-    blob = None if event.probability is None else event.probability.astype("<f8").tobytes()
+    blob = None if event.probability is None else _packed(event.probability)
     database.execute(
         "INSERT INTO events VALUES (?, ?, ?, ?, ?, ?)",
         (number, now, event.kind, round, event.source, blob),
@@ -221,7 +222,13 @@ def _insert(
     )
 
 
-def _events(database: sqlite3.Connection, columns: Sequence[str]) -> Iterator[Event]:
+def _packed(probability: Floats) -> bytes:
+    """One number stands for all if they are the same."""
+    alike = (probability == probability[0]).all() or np.isnan(probability).all()
+    return probability[: 1 if alike else None].astype("<f8").tobytes()
+
+
+def _events(database: sqlite3.Connection, columns: Sequence[str], N: int) -> Iterator[Event]:
     steps = database.execute("SELECT number, kind, source, probability FROM events ORDER BY number")
     for expected, (number, kind, source, blob) in enumerate(steps, 1):
         if number != expected or kind not in ("start", "query", "label", *SKIP_REASONS):
@@ -237,7 +244,7 @@ def _events(database: sqlite3.Connection, columns: Sequence[str]) -> Iterator[Ev
                 np.array([entry[1:4] for entry in entries], np.float64).reshape(-1, 3),
                 {n: np.array([_from_json(row[n]) for row in spelled], object) for n in columns},
             )
-        probability = None if blob is None else np.frombuffer(blob, "<f8").astype(np.float64)
+        probability = None if blob is None else np.zeros(N) + np.frombuffer(blob, "<f8")
         rows = np.array([entry[0] for entry in entries], np.int64)
         yield Event(kind, rows, answers, probability, source)
 

@@ -1,14 +1,14 @@
 """How a study begins: its test rows, and the outcomes that are in view."""
 
-from numbers import Integral
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from arcsurv.active.cohort import Cohort
-from arcsurv.active.events import Event
+from arcsurv.active.events import SIMULATION, SPLIT, Event
 from arcsurv.active.ledger import Ledger
-from arcsurv.arrays import Bools
+from arcsurv.arrays import Bools, Floats
 from arcsurv.checks import check_count, check_number
 from arcsurv.exceptions import ArcsurvError, first_few
 
@@ -18,8 +18,8 @@ def opening_ledger(
 ) -> Ledger:
     """Set the test rows aside, and record the first labels. No outcome's value has a say."""
     known = cohort.known.known
-    order = np.random.default_rng([seed, 0]).permutation(len(known))
-    is_count = isinstance(initial, Integral | float)
+    order = np.random.default_rng([seed, SPLIT]).permutation(len(known))
+    is_count = initial is not None and not pd.api.types.is_list_like(initial)
     in_view = known.copy() if initial is None else np.zeros_like(known)
     if initial is not None and not is_count:
         in_view[cohort.rows_of(initial)] = True
@@ -42,11 +42,12 @@ def opening_ledger(
     origin = prelabelled or (None if initial is None else "random")
     rows = np.flatnonzero(in_view | (is_test & known))
     ledger = Ledger(is_test, chosen=origin == "chosen")
-    ledger.apply(Event("start", rows, cohort.known[rows], _chances(in_view[~is_test], origin)))
+    chances, source = _chances(in_view[~is_test], origin), "data" if initial is None else SIMULATION
+    ledger.apply(Event("start", rows, cohort.known[rows], chances, source))
     return ledger
 
 
-def _chances(in_view: Bools, origin: str | None) -> np.ndarray:
+def _chances(in_view: Bools, origin: str | None) -> Floats:
     if origin == "random":
         return np.full(len(in_view), in_view.mean())
     if origin == "chosen" or in_view.all() or not in_view.any():

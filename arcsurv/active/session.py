@@ -1,141 +1,355 @@
-"""A labelling study: ask for a batch, take the answers, refit."""
+"""A labelling study, as its user meets it: ask for a batch, take the answers, refit."""
 
-from collections.abc import Callable
-from typing import Any, Self
+from collections.abc import Callable, Sequence
+from copy import copy
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import pandas as pd
 
+from arcsurv.active import steps
 from arcsurv.active.cohort import Cohort
-from arcsurv.active.events import Answers, Event
-from arcsurv.active.history import History
-from arcsurv.active.learner import Learner
-from arcsurv.active.opening import opening_ledger
-from arcsurv.arrays import Ints
+from arcsurv.active.labelled import FEWEST_DRAWN_EVENTS, FEWEST_DRAWN_ROWS, FEWEST_EVENTS
+from arcsurv.active.samplers import Sampler
+from arcsurv.active.settings import Settings
+from arcsurv.active.sheets.exporting import export_sheet
+from arcsurv.active.sheets.importing import read_sheet
+from arcsurv.active.study import Study
+from arcsurv.active.summary import summarise
+from arcsurv.arrays import Bools, Ints
 from arcsurv.checks import check_count
 from arcsurv.cox.results import CoxResults
-from arcsurv.exceptions import ArcsurvError
+from arcsurv.exceptions import ArcsurvError, warn
+from arcsurv.io import PathLike, as_path
+from arcsurv.plotting.learning import plot_learning_curve
+from arcsurv.surv import Surv
+from arcsurv.tables import Summary
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 
 class ActiveSession:
-    """Choose which rows an expert should label, and fit a Cox model on the labels so far."""
+    """Choose which rows an expert should label, and fit a Cox model on the labels so far.
+
+    `from_formula` starts a study on a table, and `open` resumes one. This constructor is for
+    arrays. Its labels have the columns ``time`` and ``status``, or ``start``, ``stop`` and
+    ``status``.
+
+    Parameters
+    ----------
+    y : Surv or None
+        The outcomes, with gaps where they are not known; None if none is.
+    X : array, DataFrame, scipy.sparse or numpy.memmap
+        The covariates. A memory map of float64 or float32 stays on disk.
+    strata, offset, cluster : array-like, optional
+        One value a row.
+    ids : array-like, optional
+        By default a DataFrame's index, or the row numbers.
+    proxy : Surv, optional
+        An error-prone outcome, known for every row.
+    initial, test_size, path, **settings
+        As for `from_formula`.
+
+    Examples
+    --------
+    >>> from arcsurv import datasets
+    >>> lung = datasets.load_lung()
+    >>> y, X = Surv(lung["time"], lung["status"]), lung[["age", "sex"]].to_numpy()
+    >>> ActiveSession(y, X, initial=40, lam=0.01).run(2)
+    <ActiveSession: round 2, 80 labelled, 0 pending, 148 in the pool>
+    """
 
     def __init__(
         self,
-        y: Any,
+        y: Surv | None,
         X: Any,
         *,
         strata: Any = None,
         offset: Any = None,
         cluster: Any = None,
         ids: Any = None,
-        proxy: Any = None,
-        **options: Any,
+        proxy: Surv | None = None,
+        initial: Any = None,
+        test_size: float = 0.0,
+        path: PathLike | None = None,
+        **settings: Any,
     ) -> None:
         cohort = Cohort.from_arrays(y, X, ids, proxy, strata=strata, offset=offset, cluster=cluster)
-        self._begin(cohort, **options)
+        self._study = Study.begin(cohort, Settings(**settings), initial, test_size, path)
 
     @classmethod
     def from_formula(
-        cls, formula: str, data: Any, *, id: Any = None, proxy: Any = None, **options: Any
-    ) -> Self:
-        """Start a study on a table."""
-        session = cls.__new__(cls)
-        session._begin(Cohort.from_formula(formula, data, id, proxy), **options)
-        return session
-
-    def _begin(
-        self,
-        cohort: Cohort,
+        cls,
+        formula: str,
+        data: Any,
+        *,
+        id: str | None = None,
+        sampler: str | Sampler = "importance",
         batch_size: int = 20,
         initial: Any = None,
         test_size: float = 0.0,
-        prelabelled: Any = None,
+        proxy: str | None = None,
+        prelabelled: str | None = None,
+        penalty: Any = "enet",
+        lam: float | str = "cv",
+        ties: str = "efron",
+        horizon: float | None = None,
         seed: int = 0,
-        **options: Any,
-    ) -> None:
-        self._cohort, self.batch_size, self._seed = (
-            cohort,
-            check_count("batch_size", batch_size),
-            seed,
-        )
-        self._ledger = ledger = opening_ledger(cohort, initial, test_size, prelabelled, seed)
-        proxy = None if cohort.proxy is None else cohort.proxy[ledger.learning]
-        self._learner = Learner(
-            cohort.frame, rows=ledger.learning, proxy=proxy, seed=seed, **options
-        )
-        self._history = History(self._learner, ledger)
+        path: PathLike | None = None,
+    ) -> Self:
+        """Start a study. Rows with an outcome are the training set, and the others the pool.
+
+        Parameters
+        ----------
+        formula : str
+            As for `RegCoxModel`. ``.`` leaves out the id, the outcome and the proxy.
+        data : DataFrame
+            The outcome's columns may be absent. Rows with a gap in a covariate are left out.
+        id : str, optional
+            The column that identifies a row; by default the index.
+        sampler : {"importance", "variance", "gradient", "uncertainty", "random"} or object
+            Your own needs one method, ``select(state, n, rng)``.
+        batch_size : int
+            The rows in a batch, test rows included.
+        initial : int or ids, optional
+            For a simulation: only these outcomes are in view, and the hidden ones answer `run`.
+        test_size : float
+            The share of rows set aside at random. They score each round, and enter no fit.
+        proxy : str, optional
+            An error-prone outcome known for every row, such as "Surv(coded_time, coded_event)".
+        prelabelled : {"random", "chosen"}, optional
+            Whether the rows that have outcomes are a random sample, or may have them because of
+            what they are. The importance sampler must be told.
+        penalty, lam, ties
+            As for `RegCoxModel` and its `fit`.
+        horizon : float, optional
+            The uncertainty sampler's; by default the median event time among the labels.
+        seed : int
+            Fixes the test rows, the batches and the folds.
+        path : str or path, optional
+            A new file, to which each step is committed before its call returns.
+
+        Examples
+        --------
+        >>> from arcsurv import datasets
+        >>> session = ActiveSession.from_formula(
+        ...     "Surv(time, status) ~ age + log(bili)", datasets.load_pbc(),
+        ...     initial=50, batch_size=10, test_size=0.3, lam=0.01,
+        ... )
+        >>> session.run(3).history["n_labelled"].tolist()
+        [50, 60, 70, 80]
+        """
+        settings = Settings(sampler, batch_size, prelabelled, penalty, lam, ties, horizon, seed)
+        cohort = Cohort.from_formula(formula, data, id, proxy)
+        return cls._of(Study.begin(cohort, settings, initial, test_size, path))
+
+    @classmethod
+    def open(
+        cls, path: PathLike, data: Any, *, sampler: Sampler | None = None, **arrays: Any
+    ) -> Self:
+        """Resume a study, with the same pending batch and the same draws to come.
+
+        Parameters
+        ----------
+        path : str or path
+        data : DataFrame
+            The study's own, or `X` for one made from arrays. Data that differs is refused.
+        sampler : object, optional
+            Your own sampler, if the study has one: the file holds no code.
+        **arrays
+            For a study made from arrays: `y`, `strata`, `offset`, `cluster`, `ids` and `proxy`.
+        """
+        return cls._of(Study.resume(path, data, sampler, arrays))
+
+    @classmethod
+    def _of(cls, study: Study) -> Self:
+        session = cls.__new__(cls)
+        session._study = study
+        return session
 
     def query(self, n: int | None = None) -> pd.DataFrame:
-        """The next batch, by id."""
-        return self._cohort.show(self._ask(n))
+        """The next `n` rows to label, by id. While rows are pending, it gives those."""
+        return self._study.cohort.show(self._study.ask(n))
 
     def teach(self, labels: Any) -> None:
-        """Take labels."""
-        self._label(*self._cohort.read_labels(labels, self._ledger.pending))
+        """Take labels for any part of the batch, or corrections: all of them or none.
+
+        Parameters
+        ----------
+        labels : DataFrame
+            Indexed by id, with the outcome's columns in the data's own coding. A blank row stays
+            pending. A study made from arrays also takes a `Surv` of the pending rows.
+        """
+        study = self._study
+        study.record(steps.label(study.ledger, study.cohort, labels)[0])
+
+    def skip(self, ids: Any, reason: str) -> None:
+        """Settle rows without a label. A skipped row is never a censored one.
+
+        Parameters
+        ----------
+        ids : id or list of ids
+        reason : {"deferred", "unanswerable", "ineligible"}
+            A deferred row goes back to the pool. Answered rows like it stand in for an
+            unanswerable one. An ineligible row leaves the study, with its label if it has one.
+        """
+        study = self._study
+        study.record(steps.skip(study.ledger, study.cohort, ids, reason))
 
     def run(self, rounds: int, oracle: Callable[[pd.DataFrame], Any] | None = None) -> Self:
-        """Query, answer and refit."""
+        """Query, answer and refit, `rounds` times or until the pool is empty.
+
+        Parameters
+        ----------
+        rounds : int
+        oracle : callable, optional
+            Takes a batch and returns labels for `teach`. By default a simulation's hidden
+            outcomes answer, and a row that has none is skipped as unanswerable.
+        """
+        study = self._study
+        can_answer = callable(oracle) or (oracle is None and study.is_simulation)
+        if not can_answer and study.ledger.unsettled.any():
+            raise ArcsurvError(
+                "run() needs an oracle, a function from a batch to its labels, unless initial= "
+                "hides outcomes that can answer. Or use query() and teach(), or the sheets."
+            )
         for _ in range(check_count("rounds", rounds, 0)):
-            if not len(rows := self._ask(None)):
+            if not len(rows := study.ask(None)):
                 break
             if oracle is None:
-                self._label(rows, self._cohort.known[rows])
-            else:
-                self.teach(oracle(self._cohort.show(rows)))
+                for event in steps.simulated(rows, study.cohort.known[rows]):
+                    study.record(event)
+                continue
+            self.teach(oracle(study.cohort.show(rows)))
+            if np.array_equal(study.ledger.pending, rows):
+                warn(
+                    f"run() stopped, as the oracle leaves {len(rows):,} rows pending. skip() them."
+                )
+                break
         return self
 
-    def _label(self, rows: Ints, answers: Answers) -> None:
-        self._ledger.apply(Event("label", rows, answers))
+    def export_batch(self, path: PathLike, columns: Sequence[str] = ()) -> None:
+        """Write `query()` as a shuffled sheet for the expert, with nothing of the model's in it.
 
-    def _ask(self, n: int | None) -> Ints:
-        ledger = self._ledger
-        if not len(ledger.pending) and ledger.waiting.any():
-            rng = np.random.default_rng([self._seed, ledger.round + 1])
-            rows, chances = self._learner.draw(
-                ledger.labels(), self._history.latest, n or self.batch_size, rng
-            )
-            ledger.apply(Event("query", np.sort(ledger.learning[rows]), probability=chances))
-        return ledger.pending
+        Parameters
+        ----------
+        path : str or path
+            An .xlsx or .csv file. One that holds answers not yet imported is not overwritten.
+        columns : list of str
+            What to show between the id and the outcome's empty columns.
+        """
+        export_sheet(self._study, path, columns)
+
+    def import_labels(
+        self,
+        path: PathLike,
+        dry_run: bool = False,
+        *,
+        decimal: str | None = None,
+        encoding: str | None = None,
+    ) -> steps.LabelCounts:
+        """Take the labels in a sheet: all of them, or none and a list of every bad row.
+
+        Parameters
+        ----------
+        path : str or path
+        dry_run : bool
+            Check and count, and change nothing.
+        decimal : {".", ","}, optional
+            The decimal mark, for a sheet whose numbers are ambiguous, such as 1,234.
+        encoding : str, optional
+            That of a .csv file which is neither Unicode nor Windows-1252.
+
+        Returns
+        -------
+        LabelCounts
+            With `new`, `corrected`, `unchanged` and `blank`.
+        """
+        study = self._study
+        labels = read_sheet(path, study.cohort, study.ledger, decimal, encoding)
+        event, counts = steps.label(study.ledger, study.cohort, labels, as_path(path).name)
+        if not dry_run:
+            study.record(event)
+        return counts
 
     @property
     def train(self) -> pd.Index:
         """The ids of the labelled rows outside the test set."""
-        return self._cohort.ids[self._ledger.labelled & ~self._ledger.is_test]
+        return self._ids(self._study.ledger.labelled & ~self._study.ledger.is_test)
 
     @property
     def pool(self) -> pd.Index:
-        """The ids that a sampler may yet choose."""
-        return self._cohort.ids[self._ledger.waiting & ~self._ledger.is_test]
+        """The ids that the sampler may yet choose, deferred ones included."""
+        return self._ids(self._study.ledger.waiting & ~self._study.ledger.is_test)
 
     @property
     def test(self) -> pd.Index:
-        """The ids of the test rows."""
-        return self._cohort.ids[self._ledger.is_test]
+        """The ids of the test rows, labelled or not."""
+        return self._ids(self._study.ledger.is_test)
 
     @property
     def pending(self) -> pd.Index:
         """The ids that were asked for and have no answer yet."""
-        return self._cohort.ids[self._ledger.pending]
+        return self._ids(self._study.ledger.pending)
 
     @property
     def labels(self) -> pd.DataFrame:
-        """The labels."""
-        table = self._ledger.table(self._cohort.ids, self._cohort.outcome.columns).loc[self.train]
-        return table.assign(weight=self._learner.weights(self._ledger.labels()))
+        """By id: the outcome's columns, `round`, `probability` and `weight` (0 for a test row)."""
+        study = self._study
+        table = study.ledger.table(study.cohort.ids, study.cohort.outcome.columns)
+        weight = np.zeros(len(table))
+        weight[table.index.isin(self.train)] = study.learner.weights(study.ledger.labels())
+        table.insert(table.shape[1], "weight", weight, allow_duplicates=True)
+        return table
 
     @property
     def results(self) -> CoxResults:
-        """The fit on the labels so far."""
-        if (fit := self._history.latest) is None:
-            raise ArcsurvError("There are too few events to fit yet. Label more rows.")
-        return fit
+        """The Cox fit on the labels so far, with their sampling weights."""
+        return self._fitted(self._study.history.latest)
 
-    def fit(self, **changes: Any) -> CoxResults | None:
-        """The fit under other settings."""
-        return self._learner.fit(self._ledger.labels(), **changes)
+    def fit(
+        self, penalty: Any = None, lam: float | str | None = None, **options: Any
+    ) -> CoxResults:
+        """`results` under another `penalty`, `lam`, `ties` or option of `RegCoxModel.fit`.
+
+        ``fit(lam=0)`` gives standard errors and intervals that allow for the sampling.
+        """
+        learner = copy(self._study.learner)
+        learner.ties = options.pop("ties", learner.ties)
+        options |= {k: v for k, v in {"penalty": penalty, "lam": lam}.items() if v is not None}
+        return self._fitted(learner.fit(self._study.ledger.labels(), **options))
 
     @property
     def history(self) -> pd.DataFrame:
-        """A row for each round."""
-        return self._history.table()
+        """By round: `n_labelled`, `n_events`, `lam`, and the test rows' `concordance`, `rmse`."""
+        return self._study.history.table()
+
+    def summary(self) -> Summary:
+        """Where the study stands, and whether more labels still pay."""
+        return summarise(self._study.cohort, self._study.history)
+
+    def plot(self, ax: "Axes | None" = None) -> "Axes":
+        """The learning curve: the test rows' concordance or, without any, the events found."""
+        return plot_learning_curve(self.history, ax)
+
+    def __repr__(self) -> str:
+        ledger = self._study.ledger
+        return (
+            f"<ActiveSession: round {ledger.round}, {ledger.n_labelled:,} labelled, "
+            f"{len(ledger.pending):,} pending, {len(self.pool):,} in the pool>"
+        )
+
+    def _ids(self, rows: Ints | Bools) -> pd.Index:
+        return self._study.cohort.ids[rows]
+
+    def _fitted(self, fit: CoxResults | None) -> CoxResults:
+        if fit is not None:
+            return fit
+        ledger, needed = self._study.ledger, f"{FEWEST_EVENTS} events"
+        if ledger.chosen:
+            needed = f"{FEWEST_DRAWN_EVENTS} events, or {FEWEST_DRAWN_ROWS} rows, among those drawn"
+        raise ArcsurvError(
+            f"There are no results yet: the {ledger.n_labelled:,} labels hold {ledger.n_events:,} "
+            f"events, and a fit needs {needed}. Label more rows."
+        )

@@ -9,9 +9,8 @@ from arcsurv.cox.penalties import as_penalty
 
 @dataclass(frozen=True)
 class Settings:
-    """What `ActiveSession.from_formula` takes; `simulation` is whether it was given `initial`."""
+    """What `ActiveSession.from_formula` takes, but for what is spent at the start."""
 
-    simulation: bool
     sampler: Any = "importance"
     batch_size: int = 20
     prelabelled: str | None = None

@@ -4,19 +4,15 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from arcsurv.active.cohort import Cohort
-from arcsurv.active.events import SKIP_REASONS, Answers, Event
+from arcsurv.active.events import BATCH, SIMULATION, SKIP_REASONS, Answers, Event
 from arcsurv.active.learner import Learner
-from arcsurv.active.ledger import DEFERRED, LABELLED, POOL, STATES, Ledger
+from arcsurv.active.ledger import DEFERRED, INELIGIBLE, LABELLED, STATES, Ledger
 from arcsurv.arrays import Bools, Ints
-from arcsurv.checks import check_choice, check_count, check_number
+from arcsurv.checks import check_choice
 from arcsurv.cox.results import CoxResults
 from arcsurv.exceptions import ArcsurvError, first_few
-
-# Each use of the seed has a stream of its own, so that none depends on what was drawn before.
-SPLIT, BATCH, SHEET = range(3)
 
 
 @dataclass(frozen=True)
@@ -29,53 +25,14 @@ class LabelCounts:
     blank: int
 
 
-def start(
-    cohort: Cohort, initial: Any, test_size: float, prelabelled: str | None, seed: int
-) -> Ledger:
-    """Set the test rows aside, and put the first outcomes in view."""
-    check_number("test_size", test_size, 0, 1)
-    known, size = cohort.given.known, len(cohort.ids)
-    order = np.random.default_rng([seed, SPLIT]).permutation(size)
-    first = cohort.rows_of(initial) if pd.api.types.is_list_like(initial) else order[:0]
-    if len(lacking := first[~known[first]]):
-        raise ArcsurvError(f"initial names rows with no outcome: {first_few(cohort.ids[lacking])}.")
-    is_test = np.zeros(size, bool)
-    is_test[order[~np.isin(order, first)][: round(test_size * size)]] = True
-    if is_test.all():
-        raise ArcsurvError(f"test_size={test_size:g} leaves none of the {size} rows to learn from.")
-    if initial is None:
-        first = np.flatnonzero(known)
-    elif not pd.api.types.is_list_like(initial):
-        candidates = order[(known & ~is_test)[order]]
-        if check_count("initial", initial, 0) > len(candidates):
-            raise ArcsurvError(
-                f"initial is {initial:,}, but only {len(candidates):,} rows outside the test set "
-                "have an outcome. Lower it; it is for simulations, so leave it out of a real study."
-            )
-        first = candidates[:initial]
-    first = np.sort(first)
-    in_view = np.isin(np.flatnonzero(~is_test), first)
-    probability = np.full(len(in_view), in_view.mean())
-    if prelabelled == "chosen":
-        probability = in_view.astype(np.float64)
-    elif prelabelled is None and initial is None and 0 < in_view.mean() < 1:
-        probability[:] = np.nan
-    ledger = Ledger(is_test, prelabelled == "chosen")
-    ledger.apply(Event("start", first, cohort.given[first], probability))
-    return ledger
-
-
-def query(
-    ledger: Ledger, learner: Learner, fit: CoxResults | None, n: int, seed: int, ask_test: bool
-) -> Event:
-    """Draw the next batch. With `ask_test`, test rows take their share of it."""
-    rng = np.random.default_rng([seed, BATCH, ledger.round])
-    waiting = ledger.waiting if ask_test else ledger.waiting & ~ledger.is_test
+def query(ledger: Ledger, learner: Learner, fit: CoxResults | None, n: int, seed: int) -> Event:
+    """Draw the next batch. Deferred rows sit it out, and unlabelled test rows take their share."""
+    rng, waiting = np.random.default_rng([seed, BATCH, ledger.round]), ledger.waiting
     rested = waiting & ~((ledger.state == DEFERRED) & (ledger.asked_in == ledger.round))
     available = rested if rested.any() else waiting
     candidates = np.flatnonzero(available & ledger.is_test)
     drawn = ledger.asked_in > 0
-    share = 1 - len(ledger.learning) / len(available)
+    share = ledger.is_test[ledger.asked_in != 0].mean()
     due = round(share * (np.count_nonzero(drawn) + n)) - np.count_nonzero(drawn & ledger.is_test)
     shortfall = n - (np.count_nonzero(available) - len(candidates))
     n_test = int(min(n, len(candidates), max(0, due, shortfall)))
@@ -86,22 +43,20 @@ def query(
 
 
 def label(
-    ledger: Ledger, cohort: Cohort, labels: pd.DataFrame, source: str
+    ledger: Ledger, cohort: Cohort, labels: Any, sheet: str = ""
 ) -> tuple[Event, LabelCounts]:
-    """The labels of a table that are new or differ from those held."""
-    rows = cohort.rows_of(labels.index)
-    answers = cohort.read(labels, rows)
-    known = answers.known
-    filled = np.any([pd.notna(answers.fields[name]) for name in cohort.asked], axis=0)
-    _refuse(cohort, rows, filled & ~known, "have half an outcome. Fill in all of it, or none")
+    """Those of the labels that are new or differ from the ones held."""
+    rows, answers = cohort.read_labels(labels, ledger.pending)
+    known, state = answers.known, ledger.state[rows]
     never_asked = known & (ledger.asked_in[rows] < 0)
     _refuse(cohort, rows, never_asked, "were never asked for. Label the rows that query() gives")
-    held = known & (ledger.state[rows] == LABELLED)
     # A spreadsheet keeps 15 digits.
     same = np.isclose(answers.values, ledger.values[rows], 1e-14, 0, equal_nan=True).all(axis=1)
+    # An old sheet, imported again, does not bring back a row that has since proved ineligible.
+    held = known & ((state == LABELLED) | ((state == INELIGIBLE) & same & bool(sheet)))
     groups = (known & ~held, held & ~same, held & same, ~known)
-    changed = np.flatnonzero(groups[0] | groups[1])
-    event = Event("label", rows[changed], answers[changed], source=source)
+    changed = groups[0] | groups[1]
+    event = Event("label", rows[changed], answers[changed], source=sheet)
     return event, LabelCounts(*(int(group.sum()) for group in groups))
 
 
@@ -110,9 +65,9 @@ def skip(ledger: Ledger, cohort: Cohort, ids: Any, reason: str) -> Event:
     check_choice("reason", reason, SKIP_REASONS)
     rows = cohort.rows_of(ids)
     if reason != "ineligible":
-        state = ledger.state[rows]
-        _refuse(cohort, rows, state == LABELLED, "have labels. Skip only the pending rows")
-        _refuse(cohort, rows, state == POOL, "were never asked for. Skip only the pending rows")
+        remedy = "Skip only the pending rows"
+        _refuse(cohort, rows, ledger.state[rows] == LABELLED, f"have labels. {remedy}")
+        _refuse(cohort, rows, ledger.asked_in[rows] <= 0, f"were never asked for. {remedy}")
     return Event(reason, rows[ledger.state[rows] != STATES.index(reason)])
 
 
@@ -120,8 +75,8 @@ def simulated(rows: Ints, hidden: Answers) -> list[Event]:
     """What an expert would answer who knew the hidden outcomes of these rows."""
     known = hidden.known
     return [
-        Event("label", rows[known], hidden[known], source="simulation"),
-        Event("unanswerable", rows[~known], source="simulation"),
+        Event("label", rows[known], hidden[known], source=SIMULATION),
+        Event("unanswerable", rows[~known], source=SIMULATION),
     ]
 
 

@@ -29,20 +29,21 @@ def summarise(cohort: Cohort, history: History) -> Summary:
         "Pending": f"{counts['pending']:,}",
         "Pool": f"{pool:,}",
         "Skipped": ", ".join(f"{counts[why]:,} {why}" for why in SKIP_REASONS if counts[why]),
-        "Test rows": f"{ledger.is_test.sum():,}, of which {len(history.test_outcomes()[0]):,} "
-        "have an outcome",
     }
+    if n_test := np.count_nonzero(ledger.is_test):
+        answered = np.count_nonzero(ledger.is_test & ledger.labelled)
+        facts["Test rows"] = f"{n_test:,}, of which {answered:,} have an outcome"
     table = history.table()
     shown = np.unique(np.linspace(0, len(table) - 1, _ROUNDS_SHOWN).round().astype(int))
     left = pool + np.count_nonzero(~ledger.is_test[ledger.pending])
-    notes = [_advice(history.fit(ledger), int(left)), *learner.notes(ledger.labels())]
+    notes = [_advice(history.latest, int(left)), *learner.notes(ledger.labels())]
     if dropped := cohort.frame.n_dropped:
         notes.append(f"Rows left out of the study for gaps in a covariate: {dropped:,}.")
     return Summary(
         "Active learning",
         {name: fact for name, fact in facts.items() if fact},
         [table.iloc[shown].dropna(axis=1, how="all")],
-        notes=[*notes, *cohort.outcome.notes],
+        notes=[*notes, *cohort.frame.design.notes],
     )
 
 
@@ -76,6 +77,7 @@ def expected_gain(fit: CoxResults, growth: float) -> float | None:
     if df < 0.5:
         return None
     noise = df * (1 + math.log(max(1.0, len(fit.beta) / df)))  # choosing columns adds to it
+    noise *= np.mean(fit.model.frame.weights**2)  # and so do unequal weights
     signal = 2 * (fit.llf - fit.llnull) - noise
     if signal < 2 * math.sqrt(2 * noise):
         return None

@@ -2,17 +2,19 @@
 
 import datetime
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from arcsurv.active import steps
 from arcsurv.active.cohort import Cohort
+from arcsurv.active.events import SHEET
 from arcsurv.active.ledger import Ledger
 from arcsurv.active.sheets.files import is_workbook, write_csv, write_workbook
-from arcsurv.active.sheets.importing import NoLabelSheet, read_sheet
-from arcsurv.arrays import Ints
+from arcsurv.active.sheets.importing import NoLabelSheet, kind_of, read_sheet
+from arcsurv.active.study import Study
 from arcsurv.exceptions import ArcsurvError, first_few
 from arcsurv.io import PathLike, as_path
 
@@ -31,14 +33,15 @@ _RULES = {
 }
 
 
-def export_sheet(
-    path: PathLike, columns: Sequence[str], cohort: Cohort, ledger: Ledger, draw: Callable[[], Ints]
-) -> None:
-    """Write the rows that `draw` gives; it is called once the arguments have proved sound."""
-    workbook, kinds = is_workbook(path), [cohort.kind_of(name) for name in cohort.asked]
+def export_sheet(study: Study, path: PathLike, columns: Sequence[str]) -> None:
+    """Write the pending batch, drawing one only once the arguments have proved sound."""
+    cohort, ledger = study.cohort, study.ledger
+    workbook, kinds = is_workbook(path), [kind_of(cohort, name) for name in cohort.asked]
     shown = _shown(cohort, [columns] if isinstance(columns, str) else list(map(str, columns)))
     _keep_answers(path, cohort, ledger)
-    batch = cohort.view(draw())
+    pending = study.ask(None)
+    rng = np.random.default_rng([study.settings.seed, SHEET, ledger.round])
+    batch = cohort.show(rng.permutation(pending))
     if not len(batch):
         raise ArcsurvError("The pool is empty, so there is no batch to export.")
     header = [cohort.id_name, *shown, *cohort.asked]
@@ -61,10 +64,11 @@ def export_sheet(
 
 def _shown(cohort: Cohort, columns: list[str]) -> list[str]:
     """The columns between the id and the empty ones. Those of the outcome are there anyway."""
-    if absent := [name for name in columns if name not in (*cohort.table, cohort.id_name)]:
+    present = list(cohort.show(np.empty(0, np.int64)))
+    if absent := [n for n in columns if n not in (*present, *cohort.asked, cohort.id_name)]:
         raise ArcsurvError(
             f"The data has no column {first_few(map(repr, absent))}. Its columns are "
-            f"{first_few(cohort.table.columns, 20)}."
+            f"{first_few(present, 20)}."
         )
     names = dict.fromkeys([*columns, *cohort.outcome.columns])
     return [name for name in names if name not in (cohort.id_name, *cohort.asked)]
@@ -75,7 +79,8 @@ def _keep_answers(path: PathLike, cohort: Cohort, ledger: Ledger) -> None:
     if not as_path(path).is_file() or as_path(path).stat().st_size == 0:
         return
     try:
-        counts = steps.label(ledger, cohort, read_sheet(path, cohort, ledger, None, None), "")[1]
+        labels = read_sheet(path, cohort, ledger, None, None)
+        counts = steps.label(ledger, cohort, labels, str(path))[1]
         if counts.new + counts.corrected == 0:
             return
     except NoLabelSheet:

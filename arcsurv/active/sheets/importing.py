@@ -82,6 +82,18 @@ def read_sheet(
     return table
 
 
+def kind_of(cohort: Cohort, name: str) -> str:
+    """What a column of the outcome holds: "status", "date", "days" or "number"."""
+    if name == cohort.outcome.status_column:
+        return "status"
+    table = cohort.table
+    for column in (name, *cohort.outcome.time_columns):  # an empty one is like its fellows
+        if column in table and (table[column].dtype.kind in "mM" or table[column].count()):
+            held = pd.api.types.infer_dtype(table[column])
+            return "date" if "date" in held else "days" if "timedelta" in held else "number"
+    return "number"
+
+
 def _key(heading: Any) -> str:
     return re.sub(r"[\s_.-]", "", cells.tidy(heading))
 
@@ -133,7 +145,7 @@ def _readers(
         "days": lambda cell: pd.Timedelta(days=number(cell)),
         "number": number,
     }
-    return {name: by_kind[cohort.kind_of(name)] for name in cohort.asked}
+    return {name: by_kind[kind_of(cohort, name)] for name in cohort.asked}
 
 
 def _answers(line: Line, readers: dict[str, Callable[[Any], Any]], faults: list[str]) -> list[Any]:
@@ -154,7 +166,7 @@ def _answers(line: Line, readers: dict[str, Callable[[Any], Any]], faults: list[
 def _outcome_faults(cohort: Cohort, table: pd.DataFrame, rows: Any) -> Iterator[tuple[int, str]]:
     """The rows whose cells do not make an outcome together, found by halving."""
     try:
-        cohort.read(table, rows)
+        cohort.read_labels(table, rows)
     except ArcsurvError as error:
         if len(rows) == 1:
             yield int(rows[0]), str(error)
