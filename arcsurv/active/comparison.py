@@ -137,9 +137,8 @@ def _one_repeat(
             return np.nan, np.nan
         risk = _risk(fit, test, horizon)
         both = np.isfinite(risk + ideal_risk)
-        return float(np.var(fit.risk_of(test) - ideal_eta)), risk[both].sum() / ideal_risk[
-            both
-        ].sum()
+        error = np.var(fit.risk_of(test) - ideal_eta)
+        return float(error), risk[both].sum() / ideal_risk[both].sum()
 
     tables = {}
     for label, sampler in samplers.items():

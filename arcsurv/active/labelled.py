@@ -44,10 +44,16 @@ class Labels:
     chosen: Bools
 
     @property
+    def complete(self) -> bool:
+        """Whether every row is labelled or skipped."""
+        skipped = np.count_nonzero((self.unanswerable & ~self.available) | self.ineligible)
+        return bool(len(self.rows) + skipped == len(self.available))
+
+    @property
     def enough(self) -> bool:
         """Whether the labels hold enough events to fit."""
         events = int(self.y.event.sum())
-        if not self.available.any():
+        if self.complete:
             return events >= 2
         drawn = ~self.chosen[self.rows]
         return events >= FEWEST_EVENTS and bool(

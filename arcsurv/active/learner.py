@@ -146,7 +146,7 @@ class Learner:
 
     def _notes(self, labels: Labels, weights: SamplingWeights | None) -> list[str]:
         notes = []
-        if self._is_greedy(labels) and labels.available.any():
+        if self._is_greedy(labels) and not labels.complete:
             notes.append(
                 "The sampler is greedy and its labels are not reweighted, so absolute risks may "
                 'be off. sampler="importance" keeps them unbiased.'
