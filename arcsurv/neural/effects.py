@@ -24,28 +24,28 @@ def counterfactuals(design: Design, variable: str, data: Any) -> Iterator[tuple[
     frame = design.encode(data)
     if not len(frame):
         raise ArcsurvError("No row of the data is complete, so there is nothing to average over.")
-    column: Any
     if is_table(data) and design.columns:
-        table = Table(data)
-        check_choice("variable", str(variable), design.columns)
-        label = table.label_of(str(variable))
-        rows = as_dataframe(data).iloc[frame.positions]
-        column, rows = rows[label], rows.iloc[_some(len(rows))].copy()
-        for value in _values(column.dropna()):
-            rows[label] = value
-            yield value, design.encode(rows)
-    else:
-        column, *others = design.columns_of(variable)
-        if others:
-            raise ArcsurvError(f"{variable} has several columns. Pass the data as a DataFrame.")
-        values, frame = (
-            _values(pd.Series(dense(frame.X[:, [column]])[:, 0])),
-            frame.take(_some(len(frame))),
-        )
-        for value in values:
-            X = np.array(dense(frame.X))
-            X[:, column] = value
-            yield value, replace(frame, X=X)
+        return _in_table(design, variable, as_dataframe(data).iloc[frame.positions])
+    return _in_matrix(frame, variable)
+
+
+def _in_table(design: Design, variable: str, data: pd.DataFrame) -> Iterator[tuple[Any, Frame]]:
+    label = Table(data).label_of(check_choice("variable", str(variable), design.columns))
+    rows = data.iloc[_some(len(data))].copy()
+    for value in _values(data[label]):
+        rows[label] = value
+        yield value, design.encode(rows)
+
+
+def _in_matrix(frame: Frame, variable: str) -> Iterator[tuple[Any, Frame]]:
+    column, *others = frame.design.columns_of(variable)
+    if others:
+        raise ArcsurvError(f"{variable} has several columns. Pass the data as a DataFrame.")
+    rows = frame.take(_some(len(frame)))
+    for value in _values(pd.Series(dense(frame.X[:, [column]])[:, 0])):
+        X = np.array(dense(rows.X))
+        X[:, column] = value
+        yield value, replace(rows, X=X)
 
 
 def _some(rows: int) -> Any:

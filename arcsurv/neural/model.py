@@ -20,6 +20,7 @@ DECAYS = (0.05, 0.1, 0.2, 0.4, 0.8, 1.6, 3.2)
 BIAS_DECAY = 0.001
 MAX_WEIGHTS = 10_000  # the optimiser and the criteria hold a square matrix of this size
 MAX_INTERVALS = 1000  # the loss multiplies this many numbers of up to 2
+_NOT_REPEATED = ("self", "n_jobs", "progress")  # a refit may already be on a worker
 
 Value = TypeVar("Value", int, float)
 
@@ -111,6 +112,7 @@ class PLANNModel(Model):
         >>> list(res.selection)
         ['hidden', 'decay', 'weights', 'loglik', 'bic', 'nic', 'evidence', 'chosen']
         """
+        options = {key: value for key, value in locals().items() if key not in _NOT_REPEATED}
         recipes = self._recipes(hidden, decay, bias_decay, tol, seed)
         check_count("starts", starts)
         check_choice("criterion", criterion, CRITERIA)
@@ -128,17 +130,13 @@ class PLANNModel(Model):
             )
             fits, recipe = [best], best.recipe
         fits += run(partial(trainer.train, recipe), range(len(fits), starts), label="starts")
-        options = {
-            **{"hidden": hidden, "decay": decay, "starts": starts, "criterion": criterion},
-            **{"bias_decay": bias_decay, "calibrate": calibrate, "tol": tol, "seed": seed},
-        }
-        results = PLANNResults(self, options, trainer.intervals.edges, fits, selection)
+        results = PLANNResults(self, options, trainer, fits, selection)
         if not results.converged:
             warn(results.notes[-1], ConvergenceWarning)
         return results
 
     def trainer(self) -> Trainer:
-        """The rows as a network sees them. They are laid out anew, so that results stay small."""
+        """The rows as a network sees them."""
         return Trainer(self.frame, self.intervals, self.yeo_johnson)
 
     def _recipes(

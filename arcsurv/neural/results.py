@@ -15,7 +15,7 @@ from arcsurv.frame import Frame
 from arcsurv.neural.effects import counterfactuals
 from arcsurv.neural.hazards import Hazards, NetworkCurves
 from arcsurv.neural.search import Trial, tabulate
-from arcsurv.neural.training import Fit
+from arcsurv.neural.training import Fit, Trainer
 from arcsurv.plotting.curves import MOST_LABELLED
 from arcsurv.plotting.network import plot_effect, plot_hazards
 from arcsurv.tables import Summary
@@ -73,12 +73,13 @@ class PLANNResults(Results):
         self,
         model: Model,
         options: dict[str, Any],
-        edges: Floats,
+        trainer: Trainer,
         fits: Sequence[Fit],
         selection: pd.DataFrame | None,
     ) -> None:
         super().__init__(model, options)
-        self.edges, self._fits, self._searched = edges, fits, selection
+        self._trainer, self._fits, self._searched = trainer, fits, selection
+        self.edges = trainer.intervals.edges.copy()
         self.hidden, self.decay = fits[0].recipe.hidden, fits[0].recipe.decay
         self.losses = np.array([fit.loss for fit in fits])
         self.converged = all(fit.converged for fit in fits)
@@ -100,7 +101,7 @@ class PLANNResults(Results):
     @cached_property
     def hazards(self) -> Hazards:
         """The mean of the starts, calibrated."""
-        return self.model.trainer().hazards(self._fits, self.options["calibrate"])
+        return self._trainer.hazards(self._fits, self.options["calibrate"])
 
     @cached_property
     def selection(self) -> pd.DataFrame:
@@ -112,7 +113,7 @@ class PLANNResults(Results):
         """
         if self._searched is not None:
             return self._searched
-        criteria = self.model.trainer().criteria(self._fits[0])
+        criteria = self._trainer.criteria(self._fits[0])
         return tabulate([Trial(self._fits[0], criteria)]).assign(chosen=True)
 
     @cached_property
@@ -142,10 +143,7 @@ class PLANNResults(Results):
     def hazard(self, newdata: Any = None) -> pd.DataFrame:
         """The hazard per unit of time, one row a subject and one column an interval.
 
-        Parameters
-        ----------
-        newdata : DataFrame or array, optional
-            The fitted rows by default. A row with a gap gives NaN.
+        `newdata` is as in `predict`.
 
         Examples
         --------

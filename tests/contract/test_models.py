@@ -20,7 +20,8 @@ from arcsurv.exceptions import ArcsurvError
 
 MODELS = {
     "cox": ("RegCoxModel", {"lam": 0}),
-    "penalised cox": ("RegCoxModel", {"cv": 3}),
+    # Few lambdas: neighbours on the default grid can tie within the solver's tolerance.
+    "penalised cox": ("RegCoxModel", {"cv": 3, "lams": [0.3, 0.1, 0.03, 0.01]}),
     "plann": ("PLANNModel", {"hidden": 2, "decay": [0.4, 0.8], "starts": 2, "tol": 1e-13}),
     "coxboost": ("CoxBoostModel", {"cv": 3}),
     "boostci": ("BoostCIModel", {"steps": 30}),

@@ -163,6 +163,15 @@ def test_a_stratum_is_an_input_with_its_own_follow_up():
     assert_array_equal(ended, lung.groupby("sex").time.transform("max") < 1000)
 
 
+def test_changing_the_array_after_the_fit_changes_nothing():
+    lung = load_lung()
+    y, X = Surv(lung.time, lung.status), np.array(lung[["age", "sex"]], float)
+    new, expected = X.copy(), PLANNModel(y, X).fit(**QUICK).predict()
+    res = PLANNModel(y, X).fit(**QUICK)
+    X *= 2
+    assert_array_equal(res.predict(new), expected)
+
+
 def test_sparse_input_is_the_dense_fit():
     lung = load_lung()
     y, X = Surv(lung.time, lung.status), lung[["age", "sex"]].to_numpy(float)
