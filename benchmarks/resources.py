@@ -14,17 +14,22 @@ from benchmarks.problems import SHAPES, sparse_design
 from benchmarks.rows import Row, section
 from benchmarks.timing import peak_megabytes
 
-LARGE = {name: SHAPES[name] for name in SHAPES if name != "small"} | {"sparse": sparse_design}
+LARGE = ["ehr", "tall", "wide", "square"]
 
 
 @section(
-    {f"{name}, {method}": (name, method) for name in LARGE for method in ("fit_path", "fit")}
-    | {"tall, fit, formula": ("tall", "fit", "lasso", "formula")}
-    | {"wide, fit_path, ken": ("wide", "fit_path", "ken")}
+    {
+        f"{name}, {method}": (SHAPES[name], method)
+        for name in LARGE
+        for method in ("fit_path", "fit")
+    }
+    | {"tall, fit, formula": (SHAPES["tall"], "fit", "lasso", "formula")}
+    | {"wide, fit_path, ken": (SHAPES["wide"], "fit_path", "ken")}
+    | {"sparse, fit_path": (sparse_design, "fit_path")}
 )
-def memory(name, method, penalty="lasso", interface="arrays"):
+def memory(make, method, penalty="lasso", interface="arrays"):
     """Peak memory of a path or a cross-validation, one copy of the design matrix included."""
-    problem = LARGE[name]()
+    problem = make()
     X, lams = problem.X, lambdas(problem) * (2 if penalty == "ken" else 1)
     size = sum(x.nbytes for x in ([X.data, X.indices] if sparse.issparse(X) else [X])) / 1e6
 
