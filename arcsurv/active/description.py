@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
 from arcsurv.active.cohort import Cohort, by_id
 from arcsurv.active.log import plain_ids
@@ -18,7 +19,7 @@ from arcsurv.exceptions import ArcsurvError, first_few
 from arcsurv.formula import Design, Outcome
 from arcsurv.formula.syntax import parse_expression
 
-_CHUNK_CELLS = 2**22
+_CHUNK_CELLS = 2**18
 
 
 def describe(cohort: Cohort, settings: Settings) -> dict[str, Any]:
@@ -130,10 +131,10 @@ def checksum(values: Any) -> str:
 
 
 def _canonical(values: Any) -> Iterator[bytes]:
-    if hasattr(values, "indptr"):
-        values = values.tocoo()
-        order = np.lexsort((values.row, values.col))
-        values = np.column_stack([values.row, values.col, values.data])[order]
+    if sparse.issparse(values):
+        for part in (values.indptr, values.indices, values.data):
+            yield from _canonical(part[:, None])
+        return
     if isinstance(values, pd.DataFrame):
         values = values.to_numpy()
     if np.ndim(values) == 2:

@@ -117,14 +117,15 @@ class Ledger:
         """What the learner may know: nothing of a test row, and no outcome but the labels."""
         kept = ~self.is_test
         state, asked_in = self.state[kept], self.asked_in[kept]
-        rows = np.flatnonzero(state == LABELLED)
+        rows, ineligible = np.flatnonzero(state == LABELLED), state == INELIGIBLE
         return Labels(
             rows=rows,
             y=Answers(self.values[self.learning[rows]]).as_surv(),
-            probability=self.probability,
+            # A row that was ruled out without being drawn stands for itself alone.
+            probability=np.where(ineligible & (asked_in < 0), 1.0, self.probability),
             available=(self.unsettled if available is None else available)[kept],
             unanswerable=self.unanswered[kept],
-            ineligible=(state == INELIGIBLE) & (asked_in >= 0),
+            ineligible=ineligible,
             chosen=(asked_in == 0) & self.chosen,
         )
 
@@ -132,7 +133,7 @@ class Ledger:
         """Each row's chance of a label, were it a test row: those are drawn at random."""
         chosen = (self.asked_in == 0) & self.chosen
         others = self.is_test & ~chosen & (self.state != INELIGIBLE)
-        share = np.count_nonzero(others & self.labelled) / max(1, np.count_nonzero(others))
+        share = self.labelled[others].mean() if others.any() else 0.0
         return np.where(chosen, 1.0, share)
 
     def table(self, ids: pd.Index, columns: Sequence[str]) -> pd.DataFrame:

@@ -15,7 +15,7 @@ import pandas as pd
 
 from arcsurv.active.events import SKIP_REASONS, Answers, Event
 from arcsurv.active.ledger import Ledger
-from arcsurv.arrays import Floats
+from arcsurv.arrays import Bools, Floats
 from arcsurv.exceptions import ArcsurvError
 from arcsurv.io import PathLike, as_path, replacing
 
@@ -196,7 +196,12 @@ def _check_format(database: sqlite3.Connection, path: PathLike) -> None:
 
 
 def _insert(
-    database: sqlite3.Connection, number: int, round: int, event: Event, is_test: Any, ids: pd.Index
+    database: sqlite3.Connection,
+    number: int,
+    round: int,
+    event: Event,
+    is_test: Bools,
+    ids: pd.Index,
 ) -> None:
     now = datetime.datetime.now(datetime.UTC).isoformat(timespec="seconds")
     blob = None if event.probability is None else _packed(event.probability)
@@ -205,7 +210,7 @@ def _insert(
         (number, now, event.kind, round, event.source, blob),
     )
     rows = event.rows
-    outcomes = [(None, None, None, None)] * len(rows)
+    outcomes: list[tuple[Any, ...]] = [(None, None, None, None)] * len(rows)
     if event.answers is not None:
         fields = {name: column.tolist() for name, column in event.answers.fields.items()}
         spelled = [

@@ -10,7 +10,8 @@ from typing import Any
 import pandas as pd
 
 _BLANKS = {"", "na", "n/a", "#n/a", "nan", "null", "-", "\N{EN DASH}", "\N{EM DASH}"}
-_ANSWERS = {"yes": True, "y": True, "true": True, "no": False, "n": False, "false": False}
+_STATUSES = dict.fromkeys(["event", "yes", "y", "true"], True)
+_STATUSES |= dict.fromkeys(["censored", "no", "n", "false"], False)
 _EITHER = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")  # 1,234 and 1.234
 _NUMBER = {
     mark: re.compile(
@@ -82,7 +83,7 @@ def read_date(cell: Any) -> pd.Timestamp:
 def read_status(cell: Any, own_words: dict[str, bool], zero_one: bool) -> bool:
     """Whether the row had the event. `own_words` are the data's, as in ``status == "dead"``."""
     text = tidy(cell)
-    usual = (_ANSWERS | {"event": True, "censored": False}).get(text)
+    usual = _STATUSES.get(text.removesuffix("."))
     meanings = {meaning for meaning in (usual, own_words.get(text)) if meaning is not None}
     if zero_one and re.fullmatch(r"[01]([.,]0*)?", text):
         return text[0] == "1"

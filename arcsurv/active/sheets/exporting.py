@@ -46,7 +46,7 @@ def export_sheet(study: Study, path: PathLike, columns: Sequence[str]) -> None:
         raise ArcsurvError("The pool is empty, so there is no batch to export.")
     header = [cohort.id_name, *shown, *cohort.asked]
     cells = zip(map(str, batch.index), *(map(_cell, batch[name].tolist()) for name in shown))
-    rows = [header, *([*row, *[None] * len(kinds)] for row in cells)]
+    rows: list[list[Any]] = [header, *([*row, *[None] * len(kinds)] for row in cells)]
     if not workbook:
         write_csv(path, rows)
         return

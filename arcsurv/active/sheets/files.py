@@ -19,8 +19,8 @@ MAX_SHEET_BYTES = 20 * 2**20
 MAX_UNPACKED_BYTES = 50 * 2**20
 MAX_CELLS = 5_000_000
 
-_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
-_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n", "'")
+_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252", "latin_1"]
+_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n", " ", "'")
 # What XML cannot hold or would alter, and text that looks like the escape for it.
 _NOT_XML = re.compile("[\x00-\x08\x0b-\x1f\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4}_)")
 _LONGEST_CELL = 32_767

@@ -1,6 +1,7 @@
 """Which row an id in a sheet means, after a spreadsheet may have made a number of it."""
 
 import re
+import unicodedata
 from collections import defaultdict
 from decimal import ROUND_DOWN, ROUND_HALF_UP, Context, Decimal
 from typing import Any
@@ -35,7 +36,7 @@ class Matcher:
         self.by_number: dict[Decimal, set[str]] = defaultdict(set)
         self.by_bare_text: dict[str, set[str]] = defaultdict(set)
         for text in rows:
-            self.by_bare_text[text.strip()].add(text)
+            self.by_bare_text[_bare(text)].add(text)
             for number in _as_numbers(text.strip()):
                 self.by_number[number].add(text)
         self.present = {self._exact(cell) for cell in cells}
@@ -73,11 +74,16 @@ class Matcher:
         if exact is not None and (is_text or re.match(r"0\d", text)):
             return {exact}
         text = text.removeprefix("'")
-        alike = set(self.by_bare_text.get(text, ()))
+        alike = set(self.by_bare_text.get(_bare(text), ()))
         if _NUMERAL.fullmatch(text):
             alike |= self.by_number.get(Decimal(text), set())
         # An id that stands elsewhere in the sheet under its own spelling was not altered.
         return (alike - self.present | ({exact} if exact is not None else set())) or alike
+
+
+def _bare(text: str) -> str:
+    """Without the spaces around it, and with accents composed in one way."""
+    return unicodedata.normalize("NFC", text.strip())
 
 
 def _as_numbers(text: str) -> set[Decimal]:

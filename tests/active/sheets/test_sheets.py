@@ -1,0 +1,256 @@
+import csv
+import datetime
+import zipfile
+
+import numpy as np
+import openpyxl
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from arcsurv import ActiveSession
+from arcsurv.active.sheets import files
+from arcsurv.active.steps import LabelCounts
+from arcsurv.exceptions import ArcsurvError
+from tests.active.studies import OUTCOME, cohort, review, simulation
+
+both_formats = pytest.mark.parametrize("name", ["sheet.csv", "sheet.xlsx"])
+CLEAN = "id,time,status\nZoë,1.5,event\nb,20,censored\nc,,\n"
+
+
+def asking(ids, left="Surv(time, status)", **columns):
+    data = pd.DataFrame({"x": np.arange(len(ids)), **columns}, pd.Index(ids, dtype=object))
+    session = ActiveSession.from_formula(f"{left} ~ x", data)
+    session.query()
+    return session
+
+
+def rows_of(path):
+    if path.suffix == ".csv":
+        with path.open(encoding="utf-8-sig", newline="") as file:
+            return list(csv.reader(file))
+    return [list(row) for row in openpyxl.load_workbook(path).active.values][1:]
+
+
+def fill(path, answer):
+    """Type `answer(row)` into the last cells of each row."""
+    if path.suffix == ".csv":
+        header, *rows = rows_of(path)
+        with path.open("w", encoding="utf-8-sig", newline="") as file:
+            csv.writer(file).writerows([header, *([*row[:-2], *answer(row)] for row in rows)])
+        return
+    book = openpyxl.load_workbook(path)
+    for row in book.active.iter_rows(min_row=3):
+        row[-2].value, row[-1].value = answer([cell.value for cell in row])
+    book.save(path)
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(session, text, encoding="utf-8", **options):
+        (tmp_path / "back.csv").write_bytes(text.encode(encoding))
+        return session.import_labels(tmp_path / "back.csv", **options)
+
+    return read
+
+
+def held(session):
+    return session.labels[OUTCOME].T.to_dict("list")
+
+
+@both_formats
+def test_the_sheet_is_shuffled_and_shows_only_what_was_asked(tmp_path, name):
+    session = simulation(cohort(), batch_size=20)
+    session.export_batch(tmp_path / name, columns=["b", "time"])
+    header, *rows = rows_of(tmp_path / name)
+    ids = [row[0] for row in rows]
+    assert header == ["id", "b", *OUTCOME]
+    assert ids != list(session.pending)
+    assert sorted(ids) == sorted(session.pending)
+    assert not any(cell for row in rows for cell in row[2:])
+
+
+def test_the_workbook_instructs_and_validates(tmp_path):
+    review(cohort()).export_batch(tmp_path / "sheet.xlsx")
+    sheet = openpyxl.load_workbook(tmp_path / "sheet.xlsx").active
+    rules = {str(rule.sqref): rule.formula1 for rule in sheet.data_validations.dataValidation}
+    assert rules == {"B3:B12": "0", "C3:C12": '"event,censored"'}
+    assert "event or censored" in sheet["A1"].value
+
+
+def round_trip(ids, path):
+    session = asking(ids)
+    session.export_batch(path, ["x"])
+    fill(path, lambda row: (row[1], "event"))
+    assert session.import_labels(path).new == len(ids)
+    assert held(session) == {id: [x, 1] for x, id in enumerate(ids)}
+
+
+@both_formats
+@pytest.mark.parametrize(
+    "ids",
+    [
+        ["007", "7", "1e5", "9007199254740993", "NA"],
+        [9007199254740993, 9007199254740992, -5, 0],
+        ["=1+1", "+a", "-b", "@c", "'d", "d", "e\x07", "f\r\ng", "_x0041_", "A", " A", 'a,"b'],
+    ],
+)
+def test_ids_come_back_the_same(tmp_path, name, ids):
+    round_trip(ids, tmp_path / name)
+
+
+@both_formats
+@settings(max_examples=15)
+@given(st.lists(st.text(min_size=1).filter(str.strip), min_size=1, max_size=6, unique=True))
+def test_any_text_is_an_id(tmp_path_factory, name, ids):
+    round_trip(ids, tmp_path_factory.mktemp("sheets") / name)
+
+
+def test_text_is_never_a_formula(tmp_path):
+    session = asking(["=A1", "b"], **{"=note": ["@SUM(1)", "-2+3"]})
+    for name in "sheet.csv", "sheet.xlsx":
+        session.export_batch(tmp_path / name, ["=note"])
+    cells = [cell for row in rows_of(tmp_path / "sheet.csv") for cell in row]
+    assert not any(cell.startswith(tuple("=+-@")) for cell in cells)
+    sheet = openpyxl.load_workbook(tmp_path / "sheet.xlsx").active
+    assert {cell.data_type for row in sheet["A2:B4"] for cell in row} == {"s"}
+
+
+def test_stripped_zeros_match_only_where_one_id_fits(read):
+    session = asking(["007", "07", "0012", "1e5"])
+    read(session, "id,time,status\n12,1,y\n1.00E+05,2,n")
+    assert held(session) == {"0012": [1, 1], "1e5": [2, 0]}
+    with pytest.raises(ArcsurvError, match=r"row 2.*any of the ids 007, 07"):
+        read(session, "id,time,status\n7,1,y")
+
+
+@pytest.mark.parametrize(
+    ("text", "encoding"),
+    [
+        *((CLEAN, encoding) for encoding in ("utf-8-sig", "cp1252", "utf-16", "utf-16-le")),
+        (CLEAN.replace(",", ";").replace(".", ",").replace("\n", "\r\n"), "utf-8"),
+        (CLEAN.replace(",", "\t"), "utf-16"),
+        (CLEAN.replace("ë", "e\u0308").replace("event", "Event."), "utf-8"),
+        (CLEAN.replace("1.5", '"1,5"'), "utf-8"),
+        ("Review, week 1\n\n" + CLEAN.replace("\n", "\n,,\n\n"), "utf-8"),
+        ("note, STATUS ,Time,ID\n,,,c\nx,NO,20.0,b\n,True, 1.50 ,Zoë\n", "utf-8"),
+    ],
+)
+def test_a_sheet_saved_again_gives_the_same_labels(read, text, encoding):
+    session = asking(["Zoë", "b", "c"])
+    assert read(session, text, encoding) == LabelCounts(2, 0, 0, 1)
+    assert held(session) == {"Zoë": [1.5, 1], "b": [20, 0]}
+    assert list(session.pending) == ["c"]
+
+
+@pytest.mark.parametrize(
+    ("status", "codes"),
+    [
+        ("status", [0, 1]),
+        ("status", [1, 2]),
+        ("status == 2", [0, 2]),
+        ("status == 'd'", ["a", "d"]),
+    ],
+)
+def test_words_are_understood_under_any_coding_and_digits_only_under_zero_one(read, status, codes):
+    data = cohort(20)
+    data["status"] = data["status"].map(dict(enumerate(codes)))
+    session = simulation(data, f"Surv(time / 7, {status}) ~ a", initial=0, batch_size=20)
+    session.query()
+    typed = ["Event", "censored", "YES", "no", "y", "N", "TRUE", "false"]
+    read(session, "id,time,status\n" + "\n".join(f"P{i},14,{word}" for i, word in enumerate(typed)))
+    assert list(held(session).values()) == [[14, codes[1]], [14, codes[0]]] * 4
+    if codes == [0, 1]:
+        assert read(session, "id,time,status\nP9,3,1").new == 1
+    else:
+        with pytest.raises(ArcsurvError, match="ambiguous"):
+            read(session, "id,time,status\nP9,3,1")
+
+
+def test_every_bad_row_is_listed_and_nothing_is_imported(read):
+    session = asking(list("abcdefg"))
+    lines = {
+        "z,1,y": "not the id",
+        "a,2,y": "repeated from row 2",
+        "b,3,": "half an outcome",
+        "c,-1,y": "negative",
+        'd,"1,234",y': "ambiguous",
+        "e,soon,y": "not a number",
+        "f,1,maybe": "not understood",
+        "g,1,0,1": "more cells than the header",
+    }
+    with pytest.raises(ArcsurvError) as refusal:
+        read(session, "\n".join(["id,time,status", "a,1,y", *lines]))
+    listed = str(refusal.value).splitlines()[1:]
+    for number, (fault, line) in enumerate(zip(lines.values(), listed, strict=True), 3):
+        assert f"row {number}," in line
+        assert fault in line
+    assert len(session.pending) == 7
+    read(session, 'id,time,status\nd,"1,234",y', decimal=".")
+    assert held(session) == {"d": [1234, 1]}
+
+
+def test_a_dry_run_the_same_sheet_twice_and_a_correction(read):
+    session = asking(["Zoë", "b", "c"])
+    assert read(session, CLEAN, dry_run=True) == LabelCounts(2, 0, 0, 1)
+    assert held(session) == {}
+    read(session, CLEAN)
+    assert read(session, CLEAN) == LabelCounts(0, 0, 2, 1)
+    session.skip("Zoë", "ineligible")
+    assert read(session, CLEAN.replace("20", "21")) == LabelCounts(0, 1, 1, 1)
+    assert held(session) == {"b": [21, 0]}
+
+
+def test_an_entry_that_is_known_is_shown_and_not_asked_for(read, tmp_path):
+    session = asking(["a", "b"], "Surv(entry, time, status)", entry=[5, 6])
+    session.export_batch(tmp_path / "sheet.csv")
+    assert sorted(rows_of(tmp_path / "sheet.csv"))[0] == ["a", "5", "", ""]
+    with pytest.raises(ArcsurvError, match=r"row 3.*must come before"):
+        read(session, "id,time,status\na,6,y\nb,6,y")
+
+
+@both_formats
+def test_dates(tmp_path, name):
+    began = pd.to_datetime(["2020-01-01", "2020-01-03"])
+    session = asking(["a", "b"], "Surv(end - began, status)", began=began)
+    session.export_batch(tmp_path / name)
+    fill(tmp_path / name, lambda row: ("01/02/2020", "event"))
+    with pytest.raises(ArcsurvError, match="YYYY-MM-DD"):
+        session.import_labels(tmp_path / name)
+    fill(tmp_path / name, lambda row: (datetime.date(2020, 2, 1), "event"))
+    session.import_labels(tmp_path / name)
+    assert (session.labels["end"] - session.labels["began"]).dt.days.tolist() == [31, 29]
+
+
+@both_formats
+def test_answers_that_were_not_imported_are_not_overwritten(tmp_path, name):
+    session, path = review(cohort()), tmp_path / name
+    session.export_batch(path)
+    fill(path, lambda row: (4, "censored"))
+    with pytest.raises(ArcsurvError, match="not imported"):
+        session.export_batch(path)
+    session.import_labels(path)
+    session.export_batch(path)
+    assert {row[0] for row in rows_of(path)[1:]} == set(session.pending)
+
+
+def test_files_that_cannot_be_sheets(tmp_path, monkeypatch):
+    session = asking(["a"])
+    with zipfile.ZipFile(tmp_path / "packed.xlsx", "w", zipfile.ZIP_DEFLATED) as packed:
+        packed.writestr("xl/sharedStrings.xml", bytes(20_000))
+    (tmp_path / "large.csv").write_text(CLEAN * 100, "utf-8")
+    (tmp_path / "text.xlsx").write_text("id,time,status")
+    (tmp_path / "other.csv").write_text("id,days\na,1")
+    monkeypatch.setattr(files, "MAX_SHEET_BYTES", 1000)
+    monkeypatch.setattr(files, "MAX_UNPACKED_BYTES", 10_000)
+    for name, message in {
+        "packed.xlsx": "10,000 bytes unpacked",
+        "large.csv": "1,000 bytes",
+        "text.xlsx": "damaged",
+        "other.csv": "no header row",
+        "absent.csv": "Cannot read",
+        "old.xls": "neither",
+    }.items():
+        with pytest.raises(ArcsurvError, match=message):
+            session.import_labels(tmp_path / name)
