@@ -103,7 +103,7 @@ class Flow(NamedTuple):
     def sum_over_rows(self, factors: Floats, values: Any) -> Floats:
         """For each set, the sum of factor x values over the pieces at risk."""
         sums = np.zeros((len(self.source), values.shape[1]))
-        self.pour(slice(None), factors, np.require(values, float, "CW"), sums)
+        self.pour(slice(None), factors, np.require(values, float, ["C", "W"]), sums)
         return self.settle(sums)
 
     def pour(self, pieces: slice, factors: Floats, values: Any, sums: Floats) -> None:
@@ -174,9 +174,9 @@ def _evaluate(
             total[leaves[i]] -= risk[i]
         total[drain] = running = 0.0
         for back in range(drain):
-            node = np.uint32(drain - 1 - back)
-            running = total[node] + carry[node] * (running if chain else total[source[node]])
-            total[node] = running
+            down = np.uint32(drain - 1 - back)
+            running = total[down] + carry[down] * (running if chain else total[source[down]])
+            total[down] = running
 
         unsafe = 0
         for k in range(len(dead_weight)):

@@ -87,7 +87,9 @@ class PartialLikelihood:
 
         p, dtype = X.shape[1], np.float32 if rough else np.float64
         if self._rows is not None:  # a wild row's square would swamp the rest, and then cancel
-            time_weights = self._undecided() * (1.0 if time_weights is None else time_weights)
+            time_weights = np.where(
+                self._undecided(), 1.0 if time_weights is None else time_weights, 0
+            )
             exposure = self._by_row(self._timed_exposure(time_weights))
             centre = exposure @ X / max(exposure.sum(), 1e-300)
         root = np.sqrt(self._timed_exposure(time_weights)).astype(dtype)[:, None]
@@ -154,7 +156,7 @@ class PartialLikelihood:
         sets, means = self.sets, self._averaged_means(mean, tied_mean, 0)
         own = np.where(sets.event, sets.last - 1, -1)
         unweight = self._unweighted(np.ones(len(X)))
-        _finish_residuals(into, np.require(X, float, "CW"), means, own, unweight, expected)
+        _finish_residuals(into, np.require(X, float, ["C", "W"]), means, own, unweight, expected)
         return into
 
     def _evaluate(self, eta: Floats) -> None:
@@ -246,7 +248,7 @@ class PartialLikelihood:
 
     @cached_property
     def _efron(self) -> tuple[Floats, Floats]:
-        """For each tied event, the fraction of its tie that is gone and of the risk that is left."""
+        """For each tied event, the share of its tie that is gone, and of the risk that is left."""
         flow, sizes = self._flow, self._tie_sizes
         rank = np.arange(len(flow.tied_pieces)) - flow.tied_starts[:-1].repeat(sizes)
         fraction = rank / sizes.repeat(sizes)

@@ -108,4 +108,6 @@ class RiskSets:
     def _count_deaths(self) -> None:
         own = self.last[self.event] - 1
         self.n_deaths: Ints = np.bincount(own, minlength=len(self))
-        self.dead_weight: Floats = np.bincount(own, self.weights[self.event], len(self)) + 0.0
+        self.dead_weight: Floats = np.bincount(own, self.weights[self.event], len(self)).astype(
+            float
+        )

@@ -25,7 +25,7 @@ def make_folds(frame: Frame, cv: Any, rng: np.random.Generator) -> Ints:
     group = frame.positions if frame.cluster is None else frame.cluster
     present = rng.permutation(np.flatnonzero(np.bincount(group)))
     events = np.bincount(group, frame.y.event)
-    if (eventful := np.count_nonzero(events)) < 2:
+    if (eventful := int(np.count_nonzero(events))) < 2:
         raise ArcsurvError(
             f"Cross-validation in {wanted} folds needs events in at least 2 subjects or clusters, "
             f"but only {eventful} has one. Give a value for what it would choose, such as lam=0.1."

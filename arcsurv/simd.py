@@ -18,11 +18,10 @@ _ROOT_HALF_BITS = 0x3FE6A09E667F3BCD
 _EXP_SERIES = tuple(1 / math.factorial(k) for k in range(12, -1, -1))
 _ATANH_SERIES = tuple(2 / k for k in range(19, 0, -2))
 
-_inlined = njit(fastmath={"contract"}, error_model="numpy", forceinline=True, no_cfunc_wrapper=True)
+_inlined = njit(fastmath={"contract"}, error_model="numpy", forceinline=True)
 
 
-@intrinsic
-def _reinterpret(typing_context: Any, value: Any) -> Any:
+def _bit_cast(typing_context: Any, value: Any) -> Any:
     """The bits of a float as an integer, or the reverse."""
     result = types.int64 if value == types.float64 else types.float64
 
@@ -30,6 +29,9 @@ def _reinterpret(typing_context: Any, value: Any) -> Any:
         return builder.bitcast(arguments[0], context.get_value_type(result))
 
     return result(value), generate
+
+
+_reinterpret: Any = intrinsic(_bit_cast)
 
 
 @_inlined

@@ -17,7 +17,7 @@ _ROWS_AT_ONCE = 256
 class Coupling:
     """``size * K * size``, or the same of K's Laplacian, K being scaled by the factors' roots.
 
-    With `rough`, correlations are summed in single precision, which moves a gradient by 1e-7 at most.
+    With `rough`, correlations are in single precision, which moves a gradient by about 1e-8.
     """
 
     __array_ufunc__ = None  # so that `betas @ coupling` comes to __rmatmul__
@@ -62,7 +62,7 @@ class Coupling:
 
     def __rmatmul__(self, betas: Floats) -> Floats:
         scaled = betas * self._size
-        self._store(scaled.any(axis=0).nonzero()[0])
+        self._store(np.flatnonzero(scaled.any(axis=0)))
         product = np.zeros(betas.shape, self._X.dtype)
         for columns, rows in self._stored:
             product += scaled[:, columns].astype(rows.dtype) @ rows

@@ -66,7 +66,7 @@ class Covariates:
             part = X[:, columns]
             if part.shape[0] * len(columns) <= _SMALL_ENOUGH_FOR_DENSE:
                 part = part.toarray()
-        measures = (self.mean, self.scale, self.constant, self.unit)
+        measures: Any = (self.mean, self.scale, self.constant, self.unit)
         return Covariates(part, *(measure[columns] for measure in measures))
 
     @property

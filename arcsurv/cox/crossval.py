@@ -141,13 +141,13 @@ def _score_fold(
     held_out = task[0] == task[1]
     solver = job.solver(~held_out, len(lams))
     betas, logliks, kkt = solver.solve(lams)
-    used = betas.any(axis=0).nonzero()[0]
+    used = np.flatnonzero(betas.any(axis=0))
     covariates = job.covariates
     if 2 * len(used) < betas.shape[1]:
         covariates, betas = covariates.take(used), betas[:, used]
     if scoring == "concordance":
         return _concordance(job, held_out, covariates.X, betas), kkt.max()
-    whole = Problem(job.sets, job.offset, covariates, solver.problem.penalty)
+    whole = Problem(job.sets, job.offset, covariates, solver.problem.penalty, 0)
     (on_all_rows,) = whole.in_batches(lambda some: whole.slopes_at(some)[:1], betas)
     deviance = _deviance(job.sets, on_all_rows) - _deviance(solver.problem.sets, logliks)
     return deviance / job.frame.weights[held_out].sum(), kkt.max()

@@ -15,7 +15,7 @@ from arcsurv.jit import kernel
 
 _ROUNDING = 1e-7  # a smaller change of the objective is better judged from the gradients
 _OBJECTIVE, _LOGLIK, _VIOLATION, _STRIDE, _REMEMBERED = range(5)  # the columns of a lane's status
-STATS = {"evals": 0, "refresh": 0, "iters": 0}
+_SKETCH_STRIDE = 4  # lanes between the trials of a first step that are evaluated
 
 
 class Majoriser(Protocol):
@@ -25,7 +25,7 @@ class Majoriser(Protocol):
     memory: int  # steps that Anderson's extrapolation remembers
 
     def minimise(
-        self, lams: Floats, betas: Floats, gradients: Floats, live: Ints, accuracy: Floats
+        self, lams: Floats, betas: Floats, gradients: Floats, live: Ints, violations: Floats
     ) -> Floats:
         """The next coefficients of the `live` lanes, one row each."""
 
@@ -56,10 +56,10 @@ def descend(
     betas, gradients = np.empty(start.betas.shape), np.empty(start.betas.shape)
     status, live = np.zeros((len(lams), 5)), np.arange(len(lams))
     status[:, _OBJECTIVE] = np.inf
-    state = (weight, lams, betas, gradients, status, l1, inverse_scale, tol)
+    state = (weight, lams, betas, gradients, status, l1, inverse_scale)
     pulls = penalty.pull(start.betas)
     scores = weight * (start.gradients - start.lams[:, None] * pulls)
-    left, excess = _judge(live, start.betas, start.logliks, scores, pulls, *state)
+    left, excess = _judge(live, start.betas, start.logliks, scores, pulls, *state, tol)
 
     near = Neighbourhood(problem, guesses[len(lams) // 2], tol)
     majoriser, stale, age, steps, iterations = None, False, 0, 0, 0
@@ -69,20 +69,33 @@ def descend(
             near = Neighbourhood(problem, betas[live[left // 2]].copy(), tol)
         if majoriser is None or stale:
             majoriser, age = majorise(near, lams[live], betas[live], guesses[live]), 0
-            STATS["refresh"] += 1
             history = np.empty((len(lams), majoriser.memory + 1, 2, len(l1)))
             status[:, _REMEMBERED], guesses = 0, betas
         trials = majoriser.minimise(lams, betas, gradients, live, status[:, _VIOLATION].copy())
         _extrapolate(live, trials, betas, status, history, l1, inverse_scale, age > 0)
-        logliks, scores = near.scores(trials)
-        before, steps = excess, steps + left
-        left, excess = _judge(live, trials, logliks, scores, penalty.pull(trials), *state)
+        sketch = iterations == 0 and left >= 2 * _SKETCH_STRIDE
+        if sketch:
+            trials, logliks, scores = _sketch(near, lams[live], trials)
+        else:
+            logliks, scores = near.scores(trials)
+        before, steps, pulls = excess, steps + left, penalty.pull(trials)
+        left, excess = _judge(live, trials, logliks, scores, pulls, *state, -1.0 if sketch else tol)
         age, iterations = age + 1, iterations + 1
-        STATS["iters"] += 1
         stale = majoriser.is_stale(age, excess / before)
-    STATS["evals"] += steps
     solved = Points(lams, betas, status[:, _LOGLIK].copy(), gradients)
     return solved, status[:, _VIOLATION], steps / len(lams), near
+
+
+def _sketch(near: Neighbourhood, lams: Floats, trials: Floats) -> tuple[Floats, Floats, Floats]:
+    """Evaluate a few trials, and put the rest on the lines between them.
+
+    A first step is off by much more than this, so the second loses nothing.
+    """
+    picks = np.linspace(0, len(lams) - 1, len(lams) // _SKETCH_STRIDE + 1).round().astype(int)
+    place = np.interp(-lams, -lams[picks], np.arange(len(picks)))
+    shares = (1 - abs(place[:, None] - np.arange(len(picks)))).clip(0)
+    logliks, scores = near.scores(trials[picks])
+    return shares @ trials[picks], shares @ logliks, shares @ scores
 
 
 @kernel

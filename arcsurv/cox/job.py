@@ -51,7 +51,9 @@ class Job:
             if n_lams <= _FEW_LAMBDAS
             else self.tol
         )
-        return Solver(Problem(sets, self.offset, covariates, weights), self.curvature, tol)
+        return Solver(
+            Problem(sets, self.offset, covariates, weights, len(size)), self.curvature, tol
+        )
 
     def grid(self, solver: Solver, n_lams: int, lam_min_ratio: float | None) -> Floats:
         """Lambdas from the largest that matters downwards, evenly spaced in their logarithm."""

@@ -11,10 +11,10 @@ from arcsurv.checks import check_choice, check_count, check_number, check_size
 from arcsurv.cox.covariates import Covariates
 from arcsurv.cox.crossval import SCORINGS, cross_validate
 from arcsurv.cox.job import Job, checked_lams
+from arcsurv.cox.majorisers import CURVATURES
 from arcsurv.cox.path import CoxPath
 from arcsurv.cox.penalties import ElasticNet, as_penalty
 from arcsurv.cox.results import CoxResults
-from arcsurv.cox.majorisers import CURVATURES
 from arcsurv.exceptions import ArcsurvError, first_few
 from arcsurv.riskset import RiskSets
 from arcsurv.selection import fold_labels, make_folds

@@ -146,9 +146,9 @@ class KernelElasticNet(ElasticNet):
     True
     """
 
-    sigma: float
-    coupling: str
-    kernel: Any
+    sigma: float = 0.3
+    coupling: str = "kernel"
+    kernel: Any = None
 
     def __init__(
         self,

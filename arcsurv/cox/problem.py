@@ -43,19 +43,20 @@ class Problem:
     offset: Floats
     covariates: Covariates
     penalty: PenaltyWeights
+    n_likely: int  # the first so many columns are expected to be active, and the rest may be
 
     @cached_property
     def total_weight(self) -> float:
         """W."""
         return float(self.sets.weights.sum())
 
-    def take(self, columns: Ints) -> "Problem":
+    def take(self, columns: Ints, n_likely: int) -> "Problem":
         """The problem on a working set of columns."""
         whole = len(columns) == len(self.penalty.l1)
         if whole and self.penalty.coupling is None:
             return self
         covariates = self.covariates if whole else self.covariates.take(columns)
-        return Problem(self.sets, self.offset, covariates, self.penalty.take(columns))
+        return Problem(self.sets, self.offset, covariates, self.penalty.take(columns), n_likely)
 
     def slopes(self, etas: Floats, offset: Floats, centres: Floats) -> tuple[Floats, Floats]:
         """The log-likelihood at each row of `etas`, and minus its derivative by them."""
@@ -76,7 +77,7 @@ class Problem:
     def in_batches(self, compute: Any, betas: Floats) -> Any:
         """`compute` on few enough lanes at a time that their predictors take little memory."""
         X = self.covariates.X
-        lanes = max(max(X.size // 6, 2**19) // X.shape[0], 2)
+        lanes = max(max(X.size // 6, 2**17) // X.shape[0], 2)
         if len(betas) <= lanes:
             return compute(betas)
         parts = [compute(part) for part in np.array_split(betas, -(-len(betas) // lanes))]

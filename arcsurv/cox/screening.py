@@ -2,44 +2,54 @@
 
 import numpy as np
 
-from arcsurv.arrays import Floats, Ints
+from arcsurv.arrays import Bools, Floats, Ints
 from arcsurv.cox.problem import Neighbourhood, Points, Problem
 from arcsurv.cox.products import LANES, transposed_times
 from arcsurv.jit import kernel
 
 _TOO_SMALL_TO_SCREEN = 40_000  # numbers in the design
 _DOUBT = 1e-6  # the check's rounding is far below this; a column so near its threshold is let in
-U = dict(c0=0.0, c=0.7, room=100, grow=0.5, more=0.05, tail=1.4, cap=2.5)
+_LIKELY, _POSSIBLE = 0.15, 0.6  # the caution of the two forecasts
+_ROOM, _ROOM_PER_ACTIVE = 200, 0.8  # how many columns may be expected to enter in one block
+_STRETCH = 1.4  # a block this much too long is not cut, since its remainder would cost more
+_RESERVE = 1.5  # columns taken in, for each that is expected
 
 
 class Screen:
     """Predicts from the gradients' course when each column enters."""
 
-    def __init__(self, problem: Problem, tol: float) -> None:
+    def __init__(self, problem: Problem) -> None:
         self._problem, self._l1 = problem, problem.penalty.l1
         self._sparse = not isinstance(problem.covariates.X, np.ndarray)
         self._lacking = np.zeros(len(self._l1), bool)
-        self._caution = U["c"]
 
-    def choose(self, trail: Points, lams: Floats) -> tuple[Floats, Ints]:
-        """The columns that may be active in `lams`, which are cut short if those are many."""
+    def choose(self, trail: Points, lams: Floats) -> tuple[Floats, Ints, int]:
+        """The columns that may be active in `lams`, which are cut short if those are many.
+
+        The likely columns come first, and their number is returned last.
+        """
         n, p = self._problem.covariates.X.shape
         if n * p <= _TOO_SMALL_TO_SCREEN:
-            return lams, np.arange(p)
+            return lams, np.arange(p), p
         likely, possible = (
             _entries(trail.lams, trail.betas, trail.gradients, self._l1, self._lacking, caution)
-            for caution in (U["c0"], self._caution)
+            for caution in (_LIKELY, _POSSIBLE)
         )
         certain = np.count_nonzero(likely == np.inf)
-        room = max(int(U["grow"] * certain), p // 8 if self._sparse else U["room"])
+        room = max(_ROOM_PER_ACTIVE * certain, _ROOM, p / 8 * self._sparse)
         fitting = np.count_nonzero(lams >= _nth_largest(likely, certain + room))
-        if U["tail"] * fitting < len(lams):
+        if _STRETCH * fitting < len(lams):
             lams = lams[: max(fitting, 1)]
         if self._sparse and len(lams) > LANES:
             lams = lams[: len(lams) // LANES * LANES]
-        cut = max(lams[-1], _nth_largest(possible, certain + int(U["cap"] * room)))
-        columns = np.flatnonzero(possible >= cut)
-        return lams, np.arange(p) if len(columns) > 0.75 * p else columns
+
+        expected = likely >= max(lams[-1], _nth_largest(likely, certain + _STRETCH * room))
+        most = certain + _RESERVE * max(np.count_nonzero(expected) - certain, room)
+        reserve = (possible >= max(lams[-1], _nth_largest(possible, most))) & ~expected
+        columns = np.concatenate([expected.nonzero()[0], reserve.nonzero()[0]])
+        if len(columns) > 0.75 * p:  # a copy of them would not pay
+            return lams, np.arange(p), p
+        return lams, columns, int(expected.sum())
 
     def check(self, near: Neighbourhood, columns: Ints, solved: Points) -> tuple[Points, int]:
         """The points on all columns, and how many in a row need none beyond `columns`."""
@@ -58,23 +68,21 @@ class Screen:
         outside, excess = self._l1.copy(), np.zeros(len(self._l1))
         outside[columns] = np.inf
         passed = _excess(lams, gradients, outside, problem.covariates.scale, excess)
-        room = max(np.count_nonzero(solved.betas[-1]), U["room"])
+        room = max(int(np.count_nonzero(solved.betas[-1])), _ROOM)
         self._lacking = (excess > 0) & (excess >= _nth_largest(excess, room))
         if not passed:  # drop none, so that the working set grows until a lambda passes
             self._lacking[columns] = True
-        if passed < len(lams):
-            self._caution = min(self._caution + U["more"], 0.7)
         return Points(lams, betas, solved.logliks, gradients), passed
 
 
-def _nth_largest(values: Floats, n: int) -> float:
+def _nth_largest(values: Floats, n: float) -> float:
     positive = values[values > 0]
-    return np.partition(positive, -n)[-n] if len(positive) > n else 0.0
+    return np.partition(positive, -int(n))[-int(n)] if len(positive) > n else 0.0
 
 
 @kernel
 def _entries(
-    lams: Floats, betas: Floats, gradients: Floats, l1: Floats, lacking: Floats, caution: float
+    lams: Floats, betas: Floats, gradients: Floats, l1: Floats, lacking: Bools, caution: float
 ) -> Floats:
     """The lambda at which each column enters, if its gradient keeps its course or does worse.
 

@@ -7,14 +7,17 @@ from typing import NamedTuple
 import numpy as np
 
 from arcsurv.arrays import Floats, Ints
-from arcsurv.cox.descent import STATS, descend
+from arcsurv.cox.descent import descend
 from arcsurv.cox.majorisers import CURVATURES
 from arcsurv.cox.newton import maximise
 from arcsurv.cox.problem import Points, Problem
 from arcsurv.cox.screening import Screen
 from arcsurv.likelihood import PartialLikelihood
 
-T = dict(first=16, lo=3.5, hi=7, most=48, back=3)
+# A block of lambdas grows while they take few steps each, and shrinks when they take many.
+_SHORTEST_BLOCK, _FIRST_BLOCK, _LONGEST_BLOCK = 8, 24, 64
+_FEW_STEPS, _MANY_STEPS = 4.5, 8
+_BASELINE = 3  # lambdas between the two solutions from which the path is extrapolated
 
 
 class Solutions(NamedTuple):
@@ -50,8 +53,8 @@ class Solver:
         self.lam_max = float((abs(gradient) / np.where(entry > 0, entry, np.inf)).max(initial=0))
         self.problem, self._majorise = problem, CURVATURES[curvature]
         self._tol = 0.95 * tol  # room for the rounding of a gradient
-        self._screen = Screen(problem, self._tol)
-        self._block_size: float = T["first"]
+        self._screen = Screen(problem)
+        self._block_size: float = _FIRST_BLOCK
         # An earlier solution, the latest, and then any points that lacked a column.
         start = (self.lam_max, beta, null.loglik, gradient)
         self._trail = Points(*(np.array([field, field]) for field in start))
@@ -61,8 +64,10 @@ class Solver:
         betas = np.zeros((len(lams), len(self.problem.penalty.l1)))
         logliks, kkt, done = np.empty(len(lams)), np.empty(len(lams)), 0
         while done < len(lams):
-            block, columns = self._screen.choose(self._trail, self._next_block(lams[done:]))
-            solved, violations = self._solve_block(block, columns)
+            block, columns, n_likely = self._screen.choose(
+                self._trail, self._next_block(lams[done:])
+            )
+            solved, violations = self._solve_block(block, columns, n_likely)
             new = slice(done, done := done + len(violations))
             betas[new, columns], logliks[new], kkt[new] = solved.betas, solved.logliks, violations
             advance(len(violations))
@@ -72,27 +77,18 @@ class Solver:
         block = lams[: int(self._block_size) if len(lams) > 1.4 * self._block_size else None]
         return block[block >= block[0] * 0.85**self._block_size]  # a coarse grid has short blocks
 
-    def _solve_block(self, lams: Floats, columns: Ints) -> tuple[Points, Floats]:
+    def _solve_block(self, lams: Floats, columns: Ints, n_likely: int) -> tuple[Points, Floats]:
         """The solutions and their violations, up to the first lambda that needs another column."""
-        working = self.problem.take(columns)
+        working = self.problem.take(columns, n_likely)
         whole = len(columns) == len(self.problem.penalty.l1)
         start, guesses = _starts(self._trail if whole else self._trail.columns(columns), lams)
         solved, kkt, steps, near = descend(working, lams, start, guesses, self._majorise, self._tol)
-        growth = 2 if steps < T["lo"] else 0.7 if steps > T["hi"] else 1
-        self._block_size = min(max(min(self._block_size, 1.5 * len(lams)) * growth, 8), T["most"])
+        growth = 2 if steps < _FEW_STEPS else 0.7 if steps > _MANY_STEPS else 1
+        size = growth * min(self._block_size, 1.5 * len(lams))
+        self._block_size = min(max(size, _SHORTEST_BLOCK), _LONGEST_BLOCK)
         points, passed = (solved, len(lams)) if whole else self._screen.check(near, columns, solved)
-        if STATS.get("v"):
-            print(
-                len(lams),
-                passed,
-                len(columns),
-                np.count_nonzero(solved.betas[-1]),
-                round(steps, 2),
-                STATS,
-            )
-
         if passed > 1:
-            kept = [max(passed - 1 - T["back"], 0), *range(passed - 1, len(lams))]
+            kept = [max(passed - 1 - _BASELINE, 0), *range(passed - 1, len(lams))]
             self._trail = points.rows(np.array(kept))
         else:
             older = self._trail.rows(slice(passed, 2))

@@ -134,9 +134,13 @@ def test_the_same_calls_run_on_a_dask_cluster(model):
         "host": "127.0.0.1",
         "dashboard_address": None,
     }
-    with LocalCluster(**options) as cluster, Client(cluster), get_task_stream() as tasks:
-        with joblib.parallel_config(backend="dask"):
-            answers = study(2)
+    with (
+        LocalCluster(**options) as cluster,
+        Client(cluster),
+        get_task_stream() as tasks,
+        joblib.parallel_config(backend="dask"),
+    ):
+        answers = study(2)
     assert len(tasks.data) >= 3
     assert all(ours.equals(theirs) for ours, theirs in zip(answers, expected))
 

@@ -19,7 +19,7 @@ def local_majoriser(near: Neighbourhood, lams: Floats, betas: Floats, guesses: F
     X, penalty = near.problem.covariates.X, near.problem.penalty
     ridge = 2 * np.count_nonzero(penalty.l1) < len(penalty.l1)
     largest = _LARGEST_RIDGE_HESSIAN if ridge else _LARGEST_HESSIAN
-    pays = isinstance(X, np.ndarray) and X.shape[1] <= largest
+    pays = isinstance(X, np.ndarray) and near.problem.n_likely <= largest
     return (LocalHessian if pays else ImplicitHessian)(near, lams, betas, guesses)
 
 

@@ -7,15 +7,17 @@ from scipy.linalg import lapack
 
 from arcsurv.arrays import Floats, Ints
 from arcsurv.cox.problem import Neighbourhood
+from arcsurv.cox.products import transposed_times
 from arcsurv.jit import kernel
 
 _MOST_SWEEPS = 200
+_NEARLY = 0.98  # of its threshold: such a column wakes with those that have passed theirs
 _ENOUGH = 0.003  # sweeps stop at this share of a lane's violation
 _WORTH_SINGLE_PRECISION = 3e6  # multiplications
 
 
 class LocalHessian:
-    """The Hessian at the block's middle.
+    """The Hessian at the block's middle, on the likely columns and on others as they wake.
 
     Sweeps crawl on correlated columns, so the *core*, the columns whose sign stays the same
     throughout the block, is eliminated by Cholesky's method and moves exactly with each coordinate
@@ -26,31 +28,39 @@ class LocalHessian:
 
     def __init__(self, near: Neighbourhood, lams: Floats, betas: Floats, guesses: Floats) -> None:
         problem = near.problem
-        covariates, self._l1 = problem.covariates, problem.penalty.l1
-        middle, (n, p) = len(lams) // 2, covariates.X.shape
-        single = n * p * p > _WORTH_SINGLE_PRECISION
-        hessian = near.likelihood.information(covariates.X, centre=covariates.mean, rough=single)
-        hessian /= problem.total_weight
-        if problem.penalty.coupling is not None:
-            hessian += lams[middle] * problem.penalty.coupling
-        hessian.flat[:: p + 1] += lams[middle] * problem.penalty.ridge
-
-        self._signs = np.sign(betas[0])
-        core = (np.minimum(self._signs * betas[-1], self._signs * guesses[-1]) > 0) | (
-            self._l1 == 0
-        )
+        covariates, self._penalty = problem.covariates, problem.penalty
+        self._near, self._lam = near, lams[len(lams) // 2]
+        self._inverse_scale, self._signs = 1 / covariates.scale, np.sign(betas[0])
+        k = problem.n_likely if not betas[:, problem.n_likely :].any() else betas.shape[1]
+        self._dormant, self._stepped = np.arange(k, betas.shape[1]), False
+        steady = np.minimum(self._signs * betas[-1], self._signs * guesses[-1]) > 0
+        core = (steady | (self._penalty.l1 == 0))[:k]
         self._order, self._n_core = (~core).argsort(kind="stable"), np.count_nonzero(core)
-        self._inverse_scale = 1 / covariates.scale
-        damping = (1e-6 if single else 1e-11) * (hessian.diagonal() + 1e-2 * covariates.scale**2)
-        while not self._eliminate(hessian, damping):
-            damping = 100 * abs(damping)
 
-    def _eliminate(self, hessian: Floats, damping: Floats) -> bool:
+        rough = len(covariates.X) * k * k > _WORTH_SINGLE_PRECISION
+        self._X, self._centre = covariates.X, covariates.mean
+        if rough and covariates.is_large:
+            self._X, self._centre = covariates.single(), np.zeros(len(self._centre), np.float32)
+        hessian = near.likelihood.information(self._X[:, :k], centre=self._centre[:k], rough=rough)
+        self._damping = (1e-6 if rough else 1e-11) * covariates.scale**2
+        while not self._eliminate(self._penalised(hessian[self._order], self._order, self._order)):
+            self._damping *= 100
+
+    def _penalised(self, information: Floats, rows: Ints, columns: Ints) -> Floats:
+        """The objective's Hessian on `rows` of the information; `columns` end with them."""
+        part = information.take(columns, axis=1)
+        part *= 1 / self._near.problem.total_weight
+        if self._penalty.coupling is not None:
+            part += self._lam * self._penalty.coupling.take(rows, axis=0).take(columns, axis=1)
+        own = (self._lam * self._penalty.ridge + self._damping)[rows]
+        part.reshape(-1)[len(columns) - len(rows) :: len(columns) + 1] += own
+        return part
+
+    def _eliminate(self, table: Floats) -> bool:
         """Turn [[A, B], [B', D]] into [[-inv(A), inv(A) B], [., D - B' inv(A) B]], if definite."""
-        table = self._table = hessian.take(self._order, 0).take(self._order, 1)
-        table.flat[:: len(table) + 1] += damping[self._order]
+        self._table = table
         if core := self._n_core:
-            factor, failed = lapack.dpotrf(table[:core, :core])
+            factor, failed = lapack.dpotrf(table[:core, :core].T)
             if failed:
                 return False
             upper = lapack.dpotri(factor, overwrite_c=True)[0]
@@ -61,17 +71,41 @@ class LocalHessian:
             table[:core, :core], table[:core, core:], table[core:, :core] = -inverse, link, link.T
         return bool(table.diagonal()[core:].min(initial=1) > 0)
 
+    def _wake(self, new: Ints) -> None:
+        """Border the table with the `new` columns, as if they had been there all along."""
+        core, size = self._n_core, len(self._order)
+        bent = self._near.likelihood.curvature(self._X.take(new, axis=1) - self._centre[new])
+        self._order = np.concatenate([self._order, new])
+        border = self._penalised(transposed_times(self._X, bent.T).astype(float), new, self._order)
+        through_core = border[:, :core] @ self._table[:core]
+        border[:, size:] += through_core[:, :core] @ border[:, :core].T
+        border[:, :core] = 0
+        border[:, :size] -= through_core
+        table = np.empty((len(self._order), len(self._order)))
+        table[:size, :size], table[:size, size:], table[size:] = (
+            self._table,
+            border.T[:size],
+            border,
+        )
+        self._table, corner = table, table.reshape(-1)[size * (len(table) + 1) :: len(table) + 1]
+        np.maximum(corner, self._damping[new], out=corner)
+
     def minimise(
         self, lams: Floats, betas: Floats, gradients: Floats, live: Ints, violations: Floats
     ) -> Floats:
         """The next coefficients of the `live` lanes, one row each."""
-        targets, work = (
-            np.empty((len(live), betas.shape[1])),
-            np.empty((2, len(live), betas.shape[1])),
-        )
+        l1, dormant = self._penalty.l1, self._dormant
+        if self._stepped and len(dormant):  # before, the gradients belong to a larger lambda
+            urge = (abs(gradients[live][:, dormant]) / lams[live, None]).max(axis=0) / l1[dormant]
+            if urge.max() > 1:
+                self._wake(dormant[urge > _NEARLY])
+                self._dormant = dormant[urge <= _NEARLY]
+        self._stepped = True
+        targets = np.zeros((len(live), len(l1)))
         self._n_core = _minimise_table(
-            self._table, self._order, self._n_core, self._signs, self._l1, self._inverse_scale,
-            lams, betas, gradients, live, violations, targets, work,
+            self._table, self._order, self._n_core, self._signs, l1, self._inverse_scale,
+            lams, betas, gradients, live, violations, targets,
+            np.empty((2, len(live), len(self._order))),
         )  # fmt: skip
         return targets
 

@@ -3,11 +3,13 @@
 import numpy as np
 
 from arcsurv.arrays import Bools, Floats, Ints
-from arcsurv.cox.descent import STATS, soft_threshold
+from arcsurv.cox.descent import soft_threshold
 from arcsurv.cox.problem import Neighbourhood
 from arcsurv.cox.products import times, transposed_times
 
-P = dict(rounds=6, eta=0.1, steps=40, shrink=0.2, guess=1)
+_MOST_SUPPORTS = 6
+_MOST_STEPS = 40  # on one support
+_ENOUGH = 0.2  # of a lane's violation, and of the residual on one support
 
 
 class ImplicitHessian:
@@ -28,6 +30,8 @@ class ImplicitHessian:
             covariates.scale,
             problem.total_weight,
         )
+        if not isinstance(self._X, np.ndarray):
+            self._X = self._X.tocsr()  # rows outnumber the working columns, so scatter over those
         spread = covariates.reweighted(self._weights).scale ** 2
         self._diagonal = self._weights.sum() / self._total * spread
         coupling = self._penalty.coupling
@@ -41,21 +45,21 @@ class ImplicitHessian:
         """The next coefficients of the `live` lanes, one row each."""
         lams, betas, gradients = lams[live, None], betas[live], gradients[live]
         thresholds, targets, slopes = lams * self._penalty.l1, betas.copy(), gradients.copy()
-        goal = P["eta"] * violations[live, None]
+        goal = _ENOUGH * violations[live, None]
         # Just after a coefficient was stopped at zero, the slopes of all its correlates are off,
         # so no column is admitted until the others have made up for it.
         admit = np.ones((len(live), 1), bool)
         if self._guesses is not None and (self._guesses != betas).any():
-            targets, admit, goal = self._guesses, ~admit, goal * P["shrink"]
+            targets, admit, goal = self._guesses, ~admit, goal * _ENOUGH
             slopes += self._times(lams, targets - betas)
         self._guesses = None
-        for _ in range(P["rounds"]):
+        for _ in range(_MOST_SUPPORTS):
             signs, residuals = _face(targets, slopes, thresholds, admit)
             worst = self._largest(residuals)
             busy = ((worst > goal) | ~admit)[:, 0].nonzero()[0]
             if not len(busy):
                 break
-            aim = np.maximum(goal / 2, P["shrink"] * worst)[busy]
+            aim = np.maximum(goal / 2, _ENOUGH * worst)[busy]
             free = (signs != 0) | (thresholds == 0)
             moves, bent = self._conjugate_gradients(lams[busy], residuals[busy], free[busy], aim)
             targets[busy] += moves
@@ -70,7 +74,6 @@ class ImplicitHessian:
             thresholds, abs(targets) - abs(betas)
         )
         for lane in (rise[:, 0] >= 0).nonzero()[0]:
-            STATS["safe"] = STATS.get("safe", 0) + 1
             targets[lane] = self._safe_step(lams[[lane]], betas[[lane]], gradients[[lane]])
         return targets
 
@@ -89,7 +92,6 @@ class ImplicitHessian:
 
     def _times(self, lams: Floats, moves: Floats) -> Floats:
         """The Hessian times each row of `moves`."""
-        STATS["sweeps"] = STATS.get("sweeps", 0) + len(moves)
         etas = times(self._X, moves)
         if isinstance(self._X, np.ndarray):
             etas = self._likelihood.curvature(etas.T.astype(float, order="C")).T
@@ -106,7 +108,7 @@ class ImplicitHessian:
         inverse = free / (self._diagonal + lams * self._ridge)
         moves, products = np.zeros(residuals.shape), np.zeros(residuals.shape)
         directions, size = np.zeros(residuals.shape), np.ones(lams.shape)
-        for _ in range(P["steps"]):
+        for _ in range(_MOST_STEPS):
             left = residuals - products * free
             if (self._largest(left) <= aim).all():
                 break
