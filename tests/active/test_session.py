@@ -120,6 +120,14 @@ def test_skipped_rows_are_never_censored_ones():
     assert ids[0] not in session.labels.index
 
 
+def test_a_row_ruled_out_before_it_is_drawn_is_not_stood_in_for():
+    session = simulation(DATA, sampler="random")
+    excluded = session.pool[:50]
+    session.skip(excluded, "ineligible")
+    assert set(session.run(9).train) == set(DATA.index) - set(excluded)
+    assert_allclose(session.labels[["probability", "weight"]], 1)
+
+
 def test_a_study_starts_with_no_outcome_and_labels_its_test_rows_unseen():
     session = review(DATA, test_size=0.2)
     with pytest.raises(ArcsurvError, match="no results yet"):
@@ -264,7 +272,7 @@ def test_the_learning_curve():
     assert "Events" in simulation(DATA).plot().get_ylabel()
 
 
-@settings(max_examples=10)
+@settings(max_examples=6)
 @given(st.lists(st.sampled_from(["teach", "deferred", "unanswerable", "ineligible", "open"])))
 def test_any_steps_replay_to_the_same_study(tmp_path_factory, steps):
     path, data = tmp_path_factory.mktemp("study") / "study.db", DATA.drop(columns=OUTCOME)

@@ -9,6 +9,7 @@ import warnings
 import zipfile
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -135,10 +136,15 @@ def _splits(
     if text is None:
         raise ArcsurvError(f"{path} is not text in a usual encoding. Name it with encoding=.")
     for delimiter in ",;\t|":
-        lines = io.StringIO(str(text), newline="")
-        rows: list[Sequence[Any]] = []
-        rows.extend(csv.reader(lines, delimiter=delimiter, skipinitialspace=True))
-        if any(map(is_header, rows)):
+        split = partial(csv.reader, delimiter=delimiter, skipinitialspace=True)
+        if any(map(is_header, split(io.StringIO(str(text), newline="")))):
+            rows: list[Sequence[Any]] = []
+            try:  # strictly, or an unclosed quote would swallow the rows below it
+                rows.extend(split(io.StringIO(str(text), newline=""), strict=True))
+            except csv.Error as error:
+                raise ArcsurvError(
+                    f"Row {len(rows) + 1} of {path} has a stray quotation mark ({error}). Remove it."
+                ) from error
             yield Table(rows, delimiter)
             return
 

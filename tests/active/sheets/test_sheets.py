@@ -191,6 +191,11 @@ def test_every_bad_row_is_listed_and_nothing_is_imported(read):
     assert held(session) == {"d": [1234, 1]}
 
 
+def test_an_unclosed_quote_does_not_swallow_the_rows_below(read):
+    with pytest.raises(ArcsurvError, match=r"Row 2 .* quotation mark"):
+        read(asking(["a", "b"]), 'id,time,status,note\na,1,y,"see\nb,2,n,\n')
+
+
 def test_a_dry_run_the_same_sheet_twice_and_a_correction(read):
     session = asking(["Zoë", "b", "c"])
     assert read(session, CLEAN, dry_run=True) == LabelCounts(2, 0, 0, 1)
