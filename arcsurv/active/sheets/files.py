@@ -68,7 +68,7 @@ def write_workbook(
     sheet = book.active
     sheet.title, sheet.freeze_panes = "Labels", "B3"
     sheet.sheet_properties.pageSetUpPr.fitToPage, sheet.page_setup.fitToHeight = True, 0
-    bold, left, line = Font(bold=True), Alignment("left"), Side("thin", color="BBBBBB")
+    bold, left, line = Font("Calibri", 11, b=True), Alignment("left"), Side("thin", color="BBBBBB")
     to_fill, box = PatternFill("solid", fgColor="FFF9DB"), Border(line, line, line, line)
     total_width = 0
     for place, column in enumerate(zip(*rows)):
@@ -143,7 +143,7 @@ def _splits(
                 rows.extend(split(io.StringIO(str(text), newline=""), strict=True))
             except csv.Error as error:
                 raise ArcsurvError(
-                    f"Row {len(rows) + 1} of {path} has a stray quotation mark ({error}). Remove it."
+                    f"Row {len(rows) + 1} of {path} has a stray quotation mark. Remove it."
                 ) from error
             yield Table(rows, delimiter)
             return
