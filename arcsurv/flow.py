@@ -100,12 +100,6 @@ class Flow(NamedTuple):
         _evaluate(eta, offset, centres, loglik, risk, by_node, *self)
         return loglik, risk, by_node
 
-    def sum_over_rows(self, factors: Floats, values: Any) -> Floats:
-        """For each set, the sum of factor x values over the pieces at risk."""
-        sums = np.zeros((len(self.source), values.shape[1]))
-        self.pour(slice(None), factors, np.require(values, float, ["C", "W"]), sums)
-        return self.settle(sums)
-
     def pour(self, pieces: slice, factors: Floats, values: Any, sums: Floats) -> None:
         """Add some pieces' values to their nodes' `sums`."""
         add_rows(self.enters[pieces], factors[pieces], values, sums)
@@ -129,7 +123,7 @@ class Flow(NamedTuple):
 
 
 def add_rows(groups: Any, factors: Floats, values: Any, sums: Floats) -> None:
-    """Add each row of `values`, times its factor, to its group's row of `sums`."""
+    """Add each row of `values`, times its factor, to its group's row of `sums`, if it has one."""
     _add_rows(_indices(groups), factors, values, sums)
 
 
@@ -230,9 +224,10 @@ def _evaluate(
 @kernel
 def _add_rows(groups: Any, factors: Floats, values: Any, sums: Floats) -> None:
     for i in range(len(groups)):
-        into, row, factor = sums[groups[i]], values[i], factors[i]
-        for j in range(len(row)):
-            into[j] += factor * row[j]
+        if groups[i] < len(sums):
+            into, row, factor = sums[groups[i]], values[i], factors[i]
+            for j in range(len(row)):
+                into[j] += factor * row[j]
 
 
 @kernel

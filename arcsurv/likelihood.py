@@ -57,7 +57,7 @@ class PartialLikelihood:
     def log_hazard_variance(self) -> Floats:
         """The log of each increment's variance, were the coefficients known."""
         squares = self.sets.dead_weight.copy()
-        squares[self._flow.tied_sets] *= self._over_ties(self._efron[1] ** -2.0)
+        squares[self._flow.tied_sets] *= self._tie_moments[0][:, 0]
         return np.log(squares) - 2 * (np.log(self._total) + self._log_scale)
 
     def score(self, X: Matrix) -> Floats:
@@ -93,16 +93,16 @@ class PartialLikelihood:
             exposure = self._by_row(self._timed_exposure(time_weights))
             centre = exposure @ X / max(exposure.sum(), 1e-300)
         root = np.sqrt(self._timed_exposure(time_weights)).astype(dtype)[:, None]
-        sums, information = np.zeros((len(self._flow.source), p)), np.zeros((p, p))
+        sums, information = self._no_sums(X), np.zeros((p, p))
         step = max(_CHUNK // max(p, 1), 4 * p)
         for begin in range(0, len(root), step):
             pieces = slice(begin, begin + step)
             rows = X[pieces if self._rows is None else self._rows[pieces]]
             part = np.subtract(rows, centre, out=np.empty(rows.shape, dtype), casting="same_kind")
-            self._flow.pour(pieces, self._risk, part, sums)
+            self._pour(pieces, part, *sums)
             part *= root[pieces]
             information += part.T @ part
-        roots = self._mean_roots(self._flow.settle(sums), X, centre, time_weights)
+        roots = self._mean_roots(*self._means_from(*sums), time_weights)
         if rough and p > 100:
             roots[0] = self._pooled(roots[0])
         for part in roots:
@@ -124,12 +124,12 @@ class PartialLikelihood:
         self, mean: Floats, tied_mean: Floats, time_weights: Floats | None = None
     ) -> Floats:
         """Each row's weighted risk times the sum of hazard x mean over its risk sets."""
-        tied, (fraction, left) = self._flow.tied_sets, self._efron
+        tied = self._flow.tied_sets
         steps = self._hazard[:, None] * mean
         spared = np.zeros(tied_mean.shape)
         if len(tied):
             breslow = (self.sets.dead_weight / self._total)[tied, None]
-            a, b, c = (self._over_ties(fraction**k / left**2)[:, None] for k in range(3))
+            a, b, c = self._tie_moments
             steps[tied] = breslow * (a * mean[tied] - b * tied_mean)
             spared = breslow * (b * mean[tied] - c * tied_mean)
         if time_weights is not None:
@@ -186,20 +186,25 @@ class PartialLikelihood:
         return sums
 
     def _risk_set_means(self, X: Floats) -> tuple[Floats, Floats]:
-        sums = self._flow.sum_over_rows(self._risk, X if self._rows is None else X[self._rows])
-        sums /= self._total[:, None]
-        return sums, self._tied_means(X, 0.0)
+        sums = self._no_sums(X)
+        by_piece = X if self._rows is None else X[self._rows]
+        self._pour(slice(None), np.require(by_piece, float, ["C", "W"]), *sums)
+        return self._means_from(*sums)
 
-    def _tied_means(self, X: Floats, centre: Any) -> Floats:
-        """The tied events' part of each tied set's mean."""
-        flow = self._flow
-        if not len(flow.tied_sets):
-            return np.empty((0, X.shape[1]))
-        part = X[flow.tied_pieces if self._rows is None else self._rows[flow.tied_pieces]] - centre
-        sums = np.zeros((len(flow.tied_sets), X.shape[1]))
-        tie = np.arange(len(sums)).repeat(self._tie_sizes)
-        add_rows(tie, self._risk[flow.tied_pieces], np.ascontiguousarray(part), sums)
-        return sums / self._total[flow.tied_sets, None]
+    def _no_sums(self, X: Floats) -> tuple[Floats, Floats]:
+        nodes, ties = len(self._flow.source), len(self._flow.tied_sets)
+        return np.zeros((nodes, X.shape[1])), np.zeros((ties, X.shape[1]))
+
+    def _pour(self, pieces: slice, values: Floats, sums: Floats, tied_sums: Floats) -> None:
+        self._flow.pour(pieces, self._risk, values, sums)
+        if len(tied_sums):
+            add_rows(self._tie[pieces], self._risk[pieces], values, tied_sums)
+
+    def _means_from(self, sums: Floats, tied_sums: Floats) -> tuple[Floats, Floats]:
+        """Each risk set's mean, and the tied events' part of each tied set's."""
+        means = self._flow.settle(sums)
+        means /= self._total[:, None]
+        return means, tied_sums / self._total[self._flow.tied_sets, None]
 
     def _averaged_means(self, means: Floats, tied_mean: Floats, power: int) -> Floats:
         """Average a tie's means, (mean - fraction x tied mean) / left, by 1 / left^power."""
@@ -213,19 +218,18 @@ class PartialLikelihood:
         return means
 
     def _mean_roots(
-        self, sums: Floats, X: Floats, centre: Any, time_weights: Floats | None
+        self, mean: Floats, tied_mean: Floats, time_weights: Floats | None
     ) -> list[Floats]:
         """Matrices whose cross-products add up to the sum of deaths x mean x mean'."""
         deaths = self.sets.dead_weight * (1 if time_weights is None else time_weights)
-        root, tied = np.sqrt(deaths), self._flow.tied_sets
-        sums *= (root / self._total)[:, None]
+        root, tied = np.sqrt(deaths)[:, None], self._flow.tied_sets
+        mean *= root
         if not len(tied):
-            return [sums]
-        fraction, left = self._efron
-        a, b, c = (self._over_ties(fraction**k / left**2)[:, None] for k in range(3))
-        tied_mean = self._tied_means(X, centre) * root[tied, None]
-        sums[tied] = np.sqrt(a) * (sums[tied] - b / a * tied_mean)
-        return [sums, np.sqrt((c - b * b / a).clip(0)) * tied_mean]
+            return [mean]
+        a, b, c = self._tie_moments
+        tied_mean *= root[tied]
+        mean[tied] = np.sqrt(a) * (mean[tied] - b / a * tied_mean)
+        return [mean, np.sqrt((c - b * b / a).clip(0)) * tied_mean]
 
     def _undecided(self) -> Bools:
         """The sets in which no single event holds all of the risk."""
@@ -254,6 +258,22 @@ class PartialLikelihood:
         fraction = rank / sizes.repeat(sizes)
         dying = self._over_ties(self._risk[flow.tied_pieces]) * sizes / self._total[flow.tied_sets]
         return fraction, 1 - fraction * dying.repeat(sizes)
+
+    @cached_property
+    def _tie_moments(self) -> list[Floats]:
+        """Each tie's means of 1, fraction and fraction^2, over left^2."""
+        fraction, left = self._efron
+        weight = 1 / (left * left)
+        terms = (weight, weight * fraction, weight * fraction * fraction)
+        return [self._over_ties(term)[:, None] for term in terms]
+
+    @cached_property
+    def _tie(self) -> Any:
+        """The tie of each piece's event, or a number past the last tie."""
+        ties = np.arange(len(self._tie_sizes))
+        tie = np.full(len(self._risk), len(ties), np.uint32)
+        tie[self._flow.tied_pieces] = ties.repeat(self._tie_sizes)
+        return tie
 
     def _over_ties(self, terms: Floats) -> Floats:
         return np.add.reduceat(terms, self._flow.tied_starts[:-1]) / self._tie_sizes

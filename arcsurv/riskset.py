@@ -84,26 +84,26 @@ class RiskSets:
 
     def at_risk(self, values: Floats) -> Floats:
         """Sum `values`, one entry or row a subject, over each risk set."""
-        table = np.asarray(values, float).reshape(len(values), -1)
-        sums = self.flow.sum_over_rows(np.ones(len(values)), table)
-        return sums.reshape(len(self), *np.shape(values)[1:])
+        table = np.require(values, float, ["C", "W"]).reshape(len(values), -1)
+        sums = np.zeros((len(self) + 1, table.shape[1]))
+        self.flow.pour(slice(None), np.ones(len(table)), table, sums)
+        return self.flow.settle(sums).reshape(len(self), *np.shape(values)[1:])
 
     def dying(self, values: Floats) -> Floats:
         """Sum `values`, one entry or row a subject, over each set's events."""
-        order, starts = self._deaths_by_set()
-        return np.add.reduceat(np.asarray(values[order], float), starts[:-1])
+        by_set = np.asarray(values[self._by_set(self.event)], float)
+        return np.add.reduceat(by_set, self.n_deaths.cumsum() - self.n_deaths)
 
     @cached_property
     def flow(self) -> Flow:
         """The sets as the kernels read them."""
         tied = self.n_deaths > (1 if self.efron else np.inf)
-        rows = self._deaths_by_set()[0][tied.repeat(self.n_deaths)] if tied.any() else self.last[:0]
+        rows = self._by_set(self.event & tied[self.last - 1]) if tied.any() else self.last[:0]
         return Flow.chain(self, tied.nonzero()[0], rows)
 
-    def _deaths_by_set(self) -> tuple[Ints, Ints]:
-        rows = self.event.nonzero()[0]
-        narrow = self.last[rows].astype(np.min_scalar_type(len(self)))
-        return rows[narrow.argsort(kind="stable")], np.append(0, self.n_deaths.cumsum())
+    def _by_set(self, events: Bools) -> Ints:
+        rows = events.nonzero()[0]
+        return rows[self.last[rows].astype(np.min_scalar_type(len(self))).argsort(kind="stable")]
 
     def _count_deaths(self) -> None:
         own = self.last[self.event] - 1

@@ -1,11 +1,12 @@
 """The design as the solver reads it: standardised implicitly, so neither copied nor made dense."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
 from arcsurv.arrays import Bools, Floats, Ints, Matrix
+from arcsurv.cox.products import LANES
 from arcsurv.jit import kernel
 
 _FARTHEST_MEAN = 1e4  # in standard deviations; implicit centring loses that many digits
@@ -27,6 +28,7 @@ class Covariates:
     scale: Floats
     constant: Bools
     unit: Floats
+    lanes: int  # how many linear predictors take little memory beside the whole design
     _single: list[Matrix] = field(default_factory=list)  # made once, for the folds too
 
     @classmethod
@@ -47,15 +49,15 @@ class Covariates:
                 X = _rescaled(X, shift, unit)
                 mean, sd = _moments(X, weights)
             sd[odd[~varies]] = 0
-        return cls(X, mean, np.where(sd > 0, sd, 1), sd == 0, unit)
+        lanes = max(X.size // 6, 2**17) // X.shape[0]
+        lanes = lanes // LANES * LANES or (4 if isinstance(X, np.ndarray) else LANES)
+        return cls(X, mean, np.where(sd > 0, sd, 1), sd == 0, unit, lanes)
 
     def reweighted(self, weights: Floats) -> "Covariates":
         """The same columns, measured under other weights, such as a fold's."""
         mean, sd = _moments(self.X, weights)
         constant = self.constant | (sd <= _ROUNDING * abs(mean))
-        return Covariates(
-            self.X, mean, np.where(constant, 1, sd), constant, self.unit, self._single
-        )
+        return replace(self, mean=mean, scale=np.where(constant, 1, sd), constant=constant)
 
     def take(self, columns: Ints) -> "Covariates":
         """A compact copy of some columns."""
@@ -66,8 +68,8 @@ class Covariates:
             part = X[:, columns]
             if part.shape[0] * len(columns) <= _SMALL_ENOUGH_FOR_DENSE:
                 part = part.toarray()
-        measures: Any = (self.mean, self.scale, self.constant, self.unit)
-        return Covariates(part, *(measure[columns] for measure in measures))
+        mean, scale, unit = self.mean[columns], self.scale[columns], self.unit[columns]
+        return Covariates(part, mean, scale, self.constant[columns], unit, self.lanes)
 
     @property
     def is_large(self) -> bool:

@@ -76,11 +76,10 @@ class Problem:
 
     def in_batches(self, compute: Any, betas: Floats) -> Any:
         """`compute` on few enough lanes at a time that their predictors take little memory."""
-        X = self.covariates.X
-        lanes = max(max(X.size // 6, 2**17) // X.shape[0], 2)
+        lanes = self.covariates.lanes
         if len(betas) <= lanes:
             return compute(betas)
-        parts = [compute(part) for part in np.array_split(betas, -(-len(betas) // lanes))]
+        parts = [compute(betas[begin : begin + lanes]) for begin in range(0, len(betas), lanes)]
         return tuple(map(np.concatenate, zip(*parts)))
 
 
