@@ -30,7 +30,7 @@ class Labels:
         The rows that were drawn and have no answer: unanswerable, or deferred and not yet
         answered (these may be available too). Answered rows like them stand in for them.
     ineligible
-        The rows that were drawn and proved not to belong in the study.
+        The rows that proved not to belong in the study. One that was never drawn has P = 1.
     chosen
         The rows that came with outcomes under ``prelabelled="chosen"``.
     """

@@ -82,7 +82,11 @@ class Learner:
         if not labels.enough:
             return None
         weights = self._weigh(labels)
-        frame = replace(self.frame.take(self.rows[labels.rows]), y=labels.y)
+        frame = self.frame.take(self.rows[labels.rows])
+        # The labelled rows are the fit's whole table: the others were not dropped for gaps.
+        frame = replace(
+            frame, y=labels.y, positions=np.arange(len(frame)), source_index=frame.index
+        )
         if weights is not None:
             frame = replace(frame, weights=weights.normalised)
         fit = RegCoxModel.from_frame(frame, ties=self.ties).fit(**self.options | changes)

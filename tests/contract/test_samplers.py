@@ -174,6 +174,8 @@ def says_risks_may_be_off(session):
 def test_only_greedy_samplers_warn_about_absolute_risk(sampler):
     session = start(cohort(), sampler=sampler)
     session.run(1)
+    assert "missingness" not in str(session.results.summary())
+    assert list(session.results.predict().index) == list(session.train)
     assert says_risks_may_be_off(session) == (sampler not in ("random", "importance"))
 
 
