@@ -9,6 +9,7 @@ from arcsurv.arrays import Bools, Floats, Matrix
 from arcsurv.flow import add_rows
 from arcsurv.jit import kernel
 from arcsurv.riskset import RiskSets
+from arcsurv.ties import Ties
 
 _CHUNK = 2**17  # numbers that are worked on while they are in the cache
 
@@ -57,7 +58,7 @@ class PartialLikelihood:
     def log_hazard_variance(self) -> Floats:
         """The log of each increment's variance, were the coefficients known."""
         squares = self.sets.dead_weight.copy()
-        squares[self._flow.tied_sets] *= self._tie_moments[0][:, 0]
+        squares[self._flow.tied_sets] *= self._ties.moments[0][:, 0]
         return np.log(squares) - 2 * (np.log(self._total) + self._log_scale)
 
     def score(self, X: Matrix) -> Floats:
@@ -129,7 +130,7 @@ class PartialLikelihood:
         spared = np.zeros(tied_mean.shape)
         if len(tied):
             breslow = (self.sets.dead_weight / self._total)[tied, None]
-            a, b, c = self._tie_moments
+            a, b, c = self._ties.moments
             steps[tied] = breslow * (a * mean[tied] - b * tied_mean)
             spared = breslow * (b * mean[tied] - c * tied_mean)
         if time_weights is not None:
@@ -181,7 +182,7 @@ class PartialLikelihood:
         """Each piece's risk times the steps that it lives through, less what its tie spares it."""
         flow = self._flow
         sums = flow.sum_over_sets(steps)
-        sums[flow.tied_pieces] -= spared.repeat(self._tie_sizes, axis=0)
+        sums[flow.tied_pieces] -= spared.repeat(self._ties.sizes, axis=0)
         sums *= self._risk[:, None]
         return sums
 
@@ -198,7 +199,7 @@ class PartialLikelihood:
     def _pour(self, pieces: slice, values: Floats, sums: Floats, tied_sums: Floats) -> None:
         self._flow.pour(pieces, self._risk, values, sums)
         if len(tied_sums):
-            add_rows(self._tie[pieces], self._risk[pieces], values, tied_sums)
+            add_rows(self._ties.of_piece[pieces], self._risk[pieces], values, tied_sums)
 
     def _means_from(self, sums: Floats, tied_sums: Floats) -> tuple[Floats, Floats]:
         """Each risk set's mean, and the tied events' part of each tied set's."""
@@ -207,14 +208,10 @@ class PartialLikelihood:
         return means, tied_sums / self._total[self._flow.tied_sets, None]
 
     def _averaged_means(self, means: Floats, tied_mean: Floats, power: int) -> Floats:
-        """Average a tie's means, (mean - fraction x tied mean) / left, by 1 / left^power."""
-        tied, (fraction, left) = self._flow.tied_sets, self._efron
-        weight = left ** -float(power)
-        norm, a, b = (
-            self._over_ties(terms)[:, None]
-            for terms in (weight, weight / left, weight * fraction / left)
-        )
-        means[tied] = (a * means[tied] - b * tied_mean) / norm
+        """The means, with those that a tie's events see averaged by 1 / left^power."""
+        tied = self._flow.tied_sets
+        a, b = self._ties.mixture(power)
+        means[tied] = a * means[tied] - b * tied_mean
         return means
 
     def _mean_roots(
@@ -226,7 +223,7 @@ class PartialLikelihood:
         mean *= root
         if not len(tied):
             return [mean]
-        a, b, c = self._tie_moments
+        a, b, c = self._ties.moments
         tied_mean *= root[tied]
         mean[tied] = np.sqrt(a) * (mean[tied] - b / a * tied_mean)
         return [mean, np.sqrt((c - b * b / a).clip(0)) * tied_mean]
@@ -247,36 +244,8 @@ class PartialLikelihood:
         return sums
 
     @cached_property
-    def _tie_sizes(self) -> Any:
-        return self.sets.n_deaths[self._flow.tied_sets]
-
-    @cached_property
-    def _efron(self) -> tuple[Floats, Floats]:
-        """For each tied event, the share of its tie that is gone, and of the risk that is left."""
-        flow, sizes = self._flow, self._tie_sizes
-        rank = np.arange(len(flow.tied_pieces)) - flow.tied_starts[:-1].repeat(sizes)
-        fraction = rank / sizes.repeat(sizes)
-        dying = self._over_ties(self._risk[flow.tied_pieces]) * sizes / self._total[flow.tied_sets]
-        return fraction, 1 - fraction * dying.repeat(sizes)
-
-    @cached_property
-    def _tie_moments(self) -> list[Floats]:
-        """Each tie's means of 1, fraction and fraction^2, over left^2."""
-        fraction, left = self._efron
-        weight = 1 / (left * left)
-        terms = (weight, weight * fraction, weight * fraction * fraction)
-        return [self._over_ties(term)[:, None] for term in terms]
-
-    @cached_property
-    def _tie(self) -> Any:
-        """The tie of each piece's event, or a number past the last tie."""
-        ties = np.arange(len(self._tie_sizes))
-        tie = np.full(len(self._risk), len(ties), np.uint32)
-        tie[self._flow.tied_pieces] = ties.repeat(self._tie_sizes)
-        return tie
-
-    def _over_ties(self, terms: Floats) -> Floats:
-        return np.add.reduceat(terms, self._flow.tied_starts[:-1]) / self._tie_sizes
+    def _ties(self) -> Ties:
+        return Ties(self._flow, self._risk, self._total)
 
     def _by_row(self, by_piece: Floats) -> Floats:
         if self._rows is None:

@@ -1,0 +1,65 @@
+"""A lower layer never imports a higher one; docs/architecture.md has the reasons."""
+
+import ast
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import arcsurv
+
+LAYERS = [
+    "exceptions arrays checks jit simd parallel",
+    "columns surv tables plotting io",
+    "frame formula flow riskset ties likelihood",
+    "curves",
+    "metrics",
+    "base selection validation kaplan_meier",
+    "cox",
+    "neural learners",
+    "active comparison loading ehr datasets",
+]
+LAYER = {name: number for number, names in enumerate(LAYERS) for name in names.split()}
+ROOT = Path(arcsurv.__file__).parent
+
+
+def imported(file):
+    for node in ast.walk(ast.parse(file.read_text(encoding="utf-8"))):
+        if isinstance(node, ast.Import):
+            yield from (alias.name.split(".") for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            assert node.level == 0, f"{file} has a relative import"
+            yield from ([*node.module.split("."), alias.name] for alias in node.names)
+
+
+def test_imports_go_one_way():
+    upward = [
+        f"{file.relative_to(ROOT)} imports {path[1]}"
+        for file in ROOT.rglob("*.py")
+        if file != ROOT / "__init__.py"
+        for path in imported(file)
+        if path[0] == "arcsurv" and path[1] != "__version__"
+        if LAYER[path[1]] > LAYER[file.relative_to(ROOT).parts[0].removesuffix(".py")]
+    ]
+    assert upward == []
+
+
+@pytest.mark.parametrize("name", arcsurv.__all__)
+def test_every_export_is_there(name):
+    assert getattr(arcsurv, name).__name__.endswith(name)
+
+
+def test_a_fit_and_its_summary_import_nothing_heavy():
+    program = """
+import sys
+from arcsurv import RegCoxModel, datasets
+str(RegCoxModel.from_formula("Surv(time, status) ~ age + sex", datasets.load_pbc()).fit().summary())
+print(*sys.modules)
+"""
+    run = subprocess.run(
+        [sys.executable, "-c", program], capture_output=True, text=True, check=True
+    )
+    heavy = {"matplotlib", "statsmodels", "formulaic", "patsy", "joblib", "openpyxl", "scipy.stats"}
+    assert "arcsurv.cox" in run.stdout.split()
+    assert heavy.isdisjoint(run.stdout.split())
