@@ -137,7 +137,7 @@ class ModelComparison:
 
     @cached_property
     def table(self) -> pd.DataFrame:
-        """A row a model: each score's mean, then `_diff` from the first model, `_lower`, `_upper`.
+        """Each model's mean scores, then `_diff` from the first model, `_lower`, `_upper`.
 
         Folds share most of their training rows, so the variance of a mean difference is
         (1 / splits + 1 / (folds - 1)) times that of the differences (Nadeau and Bengio, 2003).

@@ -13,6 +13,7 @@ release = arcsurv.__version__
 extensions = ["myst_nb", "sphinx.ext.autodoc", "sphinx.ext.napoleon"]
 exclude_patterns = ["_build", "figures"]
 default_role = "literal"
+smartquotes = False  # options such as "cv" are to be typed as shown
 
 myst_enable_extensions = ["dollarmath"]
 myst_heading_anchors = 3

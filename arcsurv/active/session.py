@@ -295,7 +295,7 @@ class ActiveSession:
 
     @property
     def labels(self) -> pd.DataFrame:
-        """By id: the outcome's columns, `round`, `probability` and `weight` (0 for a test row)."""
+        """The outcome's columns, `round`, `probability` and `weight` (0 for a test row), by id."""
         study = self._study
         table = study.ledger.table(study.cohort.ids, study.cohort.outcome.columns)
         weight = np.zeros(len(table))
@@ -322,7 +322,7 @@ class ActiveSession:
 
     @property
     def history(self) -> pd.DataFrame:
-        """By round: `n_labelled`, `n_events`, `lam`, and the test rows' `concordance`, `rmse`."""
+        """Each round's `n_labelled`, `n_events`, `lam`, and test `concordance` and `rmse`."""
         return self._study.history.table()
 
     def summary(self) -> Summary:

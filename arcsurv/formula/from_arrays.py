@@ -36,9 +36,12 @@ class NewData:
 
     Examples
     --------
-    >>> frame = frame_from_arrays(Surv([3, 5], [1, 1]), [[0.5], [0.1]], strata=["a", "b"])
-    >>> frame.design.encode(NewData([[0.2]], strata=["b"])).strata
-    array([1])
+    >>> from arcsurv import RegCoxModel, datasets
+    >>> lung = datasets.load_lung()
+    >>> y, X = Surv(lung["time"], lung["status"]), lung[["age"]].to_numpy()
+    >>> res = RegCoxModel(y, X, strata=lung["sex"]).fit(lam=0)
+    >>> res.survival_curves(NewData([[60], [60]], strata=[1, 2])).at([365]).shape
+    (2, 1)
     """
 
     X: Any
