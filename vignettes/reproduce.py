@@ -1,6 +1,6 @@
 """Run the papers' vignettes with their full repeats, and write the results into the manual.
 
-The cell tagged ``parameters`` is replaced. A cell with a ``result`` caption gives a table or a plot.
+The cell tagged ``parameters`` is replaced. A cell with a ``result`` caption gives a table or plot.
 """
 
 import argparse
