@@ -75,7 +75,7 @@ def compare_samplers(
         raise ArcsurvError("compare_samplers takes neither path= nor sampler=; leave them out.")
     if initial is None:
         raise ArcsurvError("initial must be the number of labels to start with, or their ids.")
-    settings = options | {
+    settings: dict[str, Any] = options | {
         "initial": initial,
         "batch_size": check_count("batch_size", batch_size),
         "test_size": check_number("test_size", test_size, 0, 1, strict=True),
