@@ -65,11 +65,14 @@ class Covariates:
         if isinstance(X, np.ndarray):
             part = X.take(columns, axis=1) if X.flags.c_contiguous else X[:, columns]
         else:
-            part = X[:, columns]
-            if part.shape[0] * len(columns) <= _SMALL_ENOUGH_FOR_DENSE:
-                part = part.toarray()
+            part = X[:, columns].toarray() if self.is_better_dense(len(columns)) else X[:, columns]
         mean, scale, unit = self.mean[columns], self.scale[columns], self.unit[columns]
         return Covariates(part, mean, scale, self.constant[columns], unit, self.lanes)
+
+    def is_better_dense(self, n_columns: int) -> bool:
+        """Whether so many sparse columns are few enough to work on in a dense copy."""
+        small = self.X.shape[0] * n_columns <= _SMALL_ENOUGH_FOR_DENSE
+        return small and not isinstance(self.X, np.ndarray)
 
     @property
     def is_large(self) -> bool:

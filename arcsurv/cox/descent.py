@@ -5,7 +5,7 @@ gradients, so the design is read once an iteration however many there are.
 """
 
 from collections.abc import Callable
-from typing import Any, Protocol
+from typing import Any, Protocol, TypeAlias
 
 import numpy as np
 
@@ -29,8 +29,12 @@ class Majoriser(Protocol):
     ) -> Floats:
         """The next coefficients of the `live` lanes, one row each."""
 
-    def is_stale(self, age: int, progress: float) -> bool:
-        """Whether to build a new one, after `age` steps of which the last left `progress`."""
+    def successor(self, age: int, progress: float) -> "Majorise | None":
+        """What builds a new one, if that pays after `age` steps, the last leaving `progress`."""
+
+
+# From the neighbourhood, and the lanes' lambdas, coefficients and rough solutions.
+Majorise: TypeAlias = Callable[[Neighbourhood, Floats, Floats, Floats], Majoriser]
 
 
 def soft_threshold(beta: Floats, gradient: Floats, curvature: Floats, threshold: Floats) -> Floats:
@@ -44,7 +48,7 @@ def descend(
     lams: Floats,
     start: Points,
     guesses: Floats,
-    majorise: Callable[[Neighbourhood, Floats, Floats, Floats], Majoriser],
+    majorise: Majorise,
     tol: float,
 ) -> tuple[Points, Floats, float, Neighbourhood]:
     """Solve for each lambda from its `start`; give the points, their violations and the mean steps.
@@ -62,13 +66,14 @@ def descend(
     left, excess = _judge(live, start.betas, start.logliks, scores, pulls, *state, tol)
 
     near = Neighbourhood(problem, guesses[len(lams) // 2], tol)
-    majoriser, stale, age, steps, iterations = None, False, 0, 0, 0
-    while left and (majoriser is None or iterations < majoriser.patience):
+    renew: Majorise | None = majorise
+    age = steps = iterations = 0
+    while left:
         live = live[:left]
-        if stale:
+        if renew and iterations:
             near = Neighbourhood(problem, betas[live[left // 2]].copy(), tol)
-        if majoriser is None or stale:
-            majoriser, age = majorise(near, lams[live], betas[live], guesses[live]), 0
+        if renew:
+            majoriser, age = renew(near, lams[live], betas[live], guesses[live]), 0
             history = np.empty((len(lams), majoriser.memory + 1, 2, len(l1)))
             status[:, _REMEMBERED], guesses = 0, betas
         trials = majoriser.minimise(lams, betas, gradients, live, status[:, _VIOLATION].copy())
@@ -80,8 +85,12 @@ def descend(
             logliks, scores = near.scores(trials)
         before, steps, pulls = excess, steps + left, penalty.pull(trials)
         left, excess = _judge(live, trials, logliks, scores, pulls, *state, -1.0 if sketch else tol)
+        if sketch:  # its gradients are not good enough to judge the next step by
+            status[:, _OBJECTIVE] += 3 * _ROUNDING * (1 + abs(status[:, _OBJECTIVE]))
         age, iterations = age + 1, iterations + 1
-        stale = majoriser.is_stale(age, excess / before)
+        if iterations >= majoriser.patience:
+            break
+        renew = majoriser.successor(age, excess / before)
     solved = Points(lams, betas, status[:, _LOGLIK].copy(), gradients)
     return solved, status[:, _VIOLATION], steps / len(lams), near
 

@@ -53,9 +53,10 @@ class Problem:
     def take(self, columns: Ints, n_likely: int) -> "Problem":
         """The problem on a working set of columns."""
         whole = len(columns) == len(self.penalty.l1)
-        if whole and self.penalty.coupling is None:
+        as_it_is = whole and not self.covariates.is_better_dense(len(columns))
+        if as_it_is and self.penalty.coupling is None:
             return self
-        covariates = self.covariates if whole else self.covariates.take(columns)
+        covariates = self.covariates if as_it_is else self.covariates.take(columns)
         return Problem(self.sets, self.offset, covariates, self.penalty.take(columns), n_likely)
 
     def slopes(self, etas: Floats, offset: Floats, centres: Floats) -> tuple[Floats, Floats]:

@@ -17,6 +17,7 @@ from arcsurv.likelihood import PartialLikelihood
 # A block of lambdas grows while they take few steps each, and shrinks when they take many.
 _SHORTEST_BLOCK, _FIRST_BLOCK, _LONGEST_BLOCK = 8, 24, 64
 _FEW_STEPS, _MANY_STEPS = 4.5, 8
+_STRIDE = 0.7  # from one stop to the next, on the way to a distant lambda
 _BASELINE = 3  # lambdas between the two solutions from which the path is extrapolated
 
 
@@ -64,6 +65,12 @@ class Solver:
         betas = np.zeros((len(lams), len(self.problem.penalty.l1)))
         logliks, kkt, done = np.empty(len(lams)), np.empty(len(lams)), 0
         while done < len(lams):
+            if self._is_leap(lams[done]):
+                latest = self._trail.lams[1]
+                steps = np.geomspace(
+                    latest, lams[done], 2 + int(np.log(lams[done] / latest) / np.log(_STRIDE))
+                )
+                self.solve(steps[1:-1])
             block, columns, n_likely = self._screen.choose(
                 self._trail, self._next_block(lams[done:])
             )
@@ -72,6 +79,14 @@ class Solver:
             betas[new, columns], logliks[new], kkt[new] = solved.betas, solved.logliks, violations
             advance(len(violations))
         return Solutions(betas, logliks, kkt)
+
+    def _is_leap(self, lam: float) -> bool:
+        """Whether the way to `lam` needs stops: with many columns, a leap overshoots the support."""
+        l1, sets = self.problem.penalty.l1, self.problem.sets
+        return (
+            lam < _STRIDE**2 * self._trail.lams[1]
+            and 2 * np.count_nonzero(l1) > sets.n_deaths.sum()
+        )
 
     def _next_block(self, lams: Floats) -> Floats:
         block = lams[: int(self._block_size) if len(lams) > 1.4 * self._block_size else None]

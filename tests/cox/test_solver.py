@@ -105,6 +105,15 @@ def test_a_sparse_design_is_never_made_dense():
     assert peak < 8 * 8000 * 5000 / 10
 
 
+@pytest.mark.parametrize("form", [np.asarray, sparse.csc_array])
+def test_columns_too_collinear_for_single_precision_in_many_small_strata(form):
+    data = oracle.simulate(1500, 120, 7, rho=0.99, tied=True, late=True, strata=375)
+    data.X = data.X.cumsum(axis=1)
+    penalty = ElasticNet(1, [0] + [1] * 119)
+    path = oracle.model(data, form(data.X)).fit_path(penalty)
+    assert_optimal(data, penalty, path, every=50)
+
+
 @pytest.mark.parametrize("penalty", PENALTIES[::2], ids=str)
 def test_both_curvatures_reach_the_same_optimum(penalty):
     data = oracle.simulate(90, 6, tied=True, late=True, strata=2, weighted=True, offset=True)

@@ -40,9 +40,8 @@ class GlobalBound:
             targets[:, j] = new
         return targets
 
-    def is_stale(self, age: int, progress: float) -> bool:
-        """Never: the bound holds everywhere."""
-        return False
+    def successor(self, age: int, progress: float) -> None:
+        """None: the bound holds everywhere."""
 
 
 def curvature_bound(problem: Problem, x: Floats) -> float:

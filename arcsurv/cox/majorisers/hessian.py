@@ -6,6 +6,7 @@ import numpy as np
 from scipy.linalg import lapack
 
 from arcsurv.arrays import Floats, Ints
+from arcsurv.cox.descent import Majorise
 from arcsurv.cox.problem import Neighbourhood
 from arcsurv.cox.products import transposed_times
 from arcsurv.jit import kernel
@@ -13,6 +14,7 @@ from arcsurv.jit import kernel
 _MOST_SWEEPS = 200
 _NEARLY = 0.98  # of its threshold: such a column wakes with those that have passed theirs
 _ENOUGH = 0.003  # sweeps stop at this share of a lane's violation
+_DIVERGING = 1e4  # or at this multiple of it, which rounding in the table can bring about
 _WORTH_SINGLE_PRECISION = 3e6  # multiplications
 
 
@@ -31,20 +33,35 @@ class LocalHessian:
         covariates, self._penalty = problem.covariates, problem.penalty
         self._near, self._lam = near, lams[len(lams) // 2]
         self._inverse_scale, self._signs = 1 / covariates.scale, np.sign(betas[0])
-        k = problem.n_likely if not betas[:, problem.n_likely :].any() else betas.shape[1]
+        dense = isinstance(covariates.X, np.ndarray)
+        k = problem.n_likely if dense and not betas[:, problem.n_likely :].any() else betas.shape[1]
         self._dormant, self._stepped = np.arange(k, betas.shape[1]), False
         steady = np.minimum(self._signs * betas[-1], self._signs * guesses[-1]) > 0
         core = (steady | (self._penalty.l1 == 0))[:k]
         self._order, self._n_core = (~core).argsort(kind="stable"), np.count_nonzero(core)
 
-        rough = len(covariates.X) * k * k > _WORTH_SINGLE_PRECISION
+        rough = dense and len(covariates.X) * k * k > _WORTH_SINGLE_PRECISION
+        self._build(rough)
+        if rough and self._is_collinear():
+            self._build(rough=False)
+
+    def _build(self, rough: bool) -> None:
+        covariates, order = self._near.problem.covariates, self._order
         self._X, self._centre = covariates.X, covariates.mean
         if rough and covariates.is_large:
             self._X, self._centre = covariates.single(), np.zeros(len(self._centre), np.float32)
-        hessian = near.likelihood.information(self._X[:, :k], centre=self._centre[:k], rough=rough)
+        X, centre = self._X[:, : len(order)], self._centre[: len(order)]
+        information = self._near.likelihood.information(X, centre=centre, rough=rough)
         self._damping = (1e-6 if rough else 1e-11) * covariates.scale**2
-        while not self._eliminate(self._penalised(hessian[self._order], self._order, self._order)):
+        while not self._eliminate(self._penalised(information[order], order, order)):
             self._damping *= 100
+
+    def _is_collinear(self) -> bool:
+        """Whether the core leaves some column too little variance for single precision."""
+        left, covariates = self._table.diagonal().copy(), self._near.problem.covariates
+        left[: self._n_core] = -1 / left[: self._n_core]
+        least = 100 * self._damping * ~covariates.constant
+        return bool((left < least[self._order]).any())
 
     def _penalised(self, information: Floats, rows: Ints, columns: Ints) -> Floats:
         """The objective's Hessian on `rows` of the information; `columns` end with them."""
@@ -109,9 +126,9 @@ class LocalHessian:
         )  # fmt: skip
         return targets
 
-    def is_stale(self, age: int, progress: float) -> bool:
-        """Whether the descent has slowed so much that a new Hessian pays."""
-        return age >= 15 or (age >= 2 and progress > 0.6)
+    def successor(self, age: int, progress: float) -> Majorise | None:
+        """A new Hessian, once the descent has slowed."""
+        return LocalHessian if age >= 15 or (age >= 2 and progress > 0.6) else None
 
 
 @kernel
@@ -169,7 +186,7 @@ def _minimise_table(
                         worst = max(worst, abs(change) * entries[at] * inverse_scale[j])
                         for other in range(len(slope)):
                             slope[other] += change * entries[other]
-                if worst <= _ENOUGH * violations[lane]:
+                if not _ENOUGH < worst / violations[lane] < _DIVERGING:
                     break
             for at in range(len(outside)):
                 change, entries = target[outside[at]] - beta[outside[at]], table[n_core + at]

@@ -1,12 +1,17 @@
 """A local majoriser that stores no matrix, for sparse designs and thousands of active columns."""
 
+from functools import partial
+
 import numpy as np
+from scipy.sparse import issparse
 
 from arcsurv.arrays import Bools, Floats, Ints
-from arcsurv.cox.descent import soft_threshold
+from arcsurv.cox.descent import Majorise, soft_threshold
+from arcsurv.cox.majorisers.hessian import LocalHessian
 from arcsurv.cox.problem import Neighbourhood
 from arcsurv.cox.products import times, transposed_times
 
+_LARGEST_RESORT = 4000  # columns whose Hessian is formed after all, if products converge slowly
 _MOST_SUPPORTS = 6
 _MOST_STEPS = 40  # on one support
 _ENOUGH = 0.2  # of a lane's violation, and of the residual on one support
@@ -21,17 +26,20 @@ class ImplicitHessian:
 
     patience, memory = 1000, 4
 
-    def __init__(self, near: Neighbourhood, lams: Floats, betas: Floats, guesses: Floats) -> None:
+    def __init__(
+        self, near: Neighbourhood, lams: Floats, betas: Floats, guesses: Floats, spent: int = 0
+    ) -> None:
+        self._products = spent
         problem, self._likelihood = near.problem, near.likelihood
         self._weights = (self._likelihood.slope + problem.sets.flow.observed).clip(0)
         covariates, self._penalty = problem.covariates, problem.penalty
-        self._X, self._scale, self._total = (
-            covariates.single(),
-            covariates.scale,
-            problem.total_weight,
-        )
-        if not isinstance(self._X, np.ndarray):
+        self._X, self._scale = covariates.single(), covariates.scale
+        self._total, flow, sparse = problem.total_weight, problem.sets.flow, issparse(self._X)
+        if sparse:
             self._X = self._X.tocsr()  # rows outnumber the working columns, so scatter over those
+        # With one stratum and no late entry, each row's expected count is a tight bound, and beside
+        # a sparse product it is the better buy.
+        self._bounded = sparse and not len(flow.leaves) and flow.carry[:-2].all()
         spread = covariates.reweighted(self._weights).scale ** 2
         self._diagonal = self._weights.sum() / self._total * spread
         coupling = self._penalty.coupling
@@ -77,9 +85,13 @@ class ImplicitHessian:
             targets[lane] = self._safe_step(lams[[lane]], betas[[lane]], gradients[[lane]])
         return targets
 
-    def is_stale(self, age: int, progress: float) -> bool:
-        """Whether the Hessian is old enough to be worth renewing."""
-        return age >= 10
+    def successor(self, age: int, progress: float) -> Majorise | None:
+        """The matrix itself, once products have cost as much; or new products, once slow."""
+        columns = len(self._scale)
+        if columns <= _LARGEST_RESORT and self._products > 100 + columns / 6:
+            return LocalHessian
+        slow = age >= 10 or (age >= 3 and progress > 0.6)
+        return partial(ImplicitHessian, spent=self._products) if slow else None
 
     def _safe_step(self, lam: Floats, beta: Floats, gradient: Floats) -> Floats:
         """Eq 6 for all coordinates at once, under a curvature large enough to majorise that."""
@@ -93,9 +105,10 @@ class ImplicitHessian:
     def _times(self, lams: Floats, moves: Floats) -> Floats:
         """The Hessian times each row of `moves`."""
         etas = times(self._X, moves)
-        if isinstance(self._X, np.ndarray):
+        self._products += 1
+        if not self._bounded:
             etas = self._likelihood.curvature(etas.T.astype(float, order="C")).T
-        else:  # beside a sparse product, a bound by each row's expected count is the better buy
+        else:
             weights = self._weights.astype(np.float32)
             etas -= (etas @ weights / weights.sum())[:, None]
             etas *= weights
