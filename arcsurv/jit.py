@@ -13,11 +13,11 @@ _FAST_MATH = {"reassoc", "contract", "nsz", "arcp"}
 
 def kernel(function: Callable[..., Any]) -> Any:
     """Compile `function` on first use, releasing the GIL, and cache it where that is possible."""
-    options = {"nogil": True, "fastmath": _FAST_MATH, "error_model": "numpy"}
+    options: Any = {"nogil": True, "fastmath": _FAST_MATH, "error_model": "numpy"}
     try:
-        return njit(cache=True, no_cfunc_wrapper=True, **options)(function)
+        return njit(cache=True, **options)(function)
     except RuntimeError:  # no folder is writable
-        return njit(no_cfunc_wrapper=True, **options)(function)
+        return njit(**options)(function)
 
 
 class _CompilationNotice(event.Listener):
@@ -29,7 +29,7 @@ class _CompilationNotice(event.Listener):
         module = started.data["dispatcher"].py_func.__module__ or ""
         if not self.shown and module.startswith("arcsurv."):
             self.shown = True
-            print("arcsurv: compiling the inner loops, once for this install.", file=sys.stderr)
+            print("arcsurv: compiling inner loops, which are cached if possible.", file=sys.stderr)
 
     def on_end(self, ended: event.Event) -> None:
         """Required by numba's listener interface."""

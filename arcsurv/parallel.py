@@ -42,7 +42,7 @@ def run_jobs(
     if not isinstance(n_jobs, Integral) or n_jobs == 0:
         raise ArcsurvError(f"n_jobs must be a number of workers, or -1 for all, not {n_jobs!r}.")
     answers = []
-    with _blas().limit(limits=1), progress_bar(len(tasks), label, progress) as bar:
+    with one_blas_thread(), progress_bar(len(tasks), label, progress) as bar:
         if n_jobs == 1:
             stream: Any = map(job, tasks)
         else:
@@ -58,8 +58,13 @@ def run_jobs(
 
 def _on_one_thread(job: Callable[[Task], Answer], task: Task) -> Answer:
     # BLAS rounds differently on different numbers of threads.
-    with _blas().limit(limits=1):
+    with one_blas_thread():
         return job(task)
+
+
+def one_blas_thread() -> AbstractContextManager[Any]:
+    """Hold BLAS to one thread for a while."""
+    return _blas().limit(limits=1)
 
 
 @cache

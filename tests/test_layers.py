@@ -10,7 +10,7 @@ import pytest
 import arcsurv
 
 LAYERS = [
-    "exceptions arrays checks jit simd parallel",
+    "exceptions arrays checks numerics jit simd parallel",
     "columns surv tables plotting io",
     "frame formula flow riskset ties likelihood",
     "curves",

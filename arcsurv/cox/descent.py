@@ -77,7 +77,7 @@ def descend(
             history = np.empty((len(lams), majoriser.memory + 1, 2, len(l1)))
             status[:, _REMEMBERED], guesses = 0, betas
         trials = majoriser.minimise(lams, betas, gradients, live, status[:, _VIOLATION].copy())
-        _extrapolate(live, trials, betas, status, history, l1, inverse_scale, age > 0)
+        _extrapolate(live, trials, betas, status, history, l1, inverse_scale)
         sketch = iterations == 0 and left >= 2 * _SKETCH_STRIDE
         if sketch:
             trials, logliks, scores = _sketch(near, lams[live], trials)
@@ -100,11 +100,11 @@ def _sketch(near: Neighbourhood, lams: Floats, trials: Floats) -> tuple[Floats, 
 
     A first step is off by much more than this, so the second loses nothing.
     """
-    picks = np.linspace(0, len(lams) - 1, len(lams) // _SKETCH_STRIDE + 1).round().astype(int)
-    place = np.interp(-lams, -lams[picks], np.arange(len(picks)))
-    shares = (1 - abs(place[:, None] - np.arange(len(picks)))).clip(0)
-    logliks, scores = near.scores(trials[picks])
-    return shares @ trials[picks], shares @ logliks, shares @ scores
+    knots = np.arange(len(lams) // _SKETCH_STRIDE + 1)
+    picks = knots * (len(lams) - 1) // (len(knots) - 1)
+    shares = np.maximum(1 - abs(np.interp(-lams, -lams[picks], knots)[:, None] - knots), 0)
+    logliks, scores = near.scores(trials := trials[picks])
+    return shares @ trials, shares @ logliks, shares @ scores
 
 
 @kernel
@@ -172,7 +172,6 @@ def _extrapolate(
     history: Any,
     l1: Floats,
     inverse_scale: Floats,
-    remember: bool,
 ) -> None:
     """Improve each target by Anderson's method, or shorten the step after one that rose.
 
@@ -185,8 +184,6 @@ def _extrapolate(
         if own[_STRIDE] < 1:
             for j in range(len(beta)):
                 target[j] = beta[j] + own[_STRIDE] * (target[j] - beta[j])
-            continue
-        if not remember:
             continue
         newest = int(own[_REMEMBERED])
         newest = 1 if newest == len(past) else newest

@@ -1,6 +1,7 @@
 """Follow the solution down a list of lambdas: screen, descend, and check every column."""
 
 from collections.abc import Callable
+from contextlib import nullcontext
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -13,10 +14,12 @@ from arcsurv.cox.newton import maximise
 from arcsurv.cox.problem import Points, Problem
 from arcsurv.cox.screening import Screen
 from arcsurv.likelihood import PartialLikelihood
+from arcsurv.parallel import one_blas_thread
 
 # A block of lambdas grows while they take few steps each, and shrinks when they take many.
 _SHORTEST_BLOCK, _FIRST_BLOCK, _LONGEST_BLOCK = 8, 24, 64
 _FEW_STEPS, _MANY_STEPS = 4.5, 8
+_WORTH_THREADS = 2e6  # numbers in the design; below, waking BLAS's threads costs more than it saves
 _STRIDE = 0.7  # from one stop to the next, on the way to a distant lambda
 _BASELINE = 3  # lambdas between the two solutions from which the path is extrapolated
 
@@ -62,6 +65,11 @@ class Solver:
 
     def solve(self, lams: Floats, advance: Callable[[int], object] = int) -> Solutions:
         """Solve for decreasing positive `lams`; `advance` hears how many more are done."""
+        threaded = self.problem.covariates.X.size > _WORTH_THREADS
+        with nullcontext() if threaded else one_blas_thread():
+            return self._solve(lams, advance)
+
+    def _solve(self, lams: Floats, advance: Callable[[int], object]) -> Solutions:
         betas = np.zeros((len(lams), len(self.problem.penalty.l1)))
         logliks, kkt, done = np.empty(len(lams)), np.empty(len(lams)), 0
         while done < len(lams):
@@ -70,7 +78,7 @@ class Solver:
                 steps = np.geomspace(
                     latest, lams[done], 2 + int(np.log(lams[done] / latest) / np.log(_STRIDE))
                 )
-                self.solve(steps[1:-1])
+                self._solve(steps[1:-1], int)
             block, columns, n_likely = self._screen.choose(
                 self._trail, self._next_block(lams[done:])
             )
@@ -81,7 +89,7 @@ class Solver:
         return Solutions(betas, logliks, kkt)
 
     def _is_leap(self, lam: float) -> bool:
-        """Whether the way to `lam` needs stops: with many columns, a leap overshoots the support."""
+        """Whether the way to `lam` needs stops: on wide data, a leap overshoots the support."""
         l1, sets = self.problem.penalty.l1, self.problem.sets
         return (
             lam < _STRIDE**2 * self._trail.lams[1]
@@ -117,4 +125,4 @@ def _starts(trail: Points, lams: Floats) -> tuple[Points, Floats]:
     nearest = len(known) - 1 - abs(wanted[:, None] - known[:0:-1]).argmin(axis=1)
     start, span = trail.rows(nearest), known[0] - known[1]
     ahead = (1 - np.exp(wanted - known[nearest])) * (1 / np.expm1(span) if 1e-3 < span < 9 else 0)
-    return start, start.betas + ahead.clip(0)[:, None] * (trail.betas[1] - trail.betas[0])
+    return start, start.betas + np.maximum(ahead, 0)[:, None] * (trail.betas[1] - trail.betas[0])

@@ -24,7 +24,7 @@ def plot_path(coefficients: pd.DataFrame, ax: Any = None) -> Any:
     for number, j in enumerate(ranked[:_NAMED]):
         ax.plot(lams, values[:, j], label=literal(table.columns[j]), **line_style(number))
     ax.axhline(0, **GUIDE)
-    ax.set(xscale="log", xlabel=r"$\lambda$", ylabel="Standardised coefficient")
+    _label_axes(ax, lams, "Standardised coefficient")
     if len(ranked):
         ax.legend(frameon=False, loc="center left", bbox_to_anchor=(1, 0.5))
     return ax
@@ -40,7 +40,7 @@ def plot_cross_validation(
     ax.fill_between(lams, mean - se, mean + se, color=line.get_color(), alpha=0.2, linewidth=0)
     ax.axvline(lam_min, **GUIDE, label=f"best: {lam_min:.3g}")
     ax.axvline(lam_1se, **(GUIDE | {"linestyle": ":"}), label=f"within 1 se: {lam_1se:.3g}")
-    ax.set(xscale="log", xlabel=r"$\lambda$", ylabel=f"Held-out {scoring}")
+    _label_axes(ax, lams, f"Held-out {scoring}")
     ax.legend(frameon=False)
     marked = np.unique(np.linspace(0, len(lams) - 1, 8).round().astype(int))
     top = ax.secondary_xaxis("top")
@@ -48,3 +48,13 @@ def plot_cross_validation(
     top.set_xticks([], minor=True)
     top.set_xlabel("Non-zero coefficients")
     return ax
+
+
+def _label_axes(ax: Any, lams: Any, ylabel: str) -> None:
+    from matplotlib.ticker import LogLocator, NullFormatter
+
+    ax.set(xscale="log", xlabel=r"$\lambda$", ylabel=ylabel)
+    short = len(lams) and lams.max() < 300 * lams.min()
+    ax.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if short else (1,)))
+    ax.xaxis.set_major_formatter("{x:g}")
+    ax.xaxis.set_minor_formatter(NullFormatter())
