@@ -1,6 +1,7 @@
 """A lower layer never imports a higher one; docs/architecture.md has the reasons."""
 
 import ast
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -43,6 +44,18 @@ def test_imports_go_one_way():
         if LAYER[path[1]] > LAYER[file.relative_to(ROOT).parts[0].removesuffix(".py")]
     ]
     assert upward == []
+
+
+def test_no_kernel_returns_an_array():
+    """numba runs Python code to hand one over, where Ctrl-C would become a SystemError."""
+    kernels = {
+        f"{file.name}: {node.name}": ast.unparse(node.returns)
+        for file in ROOT.rglob("*.py")
+        for node in ast.walk(ast.parse(file.read_text(encoding="utf-8")))
+        if isinstance(node, ast.FunctionDef) and "kernel" in map(ast.unparse, node.decorator_list)
+    }
+    assert len(kernels) > 10
+    assert not {name for name, kind in kernels.items() if re.search("Floats|Ints|Bools|Any", kind)}
 
 
 @pytest.mark.parametrize("name", arcsurv.__all__)

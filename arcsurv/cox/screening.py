@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from arcsurv.arrays import Bools, Floats, Ints
+from arcsurv.arrays import Floats, Ints
 from arcsurv.cox.problem import Neighbourhood, Points, Problem
 from arcsurv.cox.products import LANES, transposed_times
 from arcsurv.jit import kernel
@@ -31,10 +31,10 @@ class Screen:
         n, p = self._problem.covariates.X.shape
         if n * p <= _TOO_SMALL_TO_SCREEN:
             return lams, np.arange(p), p
-        likely, possible = (
-            _entries(trail.lams, trail.betas, trail.gradients, self._l1, self._lacking, caution)
-            for caution in (_LIKELY, _POSSIBLE)
-        )
+        likely, possible = np.empty((2, p))
+        for caution, entries in ((_LIKELY, likely), (_POSSIBLE, possible)):
+            _forecast(trail.lams, trail.betas, trail.gradients, self._l1, caution, entries)
+            entries[self._lacking] = np.inf
         certain = np.count_nonzero(likely == np.inf)
         room = max(_ROOM_PER_ACTIVE * certain, _ROOM, p / 8 * self._sparse)
         fitting = np.count_nonzero(lams >= _nth_largest(likely, certain + room))
@@ -81,14 +81,13 @@ def _nth_largest(values: Floats, n: float) -> float:
 
 
 @kernel
-def _entries(
-    lams: Floats, betas: Floats, gradients: Floats, l1: Floats, lacking: Bools, caution: float
-) -> Floats:
-    """The lambda at which each column enters, if its gradient keeps its course or does worse.
+def _forecast(
+    lams: Floats, betas: Floats, gradients: Floats, l1: Floats, caution: float, entries: Floats
+) -> None:
+    """Fill in the lambda at which each column enters, if its gradient keeps its course or worse.
 
     A `caution` of 1 with no drift is the strong rule. Columns that are needed get infinity.
     """
-    entries = np.empty(len(l1))
     last = len(lams) - 1
     lam = lams[last]
     rate = 1 / (lams[0] - lam) if lams[0] > lam else 0.0
@@ -98,14 +97,11 @@ def _entries(
         upper = (lam * l1[j] - gradient) / max(closing + drift, 1e-300)
         lower = (lam * l1[j] + gradient) / max(closing - drift, 1e-300)
         entries[j] = (
-            np.inf
-            if lacking[j] or l1[j] == 0
-            else (lam - max(min(upper, lower), -lam)) * (1 + caution / 30)
+            np.inf if l1[j] == 0 else (lam - max(min(upper, lower), -lam)) * (1 + caution / 30)
         )
     for point in range(1, len(lams)):
         for j in range(len(l1)):
             entries[j] = np.inf if betas[point, j] else entries[j]
-    return entries
 
 
 @kernel
