@@ -9,6 +9,7 @@ import pandas as pd
 from scipy import sparse
 
 from arcsurv.active.events import Answers
+from arcsurv.active.ids import as_ids, by_id, checked_ids
 from arcsurv.arrays import Ints
 from arcsurv.columns import shared_index
 from arcsurv.exceptions import ArcsurvError, first_few
@@ -29,15 +30,13 @@ class Cohort:
     table: pd.DataFrame  # by id, every row; only the outcome, if the covariates are a bare matrix
     asked: list[str]  # the outcome's columns that a label fills in
     proxy: Surv | None
+    known: Answers  # the outcomes that came with the data, in view or hidden
     sources: dict[str, Any]  # the user's values that the study rests on, by name
     proxy_outcome: Outcome | None = None
     id_is_column: bool = False
 
     def __post_init__(self) -> None:
         self.ids = self.frame.index
-        self.known = Answers.unknown(len(self.ids), self.outcome.columns)  # in view or hidden
-        if self.outcome.event_code is not None:
-            self.known = read_answers(self.outcome, self.table)[self.frame.positions]
 
     @classmethod
     def from_formula(
@@ -60,9 +59,14 @@ class Cohort:
         asked = _asked(outcome, covariates, table)
         used = [*covariates, *_clusters(formula), *coded]
         used += [n for n in outcome.columns if n not in asked or outcome.event_code is not None]
+        known = _known(outcome, table, frame)
+        if outcome.event_code is None and _has_twos(outcome, table):
+            outcome.event_code = 2
+            frame.design.notes.append(f"{outcome.status_column} came coded 1/2: 2 is an event.")
+            used.append(outcome.status_column)
         sources = {name: table[name] for name in used}
         proxy = _checked_proxy(proxy, frame)
-        return cls(frame, outcome, table, asked, proxy, sources, stand_in, id is not None)
+        return cls(frame, outcome, table, asked, proxy, known, sources, stand_in, id is not None)
 
     @classmethod
     def from_arrays(
@@ -70,7 +74,7 @@ class Cohort:
     ) -> "Cohort":
         """Read a matrix, which is not copied. Its labels have the columns time and status."""
         frame = frame_from_arrays(None, X, **beside)
-        index = _checked_ids(frame.source_index if ids is None else ids)
+        index = checked_ids(frame.source_index if ids is None else ids)
         _check_rows("ids", index, frame)
         names = ["time", "status"]
         table, event_code = pd.DataFrame(index=index), None
@@ -78,8 +82,8 @@ class Cohort:
             _check_outcome("y", y, frame)
             shared_index({"y": y}, frame.source_index if is_table(X) else None)
             names = names if y.start is None else ["start", "stop", "status"]
-            table = outcome_table(y, names, y.event_code).set_axis(index)
-            event_code = None if y.missing.all() else y.event_code
+            table = _outcome_table(y, names, y.event_code).set_axis(index)
+            event_code = None if y.missing.all() and y.event_code == 1 else y.event_code
         outcome = Outcome.from_text(f"Surv({', '.join(names)})")
         outcome.event_code = event_code
         frame, proxy = replace(frame, source_index=index), _checked_proxy(proxy, frame)
@@ -87,11 +91,11 @@ class Cohort:
             name: getattr(frame, name) for name in beside if beside[name] is not None
         }
         if proxy is not None:
-            sources["proxy"] = outcome_table(proxy, ["start", "stop", "status"], 1).astype(float)
+            sources["proxy"] = _outcome_table(proxy, ["start", "stop", "status"], 1).astype(float)
         if is_table(X):
             covariates = by_id(X, None).set_axis(index).drop(columns=names, errors="ignore")
             table = pd.concat([covariates, table], axis=1)
-        cohort = cls(frame, outcome, table, names, proxy, sources)
+        cohort = cls(frame, outcome, table, names, proxy, _known(outcome, table, frame), sources)
         cohort._share_coding()
         return cohort
 
@@ -104,12 +108,7 @@ class Cohort:
 
     def rows_of(self, ids: Any) -> Ints:
         """The rows with these ids."""
-        if isinstance(ids, pd.DataFrame):
-            ids = ids.index
-        wanted = ids if isinstance(ids, pd.Index) else pd.Index(_as_list(ids), tupleize_cols=False)
-        if wanted.has_duplicates:
-            repeated = first_few(wanted[wanted.duplicated()].unique())
-            raise ArcsurvError(f"The ids {repeated} are given more than once. Give each once.")
+        wanted = as_ids(ids)
         rows = self.ids.get_indexer(wanted)
         if len(absent := wanted[rows < 0]):
             left_out = absent.isin(self.frame.source_index).all()
@@ -154,7 +153,8 @@ class Cohort:
         filled = table[self.asked].notna().to_numpy().any(axis=1)
         if not filled.any():
             return rows, Answers.unknown(len(rows), self.outcome.columns)
-        answers = read_answers(self.outcome.settled_by(table), table)
+        table = table.assign(**{self.outcome.status_column: self._in_own_coding(table)})
+        answers = _read_answers(self.outcome.settled_by(table), table)
         if len(halves := table.index[filled & ~answers.known]):
             raise ArcsurvError(
                 f"The labels of {first_few(halves)} are half an outcome. Give all of "
@@ -168,6 +168,21 @@ class Cohort:
             self.outcome = self.outcome.settled_by(answers.fields)
             self.frame.design.notes += self.outcome.notes
             self._share_coding()
+
+    def _in_own_coding(self, labels: pd.DataFrame) -> pd.Series:
+        """The status, with event/censored and True/False put as the data would have them.
+
+        Under ``status == 2`` they would otherwise all be read as censored.
+        """
+        status = labels[self.outcome.status_column]
+        if status.dtype.kind in "iuf":
+            return status
+        censored, event = self.outcome.status_value(False), self.outcome.status_value(True)
+        own = {"event": event, "censored": censored}
+        if {censored, event} != {0, 1}:  # else True is a 1, whichever that means
+            own |= {"true": event, "false": censored}
+        own |= {code.casefold(): code for code in (censored, event) if isinstance(code, str)}
+        return pd.Series([own.get(str(v).strip().casefold(), v) for v in status], status.index)
 
     def _share_coding(self) -> None:
         """The results read new data as the study reads its labels."""
@@ -185,27 +200,33 @@ class Cohort:
                 f"The labels must be {self.outcome.text} for each of the {len(pending):,} pending "
                 "rows in their order, or a DataFrame indexed by id with those columns."
             )
-        table = outcome_table(y.under_one_two() if code == 2 else y, names, code)
+        table = _outcome_table(y.under_one_two() if code == 2 else y, names, code)
         return table.set_axis(self.ids[pending] if y.index is None else y.index)
 
 
-def by_id(data: Any, id: Any) -> pd.DataFrame:
-    """The user's table with its ids as the index, and text for the names of its columns."""
-    table = as_dataframe(data).rename(columns=str)
-    if id is not None and str(id) not in table and table.index.name == id:
-        id = None
-    if id is not None:
-        Table(table).require([str(id)])
-    table.index = _checked_ids(table.index if id is None else table[str(id)])
-    return table
+def _parts(outcome: Outcome) -> list[Any]:
+    """The expressions for the times, then the status."""
+    call: Any = parse_expression(outcome.text)
+    return arrange(
+        call.args, {key: part for key, part in dict(call.named).items() if key != "type"}
+    )
+
+
+def _known(outcome: Outcome, table: pd.DataFrame, frame: Frame) -> Answers:
+    if outcome.event_code is None:
+        return Answers.unknown(len(frame), outcome.columns)
+    return _read_answers(outcome, table)[frame.positions]
+
+
+def _has_twos(outcome: Outcome, table: pd.DataFrame) -> bool:
+    """Whether the status shows the 1/2 coding, as it can before any time is known."""
+    status = _parts(outcome)[-1]
+    return isinstance(status, str) and status in table and bool(table[status].isin([2]).any())
 
 
 def _asked(outcome: Outcome, covariates: list[str], table: pd.DataFrame) -> list[str]:
     """The outcome's columns, less a time such as the entry's that is known for every row."""
-    call: Any = parse_expression(outcome.text)
-    stop = arrange(
-        call.args, {key: part for key, part in dict(call.named).items() if key != "type"}
-    )[-2]
+    stop = _parts(outcome)[-2]
     if outcome.status_column in covariates or set(columns_in(stop)) <= set(covariates):
         raise ArcsurvError(
             f"The right side of the formula uses the outcome, {outcome.text}, and so would give "
@@ -223,7 +244,7 @@ def _clusters(formula: str) -> list[str]:
     )
 
 
-def read_answers(outcome: Outcome, table: pd.DataFrame) -> Answers:
+def _read_answers(outcome: Outcome, table: pd.DataFrame) -> Answers:
     """The outcomes of a table's rows, each read apart from the others."""
     y = outcome.read(table).unmerged()
     start = np.full(len(y), np.nan) if y.start is None else y.start
@@ -231,32 +252,11 @@ def read_answers(outcome: Outcome, table: pd.DataFrame) -> Answers:
     return Answers(np.column_stack([start, y.stop, y.event]), fields)
 
 
-def outcome_table(y: Surv, names: list[str], event_code: int) -> pd.DataFrame:
+def _outcome_table(y: Surv, names: list[str], event_code: int) -> pd.DataFrame:
     """A Surv as columns, with gaps where it has no outcome."""
     y = y.unmerged()
     status = np.where(y.missing, np.nan, y.event + event_code - 1)
     return pd.DataFrame(dict(zip(names[::-1], [status, y.stop, y.start])))[names]
-
-
-def _as_list(ids: Any) -> list[Any]:
-    return list(ids) if pd.api.types.is_list_like(ids) else [ids]
-
-
-def _checked_ids(values: Any) -> pd.Index:
-    ids = values if isinstance(values, pd.Index) else pd.Index(values)
-    remedy = "Name a column that identifies each row with id=, or reset the index."
-    if isinstance(ids, pd.MultiIndex):
-        raise ArcsurvError(f"The index has several levels, and an id must be one value. {remedy}")
-    if isinstance(ids, pd.CategoricalIndex):
-        ids = pd.Index(ids.to_numpy(), name=ids.name)
-    if ids.hasnans:
-        rows = first_few(np.flatnonzero(ids.isna()))
-        raise ArcsurvError(f"The id has gaps, at positions {rows}. {remedy}")
-    spelled = ids.map(str) if ids.inferred_type.startswith("mixed") else ids  # 7 and "7"
-    if not spelled.is_unique:
-        repeated = first_few(spelled[spelled.duplicated()].unique())
-        raise ArcsurvError(f"The ids {repeated} belong to more than one row each. {remedy}")
-    return ids
 
 
 def _check_rows(name: str, values: Any, frame: Frame) -> None:

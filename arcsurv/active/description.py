@@ -9,17 +9,16 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from arcsurv.active.cohort import Cohort, by_id
-from arcsurv.active.log import plain_ids
+from arcsurv.active.cohort import Cohort
+from arcsurv.active.ids import by_id, plain_ids
 from arcsurv.active.samplers import SAMPLERS, Sampler, sampler_from, sampler_name
 from arcsurv.active.settings import Settings
+from arcsurv.active.standardised import CHUNK_CELLS, spans
 from arcsurv.columns import Factor, read_column
 from arcsurv.cox.penalties import ElasticNet, KernelElasticNet, as_penalty
 from arcsurv.exceptions import ArcsurvError, first_few
 from arcsurv.formula import Design, Outcome
 from arcsurv.formula.syntax import parse_expression
-
-_CHUNK_CELLS = 2**18
 
 
 def describe(cohort: Cohort, settings: Settings) -> dict[str, Any]:
@@ -139,9 +138,8 @@ def _canonical(values: Any) -> Iterator[bytes]:
         values = values.to_numpy()
     if np.ndim(values) == 2:
         values = np.asarray(values)
-        step = max(1, _CHUNK_CELLS // max(1, values.shape[1]))
-        for at in range(0, len(values), step):
-            yield from _canonical(values[at : at + step].ravel())
+        for rows in spans(len(values), CHUNK_CELLS // max(1, values.shape[1])):
+            yield from _canonical(values[rows].ravel())
         return
     column = read_column(values, str(getattr(values, "name", "A column")))
     if isinstance(column, Factor):

@@ -10,14 +10,13 @@ from scipy import sparse
 from arcsurv.active.events import Answers
 from arcsurv.active.learner import Learner
 from arcsurv.active.ledger import Ledger
+from arcsurv.active.standardised import CHUNK_CELLS, spans
 from arcsurv.arrays import Floats, Ints
 from arcsurv.cox.results import CoxResults
 from arcsurv.exceptions import ArcsurvError
 from arcsurv.frame import Frame
 from arcsurv.metrics import rmse
 from arcsurv.metrics.harrell import harrell_c
-
-_CHUNK_CELLS = 2**20
 
 
 class History:
@@ -90,7 +89,7 @@ class History:
     def _score(self, fit: CoxResults | None) -> tuple[float, float, float]:
         if fit is None or self._test is None:
             return np.nan if fit is None else fit.lam, np.nan, np.nan
-        eta = self._test.offset + linear_predictor(self.learner.frame, self._test_rows, fit.beta)
+        eta = self._test.offset + _linear_predictor(self.learner.frame, self._test_rows, fit.beta)
         test = replace(self._test, offset=eta)
         concordance = float(harrell_c(test.y, eta[:, None], test.weights, test.strata)[0])
         try:
@@ -100,9 +99,9 @@ class History:
         return fit.lam, concordance, error
 
 
-def linear_predictor(frame: Frame, rows: Ints, beta: Floats) -> Floats:
-    """X beta for some rows, a few megabytes of X at a time."""
+def _linear_predictor(frame: Frame, rows: Ints, beta: Floats) -> Floats:
+    """X beta for some rows, a megabyte of X at a time."""
     if sparse.issparse(frame.X):
         return (frame.X @ beta)[rows]
-    step = max(1, _CHUNK_CELLS // max(1, len(beta)))
-    return np.concatenate([frame.X[rows[i : i + step]] @ beta for i in range(0, len(rows), step)])
+    parts = spans(len(rows), CHUNK_CELLS // max(1, len(beta)))
+    return np.concatenate([frame.X[rows[part]] @ beta for part in parts])

@@ -129,6 +129,14 @@ class Ledger:
             chosen=(asked_in == 0) & self.chosen,
         )
 
+    def given_by(self, source: str) -> Floats:
+        """The outcome that one source, such as a sheet, last gave each row; NaN for none."""
+        values = np.full_like(self.values, np.nan)
+        for event in self.events:
+            if event.source == source and event.answers is not None:
+                values[event.rows] = event.answers.values
+        return values
+
     def test_probability(self) -> Floats:
         """Each row's chance of a label, were it a test row: those are drawn at random."""
         chosen = (self.asked_in == 0) & self.chosen

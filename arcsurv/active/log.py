@@ -14,6 +14,7 @@ import numpy as np
 import pandas as pd
 
 from arcsurv.active.events import SKIP_REASONS, Answers, Event
+from arcsurv.active.ids import plain_ids
 from arcsurv.active.ledger import Ledger
 from arcsurv.arrays import Bools, Floats
 from arcsurv.exceptions import ArcsurvError
@@ -60,7 +61,7 @@ class Log:
     @classmethod
     def create(cls, path: PathLike, study: dict[str, Any], ledger: Ledger, ids: pd.Index) -> "Log":
         """Write a new file, whole or not at all, with the ledger's first event."""
-        log = cls(refuse_existing(path), secrets.token_hex(16))
+        log = cls(_new_path(path), secrets.token_hex(16))
         study = study | {"token": log.token, "test": np.flatnonzero(ledger.is_test).tolist()}
         with replacing(log.path) as draft:
             with _connected(draft, f"Cannot write {path}", "Nothing was created.") as database:
@@ -152,7 +153,7 @@ def read_labels(path: PathLike) -> pd.DataFrame:
     return ledger.table(ids, study["outcome"])
 
 
-def refuse_existing(path: PathLike) -> Path:
+def _new_path(path: PathLike) -> Path:
     """The full path of a file that does not exist yet."""
     target = as_path(path).resolve()
     if target.exists():
@@ -161,13 +162,6 @@ def refuse_existing(path: PathLike) -> Path:
             "ActiveSession.open(path, data), or choose another path."
         )
     return target
-
-
-def plain_ids(ids: pd.Index) -> list[Any]:
-    """Ids as the file holds them: integers as they are, and any other kind as text."""
-    if ids.dtype.kind == "i":
-        return ids.tolist()
-    return [key if type(key) is int and abs(key) < 2**63 else str(key) for key in ids.tolist()]
 
 
 @contextmanager

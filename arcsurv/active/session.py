@@ -178,8 +178,9 @@ class ActiveSession:
         Parameters
         ----------
         labels : DataFrame
-            Indexed by id, with the outcome's columns in the data's own coding. A blank row stays
-            pending. A study made from arrays also takes a `Surv` of the pending rows.
+            Indexed by id, with the outcome's columns. The status is in the data's own coding, or
+            "event" and "censored". A blank row stays pending. A study made from arrays also takes
+            a `Surv` of the pending rows.
         """
         study = self._study
         study.record(steps.label(study.ledger, study.cohort, labels)[0])

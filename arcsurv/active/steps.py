@@ -9,7 +9,7 @@ from arcsurv.active.cohort import Cohort
 from arcsurv.active.events import BATCH, SIMULATION, SKIP_REASONS, Answers, Event
 from arcsurv.active.learner import Learner
 from arcsurv.active.ledger import DEFERRED, INELIGIBLE, LABELLED, STATES, Ledger
-from arcsurv.arrays import Bools, Ints
+from arcsurv.arrays import Bools, Floats, Ints
 from arcsurv.checks import check_choice
 from arcsurv.cox.results import CoxResults
 from arcsurv.exceptions import ArcsurvError, first_few
@@ -48,10 +48,16 @@ def label(
     """Those of the labels that are new or differ from the ones held."""
     rows, answers = cohort.read_labels(labels, ledger.pending)
     known, state = answers.known, ledger.state[rows]
-    never_asked = known & (ledger.asked_in[rows] < 0)
-    _refuse(cohort, rows, never_asked, "were never asked for. Label the rows that query() gives")
-    # A spreadsheet keeps 15 digits.
-    same = np.isclose(answers.values, ledger.values[rows], 1e-14, 0, equal_nan=True).all(axis=1)
+    _refuse(
+        cohort,
+        rows,
+        known & (ledger.asked_in[rows] < 0),
+        "were never asked for, and rows picked by hand would bias the fit. Label the rows that "
+        "query() gives, under its ids",
+    )
+    same = _same(answers.values, ledger.values[rows])
+    if sheet:  # the same sheet again does not undo a correction that was made elsewhere
+        same |= _same(answers.values, ledger.given_by(sheet)[rows])
     # An old sheet, imported again, does not bring back a row that has since proved ineligible.
     held = known & ((state == LABELLED) | ((state == INELIGIBLE) & same & bool(sheet)))
     groups = (known & ~held, held & ~same, held & same, ~known)
@@ -78,6 +84,11 @@ def simulated(rows: Ints, hidden: Answers) -> list[Event]:
         Event("label", rows[known], hidden[known], source=SIMULATION),
         Event("unanswerable", rows[~known], source=SIMULATION),
     ]
+
+
+def _same(values: Floats, others: Floats) -> Bools:
+    """Which outcomes agree to the 15 digits that a spreadsheet keeps."""
+    return np.asarray(np.isclose(values, others, 1e-14, 0, equal_nan=True).all(axis=1))
 
 
 def _refuse(cohort: Cohort, rows: Ints, at_fault: Bools, fault: str) -> None:

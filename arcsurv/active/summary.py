@@ -13,6 +13,7 @@ from arcsurv.cox.results import CoxResults
 from arcsurv.tables import Summary
 
 WORTHWHILE_GAIN = 0.005  # in concordance
+FEWEST_FOR_ADVICE = 150  # labels; with fewer, the estimate of the gain can be far out
 _ROUNDS_SHOWN = 8
 
 
@@ -52,8 +53,13 @@ def _advice(fit: CoxResults | None, left: int) -> str:
         return "The pool is empty: there are no more labels to be had, so the study can stop."
     if fit is None:
         return "The labels hold too few events to fit. Go on: batches are random until they do."
+    if fit.nobs < FEWEST_FOR_ADVICE:
+        return (
+            f"With under {FEWEST_FOR_ADVICE} labels the gain from more cannot be estimated well, "
+            "but at this size more labels usually pay. When to stop is your decision."
+        )
     more = min(left, int(fit.nobs))
-    gain = expected_gain(fit, 1 + more / fit.nobs)
+    gain = _expected_gain(fit, 1 + more / fit.nobs)
     if gain is None:
         return "The fit shows no clear signal yet, so it is too early to stop: more labels may pay."
     verdict = (
@@ -67,7 +73,7 @@ def _advice(fit: CoxResults | None, left: int) -> str:
     )
 
 
-def expected_gain(fit: CoxResults, growth: float) -> float | None:
+def _expected_gain(fit: CoxResults, growth: float) -> float | None:
     """The rise in concordance from `growth` times the labels, or None without a clear signal.
 
     The likelihood ratio is signal, which grows with the labels, plus noise, which does not. The

@@ -52,6 +52,12 @@ def test_a_study_resumes_with_the_same_batch_and_the_same_future(path, options):
     assert_frame_equal(resumed.history, whole.history, check_exact=True)
 
 
+def test_ids_that_are_floats_stay_floats(tmp_path):
+    data = cohort().set_axis([row / 2 for row in range(120)])
+    session = simulation(data, path=tmp_path / "study.db")
+    assert list(read_labels(tmp_path / "study.db").index) == list(session.train)
+
+
 def test_the_coding_is_resumed_and_the_data_may_have_gained_the_labels(path):
     data = DATA.assign(status=DATA["status"] + 1)
     session = review(data, path=path).run(3, expert(data))

@@ -198,6 +198,33 @@ def test_outcomes_of_every_form(left, recode):
         assert session.results.evaluate(data)["concordance"] > 0.6
 
 
+@pytest.mark.parametrize("typed", [[True, False], ["event", " Censored"]])
+@pytest.mark.parametrize(
+    ("status", "codes"),
+    [
+        ("status", [0, 1]),
+        ("status", [1, 2]),
+        ("status == 2", [0, 2]),
+        ("status == 'd'", ["a", "d"]),
+    ],
+)
+def test_words_and_booleans_are_taught_under_any_coding(status, codes, typed):
+    data = DATA.assign(status=DATA["status"].map(dict(enumerate(codes))))
+    session = simulation(data, f"Surv(time, {status}) ~ a", initial=0)
+    session.teach(session.query(2).assign(time=5, status=typed))
+    assert session.labels["status"].tolist() == codes[::-1]
+    assert session.history["n_events"].tolist() == [0, 1]
+
+
+def test_a_status_without_times_settles_the_coding(tmp_path):
+    data, path = DATA.drop(columns="time").assign(status=DATA["status"] + 1), tmp_path / "study.db"
+    simulation(data, initial=None, path=path)
+    y = Surv(np.full(len(data), np.nan), data["status"].to_numpy())
+    for session in ActiveSession.open(path, data), ActiveSession(y, data[["a"]].to_numpy()):
+        session.teach(session.query(3).assign(time=5, status=1))
+        assert session.history.loc[1, ["n_labelled", "n_events"]].tolist() == [3, 0]
+
+
 def test_a_later_batch_of_ones_keeps_the_one_two_coding():
     session = review(DATA, batch_size=2)
     for statuses in [1, 2], [1, 1]:
@@ -257,8 +284,11 @@ def test_a_pool_on_disk_is_not_copied_even_for_its_test_rows(tmp_path):
 def test_advice_turns_as_the_labels_grow():
     data = cohort(1500, effect=0.4)
     assert "too early to stop" in words(
-        simulation(data.assign(a=0, b=data["b"].values[::-1])).summary()
+        simulation(data.assign(a=0, b=data["b"].values[::-1]), initial=150).summary()
     )
+    few = words(simulation(cohort(1500), initial=149).summary())
+    assert "cannot be estimated well" in few
+    assert "pay little" not in few
     assert "pay little" in words(simulation(data, initial=700).summary())
     noise = pd.DataFrame(np.random.default_rng(0).normal(size=(1500, 20)), data.index)
     wide = simulation(data.join(noise), "Surv(time, status) ~ .", initial=250)

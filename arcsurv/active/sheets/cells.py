@@ -85,6 +85,9 @@ def read_status(cell: Any, own_words: dict[str, bool], zero_one: bool) -> bool:
     text = tidy(cell)
     usual = _STATUSES.get(text.removesuffix("."))
     meanings = {meaning for meaning in (usual, own_words.get(text)) if meaning is not None}
+    contrary = any(_STATUSES.get(word, event) != event for word, event in own_words.items())
+    if contrary and usual is not None and text not in ("event", "censored"):
+        meanings = {False, True}  # yes, under `alive == "no"`
     if zero_one and re.fullmatch(r"[01]([.,]0*)?", text):
         return text[0] == "1"
     if len(meanings) == 1:

@@ -11,6 +11,7 @@ import pandas as pd
 from arcsurv.active import steps
 from arcsurv.active.cohort import Cohort
 from arcsurv.active.events import SHEET
+from arcsurv.active.ids import as_list
 from arcsurv.active.ledger import Ledger
 from arcsurv.active.sheets.files import is_workbook, write_csv, write_workbook
 from arcsurv.active.sheets.importing import NoLabelSheet, kind_of, read_sheet
@@ -33,11 +34,11 @@ _RULES = {
 }
 
 
-def export_sheet(study: Study, path: PathLike, columns: Sequence[str]) -> None:
+def export_sheet(study: Study, path: PathLike, columns: Sequence[str] | None) -> None:
     """Write the pending batch, drawing one only once the arguments have proved sound."""
     cohort, ledger = study.cohort, study.ledger
     workbook, kinds = is_workbook(path), [kind_of(cohort, name) for name in cohort.asked]
-    shown = _shown(cohort, [columns] if isinstance(columns, str) else list(map(str, columns)))
+    shown = _shown(cohort, [] if columns is None else list(map(str, as_list(columns))))
     _keep_answers(path, cohort, ledger)
     pending = study.ask(None)
     rng = np.random.default_rng([study.settings.seed, SHEET, ledger.round])
@@ -80,7 +81,7 @@ def _keep_answers(path: PathLike, cohort: Cohort, ledger: Ledger) -> None:
         return
     try:
         labels = read_sheet(path, cohort, ledger, None, None)
-        counts = steps.label(ledger, cohort, labels, str(path))[1]
+        counts = steps.label(ledger, cohort, labels, as_path(path).name)[1]
         if counts.new + counts.corrected == 0:
             return
     except NoLabelSheet:

@@ -20,7 +20,7 @@ MAX_SHEET_BYTES = 20 * 2**20
 MAX_UNPACKED_BYTES = 50 * 2**20
 MAX_CELLS = 5_000_000
 
-_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252", "latin_1"]
+_ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n", " ", "'")
 # What XML cannot hold or would alter, and text that looks like the escape for it.
 _NOT_XML = re.compile("[\x00-\x08\x0b-\x1f\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4}_)")
@@ -28,7 +28,7 @@ _LONGEST_CELL = 32_767
 
 
 @dataclass(frozen=True)
-class Table:
+class Grid:
     """One worksheet, or a text file as one `delimiter` splits it."""
 
     rows: list[Sequence[Any]]
@@ -107,7 +107,7 @@ def _put(cell: Any, value: Any) -> Any:
 
 def read_tables(
     path: PathLike, is_header: Callable[[Sequence[Any]], bool], encoding: str | None
-) -> list[Table]:
+) -> list[Grid]:
     """The file's tables that have a header row."""
     source, workbook = as_path(path), is_workbook(path)
     try:
@@ -127,29 +127,36 @@ def read_tables(
 
 def _splits(
     path: Path, is_header: Callable[[Sequence[Any]], bool], encoding: str | None
-) -> Iterator[Table]:
+) -> Iterator[Grid]:
     """The text, split by the first delimiter that gives a header."""
-    from charset_normalizer import from_bytes
+    from chardet import detect
 
-    allowed = [encoding] if encoding else _ENCODINGS
-    text = from_bytes(path.read_bytes(), cp_isolation=allowed, threshold=10.0).best()
-    if text is None:
-        raise ArcsurvError(f"{path} is not text in a usual encoding. Name it with encoding=.")
+    data = path.read_bytes()
+    encoding = (
+        encoding
+        or detect(data, include_encodings=_ENCODINGS, max_bytes=MAX_SHEET_BYTES)["encoding"]
+    )
+    try:  # chardet names no encoding for text with many control characters
+        text = data.decode(encoding or "utf-8")
+    except (UnicodeError, LookupError) as error:
+        raise ArcsurvError(
+            f"Cannot read {path} as text ({error}). Name its encoding with encoding=."
+        ) from error
     for delimiter in ",;\t|":
         split = partial(csv.reader, delimiter=delimiter, skipinitialspace=True)
-        if any(map(is_header, split(io.StringIO(str(text), newline="")))):
+        if any(map(is_header, split(io.StringIO(text, newline="")))):
             rows: list[Sequence[Any]] = []
             try:  # strictly, or an unclosed quote would swallow the rows below it
-                rows.extend(split(io.StringIO(str(text), newline=""), strict=True))
+                rows.extend(split(io.StringIO(text, newline=""), strict=True))
             except csv.Error as error:
                 raise ArcsurvError(
                     f"Row {len(rows) + 1} of {path} has a stray quotation mark. Remove it."
                 ) from error
-            yield Table(rows, delimiter)
+            yield Grid(rows, delimiter)
             return
 
 
-def _worksheets(path: Path) -> Iterator[Table]:
+def _worksheets(path: Path) -> Iterator[Grid]:
     from openpyxl import load_workbook
 
     with path.open("rb") as file, warnings.catch_warnings():
@@ -165,7 +172,7 @@ def _worksheets(path: Path) -> Iterator[Table]:
                 cells += max(1, len(row))
                 _check_limit(path, cells, MAX_CELLS, "cells", "MAX_CELLS")
                 rows.append(row)
-            tables.append(Table(rows, name=sheet.title if len(sheets) > 1 else ""))
+            tables.append(Grid(rows, name=sheet.title if len(sheets) > 1 else ""))
     yield from tables
 
 

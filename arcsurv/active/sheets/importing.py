@@ -12,8 +12,8 @@ from arcsurv.active.cohort import Cohort
 from arcsurv.active.ledger import Ledger
 from arcsurv.active.sheets import cells
 from arcsurv.active.sheets.cells import Unreadable
-from arcsurv.active.sheets.files import Table, is_workbook, read_tables
-from arcsurv.active.sheets.ids import Matcher
+from arcsurv.active.sheets.files import Grid, is_workbook, read_tables
+from arcsurv.active.sheets.matching import Matcher
 from arcsurv.checks import check_choice
 from arcsurv.exceptions import ArcsurvError
 from arcsurv.io import PathLike
@@ -102,7 +102,7 @@ def _is_header(keys: set[str], row: Sequence[Any]) -> bool:
     return len(row) >= len(keys) and keys <= {_key(cell) for cell in row if cell is not None}
 
 
-def _lines(table: Table, names: list[str]) -> Iterator[Line]:
+def _lines(table: Grid, names: list[str]) -> Iterator[Line]:
     """The rows below the header, less empty ones. A later header starts the columns anew."""
     keys, places, width = {_key(name) for name in names}, [], 0
     for number, row in enumerate(table.rows, 1):

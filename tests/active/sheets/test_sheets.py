@@ -13,7 +13,7 @@ from arcsurv import ActiveSession
 from arcsurv.active.sheets import files
 from arcsurv.active.steps import LabelCounts
 from arcsurv.exceptions import ArcsurvError
-from tests.active.studies import OUTCOME, cohort, review, simulation
+from tests.active.studies import OUTCOME, cohort, label, review, simulation
 
 both_formats = pytest.mark.parametrize("name", ["sheet.csv", "sheet.xlsx"])
 CLEAN = "id,time,status\nZoë,1.5,event\nb,20,censored\nc,,\n"
@@ -205,6 +205,42 @@ def test_a_dry_run_the_same_sheet_twice_and_a_correction(read):
     session.skip("Zoë", "ineligible")
     assert read(session, CLEAN.replace("20", "21")) == LabelCounts(0, 1, 1, 1)
     assert held(session) == {"b": [21, 0]}
+
+
+def test_an_old_sheet_again_undoes_no_correction(read):
+    session = asking(["Zoë", "b", "c"])
+    read(session, CLEAN)
+    session.teach(label("b", 25, 1))
+    assert read(session, CLEAN) == LabelCounts(0, 0, 2, 1)
+    assert held(session)["b"] == [25, 1]
+    for time in 21, 20:
+        assert read(session, CLEAN.replace("20", str(time))).corrected == 1
+        assert held(session)["b"] == [time, 0]
+
+
+def test_yes_is_ambiguous_where_no_means_the_event(read):
+    session = asking(["a"], "Surv(time, alive == 'no')")
+    with pytest.raises(ArcsurvError, match="ambiguous"):
+        read(session, "id,time,alive\na,1,yes")
+    read(session, "id,time,alive\na,1,event")
+    assert session.labels["alive"].tolist() == ["no"]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-be"])
+@pytest.mark.parametrize("id", ["1\u0431", "\u0430\u043212", "\xb5\xb0", "\xe9\x07\x1b", "\u60a3"])
+def test_a_tiny_sheet_is_read_in_its_own_encoding(read, id, encoding):
+    session = asking([id, "b"])
+    read(session, f"id,time,status\n{id},1.5,event\n", encoding)
+    assert held(session) == {id: [1.5, 1]}
+
+
+def test_an_encoding_can_be_named(tmp_path):
+    session, path = asking(["\u0431"]), tmp_path / "back.csv"
+    path.write_text("id,time,status\n\u0431,1,y", "cp1251")
+    for wrong in "utf-8", "no such":
+        with pytest.raises(ArcsurvError, match="encoding="):
+            session.import_labels(path, encoding=wrong)
+    assert session.import_labels(path, encoding="cp1251").new == 1
 
 
 def test_an_entry_that_is_known_is_shown_and_not_asked_for(read, tmp_path):
