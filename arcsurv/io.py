@@ -70,9 +70,9 @@ def write_model(path: PathLike, content: dict[str, Any]) -> None:
 def read_model(path: PathLike) -> dict[str, Any]:
     """Read what `write_model` wrote. A dataclass comes back as a dict of its fields."""
     try:
-        _check_length(path, as_path(path).stat().st_size)
+        _check_length(path, size := as_path(path).stat().st_size)
         with as_path(path).open("rb") as file:
-            raw = file.read(MAX_FILE_BYTES)
+            raw = file.read(size)
     except OSError as error:
         raise ArcsurvError(f"Cannot read {path}: {error.strerror or error}.") from error
     with refusing_damage(path):

@@ -19,8 +19,8 @@ from arcsurv.columns import (
     shared_index,
 )
 from arcsurv.exceptions import ArcsurvError, first_few
+from arcsurv.numerics import ROUNDING
 
-_ROUNDING = float(np.sqrt(np.finfo(np.float64).eps))
 _PLACES = {"time": 0, "start": 0, "time2": 1, "stop": 1, "event": 2, "status": 2}
 
 
@@ -181,7 +181,7 @@ def merge_close(times: list[Floats]) -> list[Floats]:
     if len(grid) < 2:
         return times
     grid = grid[np.append(True, grid[1:] > grid[:-1])]
-    late = np.flatnonzero(grid[1:] - grid[:-1] <= _ROUNDING * max(1.0, grid.mean())) + 1
+    late = np.flatnonzero(grid[1:] - grid[:-1] <= ROUNDING * max(1.0, grid.mean())) + 1
     if len(late) == 0:
         return times
     # A run of close neighbours all take the value just before the run's first.

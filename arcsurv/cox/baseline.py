@@ -13,20 +13,19 @@ from arcsurv.checks import check_size
 from arcsurv.curves import ProportionalCurves, Steps, log_interval, read_times
 from arcsurv.frame import Frame
 from arcsurv.jit import kernel
+from arcsurv.numerics import exponential
 
 
 @kernel
-def _accumulate(stratum: Ints, log_weight: Floats, values: Floats) -> tuple[Floats, Floats]:
-    """Within each stratum, the log of the weights' running sum and the values' running mean."""
-    log_total, mean = log_weight.copy(), values.copy()
+def _accumulate(stratum: Ints, log_total: Floats, mean: Floats) -> None:
+    """Within each stratum, turn log weights into their running sum, and values into their mean."""
     for k in range(1, len(stratum)):
         if stratum[k] == stratum[k - 1]:
-            before, now = log_total[k - 1], log_weight[k]
+            before, now = log_total[k - 1], log_total[k]
             log_total[k] = max(before, now) + np.log1p(np.exp(-abs(before - now)))
-            share = np.exp(now - log_total[k]) if values.shape[1] else 0.0
-            for j in range(values.shape[1]):
-                mean[k, j] = mean[k - 1, j] + share * (values[k, j] - mean[k - 1, j])
-    return log_total, mean
+            share = np.exp(now - log_total[k]) if mean.shape[1] else 0.0
+            for j in range(mean.shape[1]):
+                mean[k, j] = mean[k - 1, j] + share * (mean[k, j] - mean[k - 1, j])
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,12 +44,15 @@ class Baseline:
 
     def log_sums(self, logs: Floats) -> Floats:
         """The logs of running sums within strata, from the logs of the terms."""
-        return _accumulate(np.array(self.stratum), np.array(logs), np.empty((len(logs), 0)))[0]
+        sums = np.array(logs)
+        _accumulate(np.array(self.stratum), sums, np.empty((len(logs), 0)))
+        return sums
 
     def running_means(self, values: Floats) -> Floats:
         """The mean of `values` (a row an event time) so far, weighted by the hazard."""
-        values = np.ascontiguousarray(values)
-        return _accumulate(np.array(self.stratum), np.array(self.log_hazard), values)[1]
+        means = np.array(values, order="C")
+        _accumulate(np.array(self.stratum), np.array(self.log_hazard), means)
+        return means
 
     def table(self, times: Any, log_ratio: float, labels: list[str]) -> pd.DataFrame:
         """The hazard of a row whose linear predictor exceeds the mean row's by `log_ratio`."""
@@ -65,8 +67,7 @@ class Baseline:
             jumps = np.isclose(np.append(self.time, np.nan)[step], time, rtol=1e-13, atol=0)
             log_hazard = np.where(jumps, np.append(self.log_hazard, 0)[step], -np.inf)
             log_cumhaz = np.append(self.steps.log_cumhaz, -np.inf)[step]
-        with np.errstate(over="ignore"):
-            hazard, cumhaz = np.exp(log_hazard + log_ratio), np.exp(log_cumhaz + log_ratio)
+        hazard, cumhaz = exponential(log_hazard + log_ratio), exponential(log_cumhaz + log_ratio)
         columns = {"time": time, "hazard": hazard, "cumhaz": cumhaz, "survival": np.exp(-cumhaz)}
         if labels:
             columns["stratum"] = np.array(labels, dtype=object)[stratum]

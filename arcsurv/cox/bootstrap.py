@@ -9,8 +9,9 @@ import pandas as pd
 from arcsurv.arrays import Floats, Ints
 from arcsurv.checks import check_number, check_size
 from arcsurv.cox.baseline import Baseline, CoxCurves
-from arcsurv.cox.summary import MOST_LISTED
-from arcsurv.cox.wald import exponential
+from arcsurv.cox.summary import MOST_LISTED, headed
+from arcsurv.curves.base import blocks
+from arcsurv.numerics import exponential
 from arcsurv.plotting.forest import plot_forest
 from arcsurv.tables import Summary
 from arcsurv.validation import refit_resamples
@@ -19,8 +20,6 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
     from arcsurv.cox.results import CoxResults
-
-_BLOCK = 2**22  # resampled survival probabilities held at one time
 
 
 class Bootstrap:
@@ -75,10 +74,7 @@ class Bootstrap:
 
     def summary(self, alpha: float = 0.05) -> Summary:
         """The estimates, their limits, and how often each was kept."""
-        limits, level = self.conf_int(alpha), f"{1 - alpha:.4g}".lstrip("0")
-        table = pd.DataFrame(
-            {"coef": self.params, f"lower {level}": limits[0], f"upper {level}": limits[1]}
-        )
+        table = pd.DataFrame({"coef": self.params} | headed(self.conf_int(alpha), alpha))
         counts = f"{self.reps} resamples: {self.failed} failed, {self.unconverged} did not converge"
         notes = []
         if self._fit.penalty:
@@ -106,14 +102,13 @@ class Bootstrap:
             "A table of resampled curves", len(times), len(self.lams), "Ask for fewer times."
         )
         limits = np.empty((2, len(rows), len(times)))
-        size = 1 + _BLOCK // (1 + len(times) * len(self.lams))
-        for start in range(0, len(rows), size):
-            own = rows[start : start + size]
+        for block in blocks(len(rows), len(times) * len(self.lams)):
+            own = rows[block]
             shift = frame.offset[own] - fit.mean_offset
             eta = frame.X[own][:, used] @ betas - fit.center[used] @ betas + shift[:, None]
             step = fit.baseline.steps.locate(frame.strata[own], times[None])
             upper, lower = _percentiles(exponential(log_cumhaz[step] + eta[:, None]), alpha)
-            limits[:, start : start + size] = np.exp(-lower), np.exp(-upper)
+            limits[:, block] = np.exp(-lower), np.exp(-upper)
         return limits[0], limits[1]
 
 

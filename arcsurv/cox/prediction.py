@@ -9,8 +9,8 @@ from arcsurv.arrays import Floats
 from arcsurv.base import by_row
 from arcsurv.checks import check_choice, check_size
 from arcsurv.cox.fitted import FittedCox
-from arcsurv.cox.wald import exponential
 from arcsurv.frame import Frame
+from arcsurv.numerics import exponential
 
 
 def predict(fit: FittedCox, newdata: Any, which: str) -> pd.Series | pd.DataFrame:

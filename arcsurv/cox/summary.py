@@ -8,8 +8,9 @@ import numpy as np
 import pandas as pd
 
 from arcsurv.base import counts_of
-from arcsurv.cox.wald import WaldInference, exponential
+from arcsurv.cox.wald import WaldInference
 from arcsurv.exceptions import first_few
+from arcsurv.numerics import exponential
 from arcsurv.tables import Summary, format_p
 
 if TYPE_CHECKING:
@@ -56,16 +57,21 @@ def facts(fit: CoxResults) -> list[str]:
 
 def wald_tables(fit: WaldInference, robust: bool, alpha: float) -> list[pd.DataFrame]:
     """R's two tables: coefficients with their tests, and hazard ratios with their limits."""
-    params, limits = fit.params, exponential(fit.conf_int(alpha))
-    ratios, level = exponential(params), f"{1 - alpha:.4g}".lstrip("0")
+    params, ratios = fit.params, fit.hazard_ratios
     tests = {"coef": params, "exp(coef)": ratios, "se(coef)": fit.standard_errors(robust=False)}
     if robust:
         tests["robust se"] = fit.standard_errors(robust=True)
     intervals = {"exp(coef)": ratios, "exp(-coef)": exponential(-params)}
     return [
         pd.DataFrame(tests | {"z": fit.tvalues, "Pr(>|z|)": fit.pvalues}),
-        pd.DataFrame(intervals | {f"lower {level}": limits[0], f"upper {level}": limits[1]}),
+        pd.DataFrame(intervals | headed(exponential(fit.conf_int(alpha)), alpha)),
     ]
+
+
+def headed(limits: pd.DataFrame, alpha: float) -> dict[str, pd.Series]:
+    """Confidence limits under R's headings, such as "lower .95"."""
+    level = f"{1 - alpha:.4g}".lstrip("0")
+    return {f"lower {level}": limits[0], f"upper {level}": limits[1]}
 
 
 def notes_on(fit: CoxResults) -> list[str]:

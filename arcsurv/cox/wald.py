@@ -10,20 +10,14 @@ import pandas as pd
 from scipy.special import ndtr
 
 from arcsurv.cox.chisquare import chi_square, table_of_tests
-from arcsurv.curves.base import critical_value
 from arcsurv.exceptions import ArcsurvError, first_few
+from arcsurv.numerics import critical_value, exponential
 from arcsurv.plotting.forest import plot_forest
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
     from arcsurv.arrays import Floats, Ints
-
-
-def exponential(values: Any) -> Any:
-    """exp, which for a coefficient in tiny units may well be infinite."""
-    with np.errstate(over="ignore"):
-        return np.exp(values)
 
 
 class WaldInference:

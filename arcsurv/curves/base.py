@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
-from scipy.special import ndtri
 
 from arcsurv.arrays import Bools, Floats, Ints
 from arcsurv.checks import check_number, check_size
-from arcsurv.curves.times import ROUNDING, read_time, read_times
+from arcsurv.curves.times import read_time, read_times
 from arcsurv.exceptions import ArcsurvError
+from arcsurv.numerics import ROUNDING, critical_value
 from arcsurv.plotting.curves import MOST_LABELLED, MOST_LINES, plot_curves
 
 if TYPE_CHECKING:
@@ -199,11 +199,6 @@ class Curves(ABC):
         if not self.stepwise or len(knots) > _PLOT_POINTS:
             knots = np.linspace(0, ends.max(), _PLOT_POINTS)
         return np.unique(np.concatenate([[0], knots[knots <= ends.max()], ends]))
-
-
-def critical_value(alpha: float) -> float:
-    """How many standard errors a two-sided normal interval at the user's `alpha` reaches."""
-    return float(-ndtri(check_number("alpha", alpha, 0, 1, strict=True) / 2))
 
 
 def log_interval(cumhaz: Floats, se: Floats, alpha: float) -> tuple[Floats, Floats]:

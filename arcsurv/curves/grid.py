@@ -20,7 +20,7 @@ class GridCurves(Curves):
     """
 
     def __init__(
-        self, index: pd.Index, positions: Ints, knots: Floats, follow_up: float, *, stepwise: bool
+        self, index: pd.Index, positions: Ints, knots: Floats, follow_up: Floats, *, stepwise: bool
     ) -> None:
         super().__init__(index, positions, follow_up)
         self.knots, self.stepwise = knots, stepwise

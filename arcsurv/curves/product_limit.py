@@ -4,6 +4,7 @@ from functools import cached_property, partial
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from arcsurv.arrays import Floats, Ints
 from arcsurv.curves.base import Curves, log_interval
@@ -65,16 +66,15 @@ class ProductLimit:
         time = np.minimum(sets.time, tau)
         closes_stratum = np.diff(sets.stratum, append=-1) != 0
         areas = self.survival * (np.where(closes_stratum, tau, np.roll(time, -1)) - time)
-        remaining = running_sums(areas[::-1].copy(), sets.stratum[::-1].copy())[::-1]
+        remaining = running_sums(areas[::-1], sets.stratum[::-1])[::-1]
         slopes = remaining * self.per_survivor
         if self.units is None:
-            strata, squares = sets.stratum, slopes * remaining * self.hazard
-        else:
-            rows = sets.first < sets.last
-            cells = self.units[rows] * n_strata + sets.stratum[sets.first[rows]]
-            cells, cell = np.unique(cells, return_inverse=True)
-            strata, squares = cells % n_strata, np.bincount(cell, self.influence(slopes)[rows]) ** 2
-        return np.sqrt(np.bincount(strata, squares, n_strata))
+            return np.sqrt(np.bincount(sets.stratum, slopes * remaining * self.hazard, n_strata))
+        rows = sets.first < sets.last
+        cells = self.units[rows] * n_strata + sets.stratum[sets.first[rows]]
+        cells, cell = np.unique(cells, return_inverse=True)
+        squares = np.bincount(cell, self.influence(slopes)[rows]) ** 2
+        return np.sqrt(np.bincount(cells % n_strata, squares, n_strata))
 
     def influence(self, slopes: Floats) -> Floats:
         """Each row's w sum_k slopes_k (dN_k - at risk_k hazard_k): its weighted martingale."""
@@ -148,11 +148,15 @@ class KaplanMeierCurves(ProportionalCurves):
         return log_interval(self.cumhaz_of(rows, times[None]), self.se_at(rows, times), alpha)
 
 
-@kernel
-def running_sums(values: Floats, runs: Ints) -> Floats:
+def running_sums(values: ArrayLike, runs: Ints) -> Floats:
     """Cumulative sums that start again wherever `runs` changes."""
-    sums = values.copy()
-    for i in range(1, len(values)):
+    sums = np.array(values, np.float64)
+    _accumulate(sums, np.ascontiguousarray(runs))
+    return sums
+
+
+@kernel
+def _accumulate(sums: Floats, runs: Ints) -> None:
+    for i in range(1, len(sums)):
         if runs[i] == runs[i - 1]:
             sums[i] += sums[i - 1]
-    return sums

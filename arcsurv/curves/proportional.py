@@ -9,6 +9,7 @@ import pandas as pd
 from arcsurv.arrays import Floats, Ints
 from arcsurv.curves.base import BLOCK, Curves, blocks
 from arcsurv.curves.times import reach
+from arcsurv.numerics import exponential
 
 _DEGREE = 16
 
@@ -79,7 +80,8 @@ class ProportionalCurves(Curves):
         self.baseline, self.strata, self.eta = baseline, strata, eta
 
     def cumhaz_of(self, rows: Ints, times: Floats) -> Floats:
-        return _exp(self.baseline.log_cumhaz_at(self.strata[rows], times) + self.eta[rows, None])
+        logs = self.baseline.log_cumhaz_at(self.strata[rows], times) + self.eta[rows, None]
+        return exponential(logs, out=logs)
 
     @property
     def risk_strata(self) -> Ints | None:
@@ -106,11 +108,6 @@ class ProportionalCurves(Curves):
         return area
 
 
-def _exp(values: Floats) -> Floats:
-    with np.errstate(over="ignore"):
-        return np.exp(values, out=values)
-
-
 def _areas(eta: Floats, log_cumhaz: Floats, widths: Floats) -> Floats:
     """sum_k widths_k exp(-exp(eta + log_cumhaz_k)) for each eta, without rows x steps of work.
 
@@ -118,8 +115,8 @@ def _areas(eta: Floats, log_cumhaz: Floats, widths: Floats) -> Floats:
     """
 
     def exact(points: Floats) -> Floats:
-        runs = blocks(len(points), len(widths))
-        return np.concatenate([np.exp(-_exp(points[b, None] + log_cumhaz)) @ widths for b in runs])
+        logs = (points[block, None] + log_cumhaz for block in blocks(len(points), len(widths)))
+        return np.concatenate([np.exp(-exponential(part, out=part)) @ widths for part in logs])
 
     if len(eta) * len(widths) <= BLOCK // 16:
         return exact(eta)

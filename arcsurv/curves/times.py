@@ -7,8 +7,6 @@ from numpy.typing import ArrayLike
 from arcsurv.arrays import Floats
 from arcsurv.exceptions import ArcsurvError, first_few
 
-ROUNDING = 1.5e-8  # R's tolerance, for times and for a curve that rests on 1/2
-
 
 def read_times(times: ArrayLike, name: str = "times") -> Floats:
     """The user's times as a vector; timedeltas are taken in days, as in `Surv`."""

@@ -10,12 +10,12 @@ from arcsurv.arrays import Floats
 from arcsurv.base import Model, Results, counts_of
 from arcsurv.checks import check_number, check_size
 from arcsurv.curves import Steps, last_times, log_interval, read_time, read_times
-from arcsurv.curves.base import critical_value
 from arcsurv.curves.product_limit import KaplanMeierCurves, ProductLimit
 from arcsurv.curves.times import reach
 from arcsurv.exceptions import ArcsurvError
 from arcsurv.frame import Frame
 from arcsurv.kaplan_meier.logrank import LogRank, logrank
+from arcsurv.numerics import critical_value
 from arcsurv.plotting.curves import MOST_LABELLED
 from arcsurv.plotting.kaplan_meier import add_numbers_at_risk, mark_censoring, time_ticks
 from arcsurv.plotting.style import axes

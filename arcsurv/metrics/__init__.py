@@ -9,7 +9,7 @@ from arcsurv.metrics.brier import (
 )
 from arcsurv.metrics.c_index import Concordance, concordance
 from arcsurv.metrics.calibrate import Calibration, calibration
-from arcsurv.metrics.evaluation import SCORES, default_times, evaluate
+from arcsurv.metrics.evaluation import SCORES, evaluate
 
 __all__ = [
     "SCORES",
@@ -19,7 +19,6 @@ __all__ = [
     "calibration",
     "classification_accuracy",
     "concordance",
-    "default_times",
     "evaluate",
     "integrated_brier_score",
     "rmse",

@@ -8,7 +8,8 @@ from arcsurv.arrays import Floats
 from arcsurv.curves import read_times
 from arcsurv.exceptions import ArcsurvError
 from arcsurv.metrics.harrell import Pairs
-from arcsurv.metrics.sample import Sample, by_time, read_predictions
+from arcsurv.metrics.reading import by_time, read_predictions
+from arcsurv.metrics.sample import Sample
 from arcsurv.riskset import RiskSets
 from arcsurv.surv import Surv
 

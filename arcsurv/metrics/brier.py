@@ -7,7 +7,8 @@ import numpy as np
 from arcsurv.arrays import Floats
 from arcsurv.curves.times import reach, read_times
 from arcsurv.exceptions import ArcsurvError
-from arcsurv.metrics.sample import Sample, by_time, read_predictions
+from arcsurv.metrics.reading import by_time, read_predictions
+from arcsurv.metrics.sample import Sample
 from arcsurv.surv import Surv
 
 

@@ -7,12 +7,13 @@ import numpy as np
 
 from arcsurv.arrays import Floats
 from arcsurv.checks import check_choice
-from arcsurv.curves.base import critical_value
 from arcsurv.curves.product_limit import ProductLimit
 from arcsurv.curves.times import reach, read_time
 from arcsurv.exceptions import ArcsurvError
 from arcsurv.metrics.harrell import Pairs
-from arcsurv.metrics.sample import Sample, read_sample
+from arcsurv.metrics.reading import read_sample
+from arcsurv.metrics.sample import Sample
+from arcsurv.numerics import critical_value
 from arcsurv.riskset import RiskSets
 from arcsurv.surv import Surv
 

@@ -12,7 +12,8 @@ from arcsurv.curves import last_times
 from arcsurv.curves.base import log_cumhaz
 from arcsurv.curves.product_limit import KaplanMeierCurves, ProductLimit
 from arcsurv.likelihood import PartialLikelihood
-from arcsurv.metrics.sample import Sample, read_predictions
+from arcsurv.metrics.reading import read_predictions
+from arcsurv.metrics.sample import Sample
 from arcsurv.plotting.calibration import plot_calibration
 from arcsurv.riskset import RiskSets
 from arcsurv.surv import Surv
@@ -116,7 +117,7 @@ def calibration(
     survival : Curves or array-like
         A model's `survival_curves()`, or each row's predicted survival at `time`.
     time : float, optional
-        The horizon; the median event time by default.
+        The horizon; by default that of a table from `at()`, or else the median event time.
     weights : array-like, optional
         One weight a row.
     strata : array-like, optional

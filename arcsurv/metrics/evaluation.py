@@ -14,7 +14,8 @@ from arcsurv.metrics.auc import auc_of
 from arcsurv.metrics.brier import brier_of, mean_over_time, rmse_of
 from arcsurv.metrics.c_index import Concordance
 from arcsurv.metrics.calibrate import TIES, Calibration, slope_of
-from arcsurv.metrics.sample import Sample, read_sample
+from arcsurv.metrics.reading import read_sample
+from arcsurv.metrics.sample import Sample
 from arcsurv.surv import Surv
 
 SCORES = (
@@ -50,8 +51,8 @@ def evaluate(
     curves : Curves
         Its `survival_curves()`, for the other scores.
     times : array-like, optional
-        Where the Brier score is integrated; `default_times` by default. The scores that need
-        one horizon take the middle one, or the later of the middle two.
+        Where the Brier score is integrated; by default the deciles of the event times. The scores
+        that need one horizon take the middle one, or the later of the middle two.
     weights : array-like, optional
         One weight a row.
     strata : array-like, optional
@@ -100,20 +101,8 @@ def evaluate(
     return result
 
 
-def default_times(y: Surv, curves: Curves) -> Floats:
-    """The deciles of the event times, without those that the model's follow-up does not reach.
-
-    Examples
-    --------
-    >>> from arcsurv import KaplanMeier, Surv
-    >>> curves = KaplanMeier(Surv([1, 9], [1, 0])).fit().curves
-    >>> default_times(Surv([3], [1]), curves)
-    array([3.])
-    """
-    return _deciles(read_sample(y, curves=curves))
-
-
 def _deciles(sample: Sample) -> Floats:
+    """The deciles of the event times, without those that cannot be scored."""
     events = sample.y.stop[sample.y.event]
     if not len(events):
         raise ArcsurvError("These rows have no event to take default times from. Give times.")

@@ -73,15 +73,21 @@ def _met(mass: Floats, asks: Bools) -> Floats:
     return asking * np.cumsum(mass - asking)
 
 
-@kernel
 def _lead(risk: Floats, order: Ints, rows: Ints, mass: Floats, asks: Bools) -> Floats:
     """For each row that asks, its pairs with a lower risk less those with a higher one."""
+    lead = np.zeros(len(risk))
+    _count(risk, order, rows, mass, asks, lead)
+    return lead
+
+
+@kernel
+def _count(risk: Floats, order: Ints, rows: Ints, mass: Floats, asks: Bools, lead: Floats) -> None:
     rank, ranks = np.empty(len(risk), np.int64), 1
     for i in range(len(order)):
         if i and risk[order[i]] - risk[order[i - 1]] > _SAME_RISK * abs(risk[order[i]]):
             ranks += 1
         rank[order[i]] = ranks
-    lead, present = np.zeros(len(risk)), 0.0
+    present = 0.0
     at_rank, tree = np.zeros(ranks + 1), np.zeros(ranks + 1)  # a Fenwick tree of at_rank
     for step in range(len(rows)):
         row, weight = rows[step], mass[step]
@@ -98,4 +104,3 @@ def _lead(risk: Floats, order: Ints, rows: Ints, mass: Floats, asks: Bools) -> F
             while node <= ranks:
                 tree[node] += weight
                 node += node & -node
-    return lead

@@ -8,7 +8,7 @@ import pandas as pd
 
 from arcsurv.arrays import Floats
 from arcsurv.exceptions import ArcsurvError
-from arcsurv.plotting.style import COLORS, GUIDE, literal, panels
+from arcsurv.plotting.style import COLORS, GUIDE, axes, literal, panels
 from arcsurv.tables import format_p
 
 MOST_PANELS = 12
@@ -52,7 +52,7 @@ def _grid(count: int, ax: Any) -> tuple[Any, list[Any]]:
     if not 0 < count <= 4 * MOST_PANELS:
         raise ArcsurvError(f"Choose terms= with 1 to {4 * MOST_PANELS} columns, not {count}.")
     if ax is not None:
-        grid = list(np.ravel(ax))
+        grid = [axes(own) for own in np.ravel(ax)]
         if len(grid) < count:
             raise ArcsurvError(
                 f"This plot has {count} panels. Give as many axes, or choose one with terms=."

@@ -2,6 +2,8 @@
 
 from typing import TYPE_CHECKING, Any
 
+from arcsurv.exceptions import ArcsurvError
+
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
@@ -14,7 +16,13 @@ _DASHES = ("-", "--", ":", "-.")
 
 def axes(ax: "Axes | None" = None, size: tuple[float, float] = (6.4, 4.2)) -> "Axes":
     """The user's own axes, untouched, or new ones of `size` inches in the package's style."""
-    return ax if ax is not None else panels(1, 1, size)[1][0]
+    from matplotlib.axes import Axes
+
+    if ax is None:
+        return panels(1, 1, size)[1][0]
+    if not isinstance(ax, Axes):
+        raise ArcsurvError(f"ax must be one matplotlib Axes or None, not {type(ax).__name__}.")
+    return ax
 
 
 def panels(

@@ -184,3 +184,16 @@ def test_calibration_table_and_plot():
     table = pickle.loads(pickle.dumps(result)).table
     assert_allclose(table.iloc[:, :3], [[2, 0, np.nan], [4, 0.2, 0.25], [4, 0.7, 0.75]])
     assert_allclose(result.plot().get_lines()[0].get_xydata(), table[["predicted", "observed"]])
+
+
+def test_a_table_from_curves_is_read_by_its_own_times():
+    y, eta = study(1)
+    curves = true_curves(eta)
+    table, asked = curves.at(TIMES), [1.2, 0.3]
+    assert_allclose(metrics.brier_score(y, table, asked), metrics.brier_score(y, curves, asked))
+    assert metrics.calibration(y, curves.at(0.3)).time == 0.3
+    for score in (metrics.rmse, metrics.classification_accuracy):
+        assert score(y, curves.at(0.3)) == pytest.approx(score(y, curves, 0.3))
+    for score in (metrics.brier_score, metrics.integrated_brier_score, metrics.time_auc):
+        with pytest.raises(ArcsurvError, match=r"for time 0.3, 0.6, 1.2, not 0.9"):
+            score(y, table, [0.3, 0.6, 0.9])

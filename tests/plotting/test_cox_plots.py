@@ -63,3 +63,14 @@ def test_names_are_not_read_as_mathematics():
     ):
         plot.figure.canvas.draw()  # bad mathematics would raise here
     assert r"\$" in res.plot().get_yticklabels()[0].get_text()
+
+
+def test_what_is_no_axes_is_refused():
+    res, (figure, grid) = lung_fit(), pyplot.subplots(1, 2)
+    for plot, wrong in [
+        (res.plot, grid),
+        (res.survival_curves().plot, figure),
+        (res.test_ph().plot, "age"),
+    ]:
+        with pytest.raises(ArcsurvError, match="one matplotlib Axes"):
+            plot(wrong)
