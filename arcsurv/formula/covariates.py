@@ -45,18 +45,20 @@ class Covariates:
         self.side, self.evaluator, self.engine = side, evaluator, engine
         self.levels: dict[str, list[Any]] = {}  # of factors, by label
         self.widths: dict[str, int] = {}  # of bases, by label
+        self.logicals: list[str] = []  # the labels of truth values, other than plain columns
 
     def to_dict(self) -> dict[str, Any]:
         """What the fit settled, as JSON can hold it."""
         for name, levels in self.levels.items():
             if any(isinstance(level, float) and not np.isfinite(level) for level in levels):
                 raise ArcsurvError(f"{name} has an infinite level, which cannot be saved.")
-        return {"levels": deepcopy(self.levels), "widths": dict(self.widths)}
+        return deepcopy({"levels": self.levels, "widths": self.widths, "logicals": self.logicals})
 
     def restore(self, saved: dict[str, Any]) -> None:
         """Take back what `to_dict` gave."""
         self.levels = {name: list(dict.fromkeys(kept)) for name, kept in saved["levels"].items()}
         self.widths = {name: check_width(name, width) for name, width in saved["widths"].items()}
+        self.logicals = list(map(str, saved["logicals"]))
 
     def read(self, table: Table, gaps: Gaps) -> Reading:
         """Compute the variables, and record their gaps."""
@@ -76,11 +78,13 @@ class Covariates:
         """Keep the levels that these rows have. Gives notes for the summary."""
         table = reading.table
         for node, value in reading.values.items():
-            if isinstance(value, Factor) and not is_logical(value):
+            if is_logical(value):
+                self.logicals.append(label(node))
+            elif isinstance(value, Factor):
                 if not value.declared and isinstance(node, str):
                     check_text(value[rows], label(node), table.index[rows])
                 self.levels[label(node)] = value[rows].present()
-            elif not isinstance(value, Factor) and value.ndim == 2:
+            elif value.ndim == 2:
                 self.widths[label(node)] = value.shape[1]
         if reading.values and self.width > len(set(self.names)):
             twice = Counter(self.names).most_common(1)[0][0]
@@ -102,7 +106,12 @@ class Covariates:
             X.put_block(first, places[left : left + block.shape[1]], kept)
         values = {node: self._clean(node, reading, rows) for node in reading.values}
         for term, start in starts.items():
-            variables = [(values[node], skip) for node, skip in self._coding(term).items()]
+            variables = []
+            for node, (levels, skip) in self._coding(term).items():
+                value = values[node]
+                if levels and not isinstance(value, Factor):  # truth values, a column for each
+                    value = recode(as_factor(value), levels, label(node), reading.table.index[rows])
+                variables.append((value, skip))
             written = X.put_term(start, variables)
             if len(term) > 1 and (overflowed := _not_finite(written)).any():
                 raise not_finite(_name(term), overflowed, reading.table.index[rows])
@@ -127,13 +136,18 @@ class Covariates:
             raise not_finite(name, undefined, index)
         return value
 
-    def _coding(self, term: Term) -> dict[Node, bool]:
-        """The variables in R's order, and whether each loses a level. A lone level is kept."""
-        coding = self.side.codings.get(term) or {term[0]: True}
-        return {
-            node: reduced and len(self.levels.get(label(node), ())) > 1
-            for node, reduced in coding.items()
-        }
+    def _coding(self, term: Term) -> dict[Node, tuple[list[Any], bool]]:
+        """The variables in R's order, each with its levels, if any, and whether it loses the first.
+
+        A lone level is kept. Truth values are one 0/1 column, except where R's rule keeps every
+        level of a factor, as in `age:smoker` without `age`.
+        """
+        coding = {}
+        for node, reduced in (self.side.codings.get(term) or {term[0]: True}).items():
+            in_full = not reduced and label(node) in self.logicals
+            levels = [False, True] if in_full else self.levels.get(label(node), [])
+            coding[node] = (levels, reduced and len(levels) > 1)
+        return coding
 
     def _is_simple(self, term: Term) -> bool:
         name = label(term[0])
@@ -141,8 +155,8 @@ class Covariates:
 
     def _width(self, term: Term) -> int:
         width = prod(
-            self.widths.get(label(node)) or len(self.levels.get(label(node), [0])) - skip
-            for node, skip in self._coding(term).items()
+            self.widths.get(label(node)) or len(levels) - skip or 1
+            for node, (levels, skip) in self._coding(term).items()
         )
         if width > MAX_TERM_COLUMNS:
             raise ArcsurvError(
@@ -154,7 +168,7 @@ class Covariates:
     @cached_property
     def _starts(self) -> list[int]:
         """Each term's first column, and then the number of columns."""
-        if not self.levels and not self.widths:
+        if not (self.levels or self.widths or self.logicals):
             return list(range(len(self.side.terms) + 1))
         widths = (1 if self._is_simple(term) else self._width(term) for term in self.side.terms)
         return list(accumulate(widths, initial=0))
@@ -192,16 +206,14 @@ class Covariates:
                 continue
             slowest_first = list(self._coding(term).items())[::-1]
             order = [[node for node, _ in slowest_first].index(node) for node in term]
-            cells = product(*(self._names_of(label(node), skip) for node, skip in slowest_first))
+            cells = product(*(self._names_of(label(node), *how) for node, how in slowest_first))
             names += [":".join(cell[place] for place in order) for cell in cells]
         return names
 
-    def _names_of(self, name: str, skip: bool) -> list[str]:
+    def _names_of(self, name: str, levels: list[Any], skip: bool) -> list[str]:
         if name in self.widths:
             return [f"{name}[{place + 1}]" for place in range(self.widths[name])]
-        if name in self.levels:
-            return [f"{name}[{'T.' * skip}{level}]" for level in self.levels[name][skip:]]
-        return [name]
+        return [f"{name}[{'T.' * skip}{level}]" for level in levels[skip:]] or [name]
 
 
 def _not_finite(values: Floats) -> Any:

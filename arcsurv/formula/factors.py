@@ -1,5 +1,6 @@
 """Factors: making them in a formula, crossing them into strata, and telling them from mistakes."""
 
+from functools import reduce
 from itertools import pairwise
 from typing import Any
 
@@ -25,20 +26,28 @@ def spell(level: Any) -> str:
 
 def cross(columns: dict[str, Column]) -> Factor:
     """One level, such as "sex=f, stage=2", for each combination present; the last runs fastest."""
-    crossed = None
-    for name, column in columns.items():
-        factor = as_factor(column)
-        levels = [f"{name}={spell(level)}" for level in factor.levels]
-        if crossed is None:
-            crossed = Factor(factor.codes, levels)
-            continue
-        cells = crossed.codes * len(levels) + factor.codes
-        present = as_factor(np.where((crossed.codes < 0) | (factor.codes < 0), np.nan, cells))
-        pairs = [divmod(int(cell), len(levels)) for cell in present.levels]
-        crossed = Factor(present.codes, [f"{crossed.levels[i]}, {levels[j]}" for i, j in pairs])
-    if crossed is None:
+    if not columns:
         raise ArcsurvError("Strata need at least one column.")
-    return crossed
+    factors = (_spelled(column, f"{name}=") for name, column in columns.items())
+    return reduce(lambda slow, fast: _combine(slow, fast, "{slow}, {fast}"), factors)
+
+
+def interaction(*columns: Column) -> Factor:
+    """R's `interaction`: levels such as "f.2", of which the first part runs fastest."""
+    return reduce(lambda fast, slow: _combine(slow, fast, "{fast}.{slow}"), map(_spelled, columns))
+
+
+def _spelled(column: Column, prefix: str = "") -> Factor:
+    factor = as_factor(column)
+    return Factor(factor.codes, [prefix + spell(level) for level in factor.levels])
+
+
+def _combine(slow: Factor, fast: Factor, pattern: str) -> Factor:
+    cells = slow.codes * len(fast.levels) + fast.codes
+    present = as_factor(np.where((slow.codes < 0) | (fast.codes < 0), np.nan, cells))
+    pairs = (divmod(int(cell), len(fast.levels)) for cell in present.levels)
+    levels = [pattern.format(slow=slow.levels[i], fast=fast.levels[j]) for i, j in pairs]
+    return Factor(present.codes, levels)
 
 
 def used_codes(factor: Factor) -> Ints:

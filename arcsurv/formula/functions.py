@@ -122,11 +122,24 @@ def _list(*items: Any) -> list[Any]:
     return [value for item in items for value in (item if isinstance(item, list) else [item])]
 
 
-def _range(first: float, last: float) -> list[float]:
-    if not abs(last - first) <= _LONGEST_RANGE:
-        raise ArcsurvError(f"a range can have {_LONGEST_RANGE:,} values at most")
-    step = 1 if first <= last else -1
-    return [first + step * k for k in range(int(abs(last - first)) + 1)]
+def _range(first: float, last: float, by: float = 0, length_out: int = 0) -> list[float]:
+    """R's `first:last` and `seq`."""
+    step = by or (1 if first <= last else -1)
+    steps = length_out - 1 if length_out else (last - first) / step + 1e-10
+    if not 0 <= steps <= _LONGEST_RANGE:
+        raise ArcsurvError(f"a range must step to its end, in {_LONGEST_RANGE:,} steps at most")
+    if length_out:
+        return np.linspace(first, last, length_out).tolist()
+    return [first + step * k for k in range(int(steps) + 1)]
+
+
+def _seq(*args: Any, **named: Any) -> list[float]:
+    ours = {"from": "first", "to": "last"}  # Python cannot name an argument `from`
+    return _range(*args, **{ours.get(key, key): value for key, value in named.items()})
+
+
+def _as_logical(x: Floats) -> Column:
+    return logical(x != 0, np.isnan(x))
 
 
 def _statistic(compute: Callable[..., Any]) -> Function:
@@ -157,7 +170,7 @@ _NUMPY = {
     "min": _statistic(lambda x: x.min()),
     "max": _statistic(lambda x: x.max()),
     "std": _statistic(lambda x, ddof=0: x.std(ddof=ddof)),
-    "quantile": _statistic(lambda x, probs: np.quantile(x, probs)),
+    "quantile": _statistic(lambda x, probs=(0, 0.25, 0.5, 0.75, 1): np.quantile(x, probs)),
 }
 _R_NAMES = {
     "asin": "arcsin",
@@ -193,12 +206,15 @@ FUNCTIONS: dict[str, Function] = {
     "in": Function(_is_in, numeric=False),
     "[": Function(_list, numeric=False),
     ":": Function(_range),
+    "seq": Function(_seq),
     "I": Function(lambda x: x, numeric=False),
     "as.numeric": Function(_as_numeric, numeric=False),
     "as.integer": Function(lambda x: np.trunc(_as_numeric(x)), numeric=False),
+    "as.logical": Function(_as_logical),
     "sd": _statistic(lambda x: x.std(ddof=1)),
     "C": Function(factors.apply_factor, factors.learn_factor, numeric=False),
     "relevel": Function(factors.apply_factor, factors.learn_relevel, numeric=False),
+    "interaction": Function(factors.interaction, numeric=False),
     "Treatment": Function(factors.treatment, numeric=False),
     "contr.treatment": Function(factors.treatment, numeric=False),
     "cut": Function(factors.apply_cut, factors.learn_cut),

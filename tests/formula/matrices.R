@@ -23,7 +23,11 @@ sides <- c(
   "cut(age, c(0, 55, 65, Inf))", "cut(age, c(20, 60, 95), right = FALSE, include.lowest = TRUE)",
   "I(-age^2 / 2^-1) + I(2 * age %% 7) + I(age %/% 10) + log(age, 2) + sqrt(age)",
   "I(!sex == 1 & age > 60 | arm %in% c('a', 'b')) + as.numeric(arm != 'b') + pmin(age, 70, ph_karno)",
-  "ifelse(is.na(meal_cal), 900, meal_cal) + ifelse(sex == 1, wt_loss, 0)"
+  "ifelse(is.na(meal_cal), 900, meal_cal) + ifelse(sex == 1, wt_loss, 0)",
+  "age:I(sex == 1)", "I(sex == 1) / age", "arm / I(age > 60)", "I(age > 60) / arm", "I(sex == 1):I(age > 60)",
+  "age * I(sex == 1)", "ph_karno:I(wt_loss > 5)", "ns(age, 2):as.logical(sex - 1)",
+  "interaction(arm, sex)", "age + strata(interaction(arm, sex))", "cut(age, seq(0, 100, by = 50))",
+  "ns(age, knots = seq(from = 50, to = 70, length.out = 3))", "ns(age, knots = seq(60.1, 60.3, 0.1))"
 )
 
 cases <- lapply(sides, function(side) {

@@ -99,3 +99,26 @@ def test_cut_at_quantiles_keeps_its_breaks():
 def test_bases_do_not_depend_on_the_columns_origin_or_unit(side):
     moved = LUNG.assign(age=1e30 * (LUNG.age + 1e6))
     np.testing.assert_allclose(frame_of(side, moved).X, frame_of(side, LUNG).X, atol=1e-8)
+
+
+@pytest.mark.parametrize("dtype", [bool, "boolean", object])
+def test_a_boolean_without_its_margin_has_a_column_for_each_value(dtype):
+    data = LUNG.assign(male=(LUNG.sex == 1).astype(dtype))
+    frame = frame_of("male / age", data)
+    assert frame.design.names == ["male", "male[False]:age", "male[True]:age"]
+    new = frame.design.encode({"male": [0, 1], "age": [50, 60]})
+    assert new.X.tolist() == [[0, 50, 0], [1, 0, 60]]
+    with pytest.raises(ArcsurvError, match="knows only False, True"):
+        frame.design.encode({"male": 2, "age": 50})
+
+
+def test_cutting_at_the_default_quantiles_makes_quarters():
+    data = LUNG[:8].assign(x=range(8))
+    frame = frame_of("cut(x, quantile(x), include.lowest = TRUE)", data)
+    assert frame.X.sum(axis=0).tolist() == [2, 2, 2]
+
+
+@pytest.mark.parametrize("breaks", ["seq(0, 100, by = -1)", "seq(0, 1e9)", "seq(0, 9, 1e-9)"])
+def test_a_sequence_that_never_arrives_is_refused(breaks):
+    with pytest.raises(ArcsurvError, match="must step to its end"):
+        frame_of(f"cut(age, {breaks})", LUNG)

@@ -147,7 +147,7 @@ def test_a_term_is_found_by_either_spelling(data):
         ("I(" + "-" * 5000 + "x)", "nested more than 100"),
         ("I(x" + " + x - z" * 5000 + ")", "nested more than 100"),
         ("ns(x, df=1e9)", "the limit is 1,000"),
-        ("I(x %in% 1:1e12)", "100,000 values at most"),
+        ("I(x %in% 1:1e12)", "100,000 steps at most"),
     ],
     ids=lambda text: text[:24],
 )
