@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from arcsurv.active.coding import Coding
 from arcsurv.active.events import Answers
 from arcsurv.active.ids import as_ids, by_id, checked_ids
 from arcsurv.arrays import Ints
@@ -16,7 +17,7 @@ from arcsurv.exceptions import ArcsurvError, first_few
 from arcsurv.formula import Outcome, as_dataframe, frame_from_arrays, frame_from_formula
 from arcsurv.formula.from_arrays import ArrayDesign
 from arcsurv.formula.syntax import columns_in, is_call, parse_expression, parse_formula, walk
-from arcsurv.formula.table import Table, is_table
+from arcsurv.formula.table import is_table
 from arcsurv.frame import Frame
 from arcsurv.surv import Surv, arrange
 
@@ -149,11 +150,15 @@ class Cohort:
         if given := [n for n in self.outcome.columns if n not in self.asked and n not in table]:
             held = self.table[given].take(self.frame.positions[rows])
             table = pd.concat([table, held.set_axis(table.index)], axis=1)
-        Table(table).require(self.asked)
+        if absent := [name for name in self.asked if name not in table]:
+            raise ArcsurvError(
+                f"The labels have no column {first_few(map(repr, absent))}. Give all of "
+                f"{', '.join(self.asked)}."
+            )
         filled = table[self.asked].notna().to_numpy().any(axis=1)
         if not filled.any():
             return rows, Answers.unknown(len(rows), self.outcome.columns)
-        table = table.assign(**{self.outcome.status_column: self._in_own_coding(table)})
+        table = table.assign(**{self.outcome.status_column: Coding(self.outcome).own_values(table)})
         answers = _read_answers(self.outcome.settled_by(table), table)
         if len(halves := table.index[filled & ~answers.known]):
             raise ArcsurvError(
@@ -168,21 +173,6 @@ class Cohort:
             self.outcome = self.outcome.settled_by(answers.fields)
             self.frame.design.notes += self.outcome.notes
             self._share_coding()
-
-    def _in_own_coding(self, labels: pd.DataFrame) -> pd.Series:
-        """The status, with event/censored and True/False put as the data would have them.
-
-        Under ``status == 2`` they would otherwise all be read as censored.
-        """
-        status = labels[self.outcome.status_column]
-        if status.dtype.kind in "iuf":
-            return status
-        censored, event = self.outcome.status_value(False), self.outcome.status_value(True)
-        own = {"event": event, "censored": censored}
-        if {censored, event} != {0, 1}:  # else True is a 1, whichever that means
-            own |= {"true": event, "false": censored}
-        own |= {code.casefold(): code for code in (censored, event) if isinstance(code, str)}
-        return pd.Series([own.get(str(v).strip().casefold(), v) for v in status], status.index)
 
     def _share_coding(self) -> None:
         """The results read new data as the study reads its labels."""

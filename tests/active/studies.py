@@ -1,12 +1,22 @@
 """A simulated cohort, and studies on it, for the tests of sessions, files and sheets."""
 
 import pandas as pd
+import pytest
 
 from arcsurv import ActiveSession
 from tests.active.pools import simulate
 
 FORMULA = "Surv(time, status) ~ a + b"
 OUTCOME = ["time", "status"]
+every_coding = pytest.mark.parametrize(
+    ("status", "codes"),
+    [
+        ("status", [0, 1]),
+        ("status", [1, 2]),
+        ("status == 2", [0, 2]),
+        ("status == 'd'", ["a", "d"]),
+    ],
+)
 
 
 def cohort(N=120, **shape):

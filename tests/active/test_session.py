@@ -10,7 +10,16 @@ from scipy import sparse
 
 from arcsurv import ActiveSession, ElasticNet, RegCoxModel, Surv, metrics
 from arcsurv.exceptions import ArcsurvError, ArcsurvWarning
-from tests.active.studies import FORMULA, OUTCOME, cohort, expert, label, review, simulation
+from tests.active.studies import (
+    FORMULA,
+    OUTCOME,
+    cohort,
+    every_coding,
+    expert,
+    label,
+    review,
+    simulation,
+)
 
 DATA = cohort()
 
@@ -198,22 +207,22 @@ def test_outcomes_of_every_form(left, recode):
         assert session.results.evaluate(data)["concordance"] > 0.6
 
 
-@pytest.mark.parametrize("typed", [[True, False], ["event", " Censored"]])
-@pytest.mark.parametrize(
-    ("status", "codes"),
-    [
-        ("status", [0, 1]),
-        ("status", [1, 2]),
-        ("status == 2", [0, 2]),
-        ("status == 'd'", ["a", "d"]),
-    ],
-)
+@pytest.mark.parametrize("typed", [[True, False], ["event", " Censored"], ["Yes", "no"]])
+@every_coding
 def test_words_and_booleans_are_taught_under_any_coding(status, codes, typed):
     data = DATA.assign(status=DATA["status"].map(dict(enumerate(codes))))
     session = simulation(data, f"Surv(time, {status}) ~ a", initial=0)
     session.teach(session.query(2).assign(time=5, status=typed))
     assert session.labels["status"].tolist() == codes[::-1]
     assert session.history["n_events"].tolist() == [0, 1]
+
+
+@pytest.mark.parametrize(("status", "typed"), [("== 'dead'", [1, 0]), ("== 2", ["dead", "alive"])])
+def test_a_status_of_another_kind_is_not_taken_as_censored(status, typed):
+    session = review(DATA, f"Surv(time, status {status}) ~ a")
+    with pytest.raises(ArcsurvError, match="or 'event' for an event"):
+        session.teach(session.query(2).assign(time=5, status=typed))
+    assert session.labels.empty
 
 
 def test_a_status_without_times_settles_the_coding(tmp_path):

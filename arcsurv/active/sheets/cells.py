@@ -10,8 +10,6 @@ from typing import Any
 import pandas as pd
 
 _BLANKS = {"", "na", "n/a", "#n/a", "nan", "null", "-", "\N{EN DASH}", "\N{EM DASH}"}
-_STATUSES = dict.fromkeys(["event", "yes", "y", "true"], True)
-_STATUSES |= dict.fromkeys(["censored", "no", "n", "false"], False)
 _EITHER = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")  # 1,234 and 1.234
 _NUMBER = {
     mark: re.compile(
@@ -78,20 +76,3 @@ def read_date(cell: Any) -> pd.Timestamp:
         return pd.Timestamp(cell)
     except ValueError:
         raise Unreadable("is not a clear date: type it as YYYY-MM-DD") from None
-
-
-def read_status(cell: Any, own_words: dict[str, bool], zero_one: bool) -> bool:
-    """Whether the row had the event. `own_words` are the data's, as in ``status == "dead"``."""
-    text = tidy(cell)
-    usual = _STATUSES.get(text.removesuffix("."))
-    meanings = {meaning for meaning in (usual, own_words.get(text)) if meaning is not None}
-    contrary = any(_STATUSES.get(word, event) != event for word, event in own_words.items())
-    if contrary and usual is not None and text not in ("event", "censored"):
-        meanings = {False, True}  # yes, under `alive == "no"`
-    if zero_one and re.fullmatch(r"[01]([.,]0*)?", text):
-        return text[0] == "1"
-    if len(meanings) == 1:
-        return meanings.pop()
-    if meanings or (not zero_one and re.fullmatch(r"\d([.,]0*)?", text)):
-        raise Unreadable("is ambiguous under this study's coding: type event or censored")
-    raise Unreadable("is not understood: type event or censored")

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from arcsurv.active.coding import Coding
 from arcsurv.active.cohort import Cohort
 from arcsurv.active.ledger import Ledger
 from arcsurv.active.sheets import cells
@@ -130,17 +131,15 @@ def _readers(
     cohort: Cohort, lines: list[Line], delimiter: str, decimal: str | None
 ) -> dict[str, Callable[[Any], Any]]:
     """What turns a cell into the data's own value, for each column asked."""
-    outcome, status = cohort.outcome, cohort.outcome.status_column
+    status = cohort.outcome.status_column
     if decimal is None:
         times = (c for line in lines for n, c in zip(cohort.asked, line.answers) if n != status)
         mark = cells.decimal_mark(times, "." if delimiter in ("", ",") else None)
     else:
         mark = check_choice("decimal", decimal, (".", ","))
     number = partial(cells.read_number, mark=mark, stated=decimal is not None)
-    codes, zero_one = {e: outcome.status_value(e) for e in (False, True)}, outcome.is_zero_one
-    words = {cells.tidy(code): event for event, code in codes.items() if isinstance(code, str)}
     by_kind: dict[str, Callable[[Any], Any]] = {
-        "status": lambda cell: codes[cells.read_status(cell, words, zero_one)],
+        "status": Coding(cohort.outcome).read_cell,
         "date": cells.read_date,
         "days": lambda cell: pd.Timedelta(days=number(cell)),
         "number": number,

@@ -13,7 +13,7 @@ from arcsurv import ActiveSession
 from arcsurv.active.sheets import files
 from arcsurv.active.steps import LabelCounts
 from arcsurv.exceptions import ArcsurvError
-from tests.active.studies import OUTCOME, cohort, label, review, simulation
+from tests.active.studies import OUTCOME, cohort, every_coding, label, review, simulation
 
 both_formats = pytest.mark.parametrize("name", ["sheet.csv", "sheet.xlsx"])
 CLEAN = "id,time,status\nZoë,1.5,event\nb,20,censored\nc,,\n"
@@ -144,15 +144,7 @@ def test_a_sheet_saved_again_gives_the_same_labels(read, text, encoding):
     assert list(session.pending) == ["c"]
 
 
-@pytest.mark.parametrize(
-    ("status", "codes"),
-    [
-        ("status", [0, 1]),
-        ("status", [1, 2]),
-        ("status == 2", [0, 2]),
-        ("status == 'd'", ["a", "d"]),
-    ],
-)
+@every_coding
 def test_words_are_understood_under_any_coding_and_digits_only_under_zero_one(read, status, codes):
     data = cohort(20)
     data["status"] = data["status"].map(dict(enumerate(codes)))
