@@ -9,6 +9,8 @@ from arcsurv.arrays import Bools, Floats, Ints
 from arcsurv.flow import Flow
 from arcsurv.surv import Surv
 
+TIES = ("efron", "breslow")
+
 
 class RiskSets:
     """One risk set for each event time of each stratum, ordered by stratum and then by time.

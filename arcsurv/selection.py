@@ -28,7 +28,7 @@ def make_folds(frame: Frame, cv: Any, rng: np.random.Generator) -> Ints:
     if (eventful := int(np.count_nonzero(events))) < 2:
         raise ArcsurvError(
             f"Cross-validation in {wanted} folds needs events in at least 2 subjects or clusters, "
-            f"but only {eventful} has one. Give a value for what it would choose, such as lam=0.1."
+            f"but only {eventful} has one. Give the value that it would choose (lam, or steps)."
         )
     fold = np.zeros(len(events), np.int64)
     dealt = present[(-events[present]).argsort(kind="stable")]

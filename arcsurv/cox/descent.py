@@ -5,7 +5,7 @@ gradients, so the design is read once an iteration however many there are.
 """
 
 from collections.abc import Callable
-from typing import Any, Protocol, TypeAlias
+from typing import Any, NamedTuple, Protocol, TypeAlias
 
 import numpy as np
 
@@ -23,6 +23,7 @@ class Majoriser(Protocol):
 
     patience: int  # iterations before the descent gives up
     memory: int  # steps that Anderson's extrapolation remembers
+    sweeps: float  # the most that a step has taken, on average over its lanes
 
     def minimise(
         self, lams: Floats, betas: Floats, gradients: Floats, live: Ints, violations: Floats
@@ -35,6 +36,16 @@ class Majoriser(Protocol):
 
 # From the neighbourhood, and the lanes' lambdas, coefficients and rough solutions.
 Majorise: TypeAlias = Callable[[Neighbourhood, Floats, Floats, Floats], Majoriser]
+
+
+class Descent(NamedTuple):
+    """A block's solutions, and the effort that they took."""
+
+    solved: Points
+    kkt: Floats
+    near: Neighbourhood
+    steps: float  # for each lambda
+    sweeps: float  # for each step, at most
 
 
 def soft_threshold(beta: Floats, gradient: Floats, curvature: Floats, threshold: Floats) -> Floats:
@@ -50,8 +61,8 @@ def descend(
     guesses: Floats,
     majorise: Majorise,
     tol: float,
-) -> tuple[Points, Floats, float, Neighbourhood]:
-    """Solve for each lambda from its `start`; give the points, their violations and the mean steps.
+) -> Descent:
+    """Solve for each lambda from its `start`.
 
     `guesses`, rough solutions, say where the first majoriser is to be tight.
     """
@@ -67,7 +78,7 @@ def descend(
 
     near = Neighbourhood(problem, guesses[len(lams) // 2], tol)
     renew: Majorise | None = majorise
-    age = steps = iterations = 0
+    age, steps, iterations, sweeps = 0, 0, 0, 0.0
     while left:
         live = live[:left]
         if renew and iterations:
@@ -87,12 +98,12 @@ def descend(
         left, excess = _judge(live, trials, logliks, scores, pulls, *state, -1.0 if sketch else tol)
         if sketch:  # its gradients are not good enough to judge the next step by
             status[:, _OBJECTIVE] += 3 * _ROUNDING * (1 + abs(status[:, _OBJECTIVE]))
-        age, iterations = age + 1, iterations + 1
+        age, iterations, sweeps = age + 1, iterations + 1, max(sweeps, majoriser.sweeps)
         if iterations >= majoriser.patience:
             break
         renew = majoriser.successor(age, excess / before)
     solved = Points(lams, betas, status[:, _LOGLIK].copy(), gradients)
-    return solved, status[:, _VIOLATION], steps / len(lams), near
+    return Descent(solved, status[:, _VIOLATION], near, steps / len(lams), sweeps)
 
 
 def _sketch(near: Neighbourhood, lams: Floats, trials: Floats) -> tuple[Floats, Floats, Floats]:

@@ -16,7 +16,7 @@ from arcsurv.cox.path import CoxPath
 from arcsurv.cox.penalties import ElasticNet, as_penalty
 from arcsurv.cox.results import CoxResults
 from arcsurv.exceptions import ArcsurvError, first_few
-from arcsurv.riskset import RiskSets
+from arcsurv.riskset import TIES, RiskSets
 from arcsurv.selection import fold_labels, make_folds
 
 _MOST_DIGITS = 140
@@ -49,7 +49,7 @@ class RegCoxModel(Model):
     def configure(self, ties: str = "efron", **unknown: Any) -> None:
         """Keep the rule for ties."""
         super().configure(**unknown)
-        self.ties = check_choice("ties", ties, ["efron", "breslow"])
+        self.ties = check_choice("ties", ties, TIES)
 
     @cached_property
     def risk_sets(self) -> RiskSets:

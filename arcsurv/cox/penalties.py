@@ -54,6 +54,10 @@ class PenaltyWeights:
         pull = betas * self.ridge
         return pull if self.coupling is None else pull + betas @ self.coupling
 
+    def diagonal(self) -> Floats:
+        """The diagonal of `hessian`."""
+        return self.ridge if self.coupling is None else self.ridge + self.coupling.diagonal()
+
     def hessian(self) -> Floats:
         """The Hessian of the quadratic part, after `take`."""
         return np.diag(self.ridge) + (0 if self.coupling is None else self.coupling)

@@ -9,8 +9,9 @@ from arcsurv.jit import kernel
 
 _TOO_SMALL_TO_SCREEN = 40_000  # numbers in the design
 _DOUBT = 1e-6  # the check's rounding is far below this; a column so near its threshold is let in
-_LIKELY, _POSSIBLE = 0.15, 0.6  # the caution of the two forecasts
-_ROOM, _ROOM_PER_ACTIVE = 200, 0.8  # how many columns may be expected to enter in one block
+_LIKELY, _POSSIBLE = 0.02, 0.6  # the caution of the two forecasts
+_ROOM, _ROOM_PER_ACTIVE = 180, 0.8  # how many columns may be expected to enter in one block
+_EASY_SWEEPS = 15  # beyond these a step, the room shrinks
 _STRETCH = 1.4  # a block this much too long is not cut, since its remainder would cost more
 _RESERVE = 1.5  # columns taken in, for each that is expected
 
@@ -21,7 +22,12 @@ class Screen:
     def __init__(self, problem: Problem) -> None:
         self._problem, self._l1 = problem, problem.penalty.l1
         self._sparse = not isinstance(problem.covariates.X, np.ndarray)
-        self._lacking = np.zeros(len(self._l1), bool)
+        self._lacking, self._ease = np.zeros(len(self._l1), bool), 0.5
+
+    def adapt(self, sweeps: float) -> None:
+        """Let fewer columns enter at once where they are so correlated that sweeps crawl."""
+        change = min((_EASY_SWEEPS / max(sweeps, 1)) ** 0.5, 1.5)
+        self._ease = min(max(self._ease * change, 0.2), 1)
 
     def choose(self, trail: Points, lams: Floats) -> tuple[Floats, Ints, int]:
         """The columns that may be active in `lams`, which are cut short if those are many.
@@ -29,14 +35,14 @@ class Screen:
         The likely columns come first, and their number is returned last.
         """
         n, p = self._problem.covariates.X.shape
-        if n * p <= _TOO_SMALL_TO_SCREEN:
+        if n * p <= _TOO_SMALL_TO_SCREEN and p <= _ROOM / 2:
             return lams, np.arange(p), p
         likely, possible = np.empty((2, p))
         for caution, entries in ((_LIKELY, likely), (_POSSIBLE, possible)):
             _forecast(trail.lams, trail.betas, trail.gradients, self._l1, caution, entries)
             entries[self._lacking] = np.inf
-        certain = np.count_nonzero(likely == np.inf)
-        room = max(_ROOM_PER_ACTIVE * certain, _ROOM, p / 8 * self._sparse)
+        certain = int(np.count_nonzero(likely == np.inf))
+        room = self._ease * max(_ROOM_PER_ACTIVE * certain, _ROOM, p / 8 * self._sparse)
         fitting = np.count_nonzero(lams >= _nth_largest(likely, certain + room))
         if _STRETCH * fitting < len(lams):
             lams = lams[: max(fitting, 1)]

@@ -105,7 +105,9 @@ class Solver:
         working = self.problem.take(columns, n_likely)
         whole = len(columns) == len(self.problem.penalty.l1)
         start, guesses = _starts(self._trail if whole else self._trail.columns(columns), lams)
-        solved, kkt, steps, near = descend(working, lams, start, guesses, self._majorise, self._tol)
+        descent = descend(working, lams, start, guesses, self._majorise, self._tol)
+        solved, kkt, near, steps, sweeps = descent
+        self._screen.adapt(sweeps)
         growth = 2 if steps < _FEW_STEPS else 0.7 if steps > _MANY_STEPS else 1
         size = growth * min(self._block_size, 1.5 * len(lams))
         self._block_size = min(max(size, _SHORTEST_BLOCK), _LONGEST_BLOCK)

@@ -15,14 +15,13 @@ from arcsurv.likelihood import PartialLikelihood
 from arcsurv.metrics.reading import read_predictions
 from arcsurv.metrics.sample import Sample
 from arcsurv.plotting.calibration import plot_calibration
-from arcsurv.riskset import RiskSets
+from arcsurv.riskset import TIES, RiskSets
 from arcsurv.surv import Surv
 from arcsurv.tables import Summary
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-TIES = ("efron", "breslow")
 _MOST_STEPS = 40
 
 

@@ -13,7 +13,7 @@ from arcsurv.cox.products import times
 class GlobalBound:
     """Algorithm 1 of the ARC paper: Eq 6's bound, and a fresh gradient for each coordinate."""
 
-    patience, memory = 100_000, 12
+    patience, memory, sweeps = 100_000, 12, 1.0
 
     def __init__(self, near: Neighbourhood, lams: Floats, betas: Floats, guesses: Floats) -> None:
         self._problem = near.problem

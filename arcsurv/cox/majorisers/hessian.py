@@ -13,7 +13,7 @@ from arcsurv.jit import kernel
 
 _MOST_SWEEPS = 200
 _NEARLY = 0.98  # of its threshold: such a column wakes with those that have passed theirs
-_ENOUGH = 0.003  # sweeps stop at this share of a lane's violation
+_ENOUGH = 0.01  # sweeps stop at this share of a lane's violation
 _DIVERGING = 1e4  # or at this multiple of it, which rounding in the table can bring about
 _WORTH_SINGLE_PRECISION = 3e6  # multiplications
 
@@ -26,7 +26,7 @@ class LocalHessian:
     update of the others. A core column that reaches zero is released to those others.
     """
 
-    patience, memory = 300, 4
+    patience, memory, sweeps = 300, 4, 0.0
 
     def __init__(self, near: Neighbourhood, lams: Floats, betas: Floats, guesses: Floats) -> None:
         problem = near.problem
@@ -40,6 +40,8 @@ class LocalHessian:
         core = (steady | (self._penalty.l1 == 0))[:k]
         self._order, self._n_core = (~core).argsort(kind="stable"), np.count_nonzero(core)
 
+        diagonal = self._penalty.diagonal()[:k]
+        self._ridge = problem.total_weight * diagonal @ self._inverse_scale[:k] ** 2
         rough = dense and len(covariates.X) * k * k > _WORTH_SINGLE_PRECISION
         self._build(rough)
         if rough and self._is_collinear():
@@ -52,6 +54,7 @@ class LocalHessian:
             self._X, self._centre = covariates.single(), np.zeros(len(self._centre), np.float32)
         X, centre = self._X[:, : len(order)], self._centre[: len(order)]
         information = self._near.likelihood.information(X, centre=centre, rough=rough)
+        self._curvature = information.diagonal() @ self._inverse_scale[: len(order)] ** 2
         self._damping = (1e-6 if rough else 1e-11) * covariates.scale**2
         while not self._eliminate(self._penalised(information[order], order, order)):
             self._damping *= 100
@@ -118,17 +121,23 @@ class LocalHessian:
                 self._wake(dormant[urge > _NEARLY])
                 self._dormant = dormant[urge <= _NEARLY]
         self._stepped = True
+        if self._ridge:  # the table has one lambda's ridge: stretch each lane's step to its own
+            stretch = (self._curvature + self._lam * self._ridge) / (
+                self._curvature + lams * self._ridge
+            )
+            lams, gradients = stretch * lams, stretch[:, None] * gradients
         targets = np.zeros((len(live), len(l1)))
-        self._n_core = _minimise_table(
+        self._n_core, sweeps = _minimise_table(
             self._table, self._order, self._n_core, self._signs, l1, self._inverse_scale,
             lams, betas, gradients, live, violations, targets,
             np.empty((2, len(live), len(self._order))),
         )  # fmt: skip
+        self.sweeps = max(self.sweeps, sweeps / len(live))
         return targets
 
     def successor(self, age: int, progress: float) -> Majorise | None:
         """A new Hessian, once the descent has slowed."""
-        return LocalHessian if age >= 15 or (age >= 2 and progress > 0.6) else None
+        return LocalHessian if age >= 15 or (age >= 3 and progress > 0.6) else None
 
 
 @kernel
@@ -154,10 +163,11 @@ def _minimise_table(
     violations: Floats,
     targets: Floats,
     work: Any,
-) -> int:
-    """Fill `targets`, and give the core's new size. Table and `work` are in `order`."""
+) -> tuple[int, int]:
+    """Fill `targets`; give the core's new size and the sweeps. Table and `work` are in `order`."""
     forces, moves = work[0], work[1]
     while True:
+        sweeps = 0
         for row in range(len(live)):
             for at in range(n_core):
                 j, lane = order[at], live[row]
@@ -177,7 +187,7 @@ def _minimise_table(
                 slope[at] = gradients[lane, outside[at]] - slope[at]
                 target[outside[at]] = beta[outside[at]]
             for _ in range(_MOST_SWEEPS):
-                worst = 0.0
+                worst, sweeps = 0.0, sweeps + 1
                 for at in range(len(outside)):
                     j, entries = outside[at], table[n_core + at, n_core:]
                     new = _soft_update(target[j], slope[at], entries[at], lams[lane] * l1[j])
@@ -205,7 +215,7 @@ def _minimise_table(
                 n_core -= 1
                 _release(table, order, at, n_core)
         if n_core == was:
-            return n_core
+            return n_core, sweeps
 
 
 @kernel

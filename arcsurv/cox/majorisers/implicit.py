@@ -24,7 +24,7 @@ class ImplicitHessian:
     are correlated, so conjugate gradients finish there, with one product for all lanes.
     """
 
-    patience, memory = 1000, 4
+    patience, memory, sweeps = 1000, 4, 0.0
 
     def __init__(
         self, near: Neighbourhood, lams: Floats, betas: Floats, guesses: Floats, spent: int = 0
@@ -42,8 +42,7 @@ class ImplicitHessian:
         self._bounded = sparse and not len(flow.leaves) and flow.carry[:-2].all()
         spread = covariates.reweighted(self._weights).scale ** 2
         self._diagonal = self._weights.sum() / self._total * spread
-        coupling = self._penalty.coupling
-        self._ridge = self._penalty.ridge + (0 if coupling is None else coupling.diagonal())
+        self._ridge = self._penalty.diagonal()
         crossed = (guesses * betas <= 0) & (self._penalty.l1 > 0)
         self._guesses: Floats | None = np.where(crossed, 0, guesses)
 
