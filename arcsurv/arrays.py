@@ -9,3 +9,8 @@ Floats: TypeAlias = NDArray[np.float64]
 Ints: TypeAlias = NDArray[np.int64]
 Bools: TypeAlias = NDArray[np.bool_]
 Matrix: TypeAlias = Any  # a float64 array in C or Fortran order, or a scipy.sparse.csc_array
+
+
+def dense(X: Matrix) -> Floats:
+    """The matrix with its zeros written out; an array is not copied."""
+    return X if isinstance(X, np.ndarray) else X.toarray()

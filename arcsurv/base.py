@@ -173,9 +173,9 @@ class Results(ABC):
         return self.design.encode(newdata, **needs)
 
     def refit(self, frame: Frame, **changes: Any) -> Self:
-        """Repeat the whole fit, tuning included, on other rows."""
-        model = self.model
-        options = {**self.options, **changes}
+        """Repeat the whole fit, tuning included, on other rows: on one core, with no bar."""
+        model, quiet = self.model, {"n_jobs": 1, "progress": False}
+        options = {name: quiet.get(name, value) for name, value in self.options.items()} | changes
         return type(model).from_frame(frame, **model.settings).fit(**options)
 
     def predict(self, newdata: Any = None, which: str = "lp") -> pd.Series:

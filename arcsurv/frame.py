@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from arcsurv.arrays import Floats, Ints, Matrix
+from arcsurv.arrays import Floats, Ints, Matrix, dense
+from arcsurv.checks import check_size
 from arcsurv.surv import Surv
 
 if TYPE_CHECKING:
@@ -42,6 +43,17 @@ class Frame:
     def n_dropped(self) -> int:
         """How many rows of the table given are not here."""
         return len(self.source_index) - int(np.count_nonzero(np.bincount(self.positions)))
+
+    @property
+    def n_strata(self) -> int:
+        """How many strata the design knows; without any, all rows are one."""
+        return max(len(self.design.strata_labels), 1)
+
+    def with_strata_as_columns(self) -> Floats:
+        """X made dense, then an indicator for each stratum but the first."""
+        columns = self.X.shape[1] + self.n_strata - 1
+        check_size("A dense design", len(self), columns, "Use fewer rows, columns or strata.")
+        return np.column_stack([dense(self.X), self.strata[:, None] == np.arange(1, self.n_strata)])
 
     def take(self, rows: Any) -> "Frame":
         """The frame of some rows, by number or by mask; numbers may repeat."""

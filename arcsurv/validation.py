@@ -37,9 +37,7 @@ def refit_resamples(
 ) -> Refits:
     """Apply `measure` to the fit on each resample. Failures are counted and warned of."""
     seeds = np.random.SeedSequence(check_count("seed", seed, 0)).spawn(check_count("reps", reps))
-    quiet = {"n_jobs": 1, "progress": False}
-    changes = {name: value for name, value in quiet.items() if name in results.options}
-    job = partial(_refit_one, results, results.model.frame, changes, measure)
+    job = partial(_refit_one, results, results.model.frame, measure)
     with warnings.catch_warnings():  # threads can leave one another's filters behind
         outcomes = run_jobs(job, seeds, n_jobs=n_jobs, progress=progress, label="resamples")
     errors = [answer for answer, converged in outcomes if converged is None]
@@ -58,13 +56,13 @@ def refit_resamples(
 
 
 def _refit_one(
-    results: Any, frame: Any, changes: dict[str, Any], measure: Callable[[Any], Any], seed: Any
+    results: Any, frame: Any, measure: Callable[[Any], Any], seed: Any
 ) -> tuple[Any, bool | None]:
     """The measurement and whether its fit converged, or the reason for a failure and None."""
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", ArcsurvWarning)
         try:
-            fit = results.refit(resample(frame, np.random.default_rng(seed)), **changes)
+            fit = results.refit(resample(frame, np.random.default_rng(seed)))
             settled = getattr(fit, "converged", True) and not len(getattr(fit, "unbounded", ()))
             return measure(fit), bool(settled)
         except ArcsurvError as error:

@@ -119,13 +119,16 @@ def held_out(data, seed, forest=False):
     row |= {f"Brier {name}": each["brier"] for name, each in scores.items()}
     events = train["time"][train["status"] == 1]
     kaplan_meier = KaplanMeier.from_formula("Surv(time, status) ~ 1", train).fit().curves
-    for label, times in {
-        "deciles": events.quantile(np.arange(1, 10) / 10),
-        "ends": net.edges,
-    }.items():
-        gap = net.survival_curves().at(times).mean() - kaplan_meier.at(times).iloc[0]
-        row[f"KM gap, {label}"] = gap.abs().max()
-    return row
+
+    def gaps(times):
+        return (net.survival_curves().at(times).mean() - kaplan_meier.at(times).iloc[0]).abs()
+
+    throughout = gaps(np.linspace(0, events.max(), 500))
+    return row | {
+        "KM gap, largest at the deciles": gaps(events.quantile(np.arange(1, 10) / 10)).max(),
+        "KM gap, mean over time": throughout.mean(),
+        "KM gap, largest": throughout.max(),
+    }
 
 
 def means(samples):

@@ -103,3 +103,13 @@ def test_what_cannot_be_compared_is_refused():
 def test_folds_too_small_to_score_are_warned_of():
     with pytest.warns(ArcsurvWarning, match="use fewer"):
         compare_models({"a": cox("age", load_veteran()[:20])}, cv=20)
+
+
+def test_refits_show_no_bars_of_their_own_and_need_a_score(capsys):
+    model = CoxBoostModel.from_formula("Surv(time, status) ~ karno", load_veteran())
+    fits = {"boost": model.fit(3, progress=True)}
+    assert "CoxBoost" in capsys.readouterr().err
+    compare_models(fits, cv=2, progress=False)
+    assert not capsys.readouterr().err
+    with pytest.raises(ArcsurvError, match="scores is empty"):
+        compare_models(fits, scores=[])

@@ -59,6 +59,12 @@ def read_dates(
     return [_in_zone(dates, zone) for dates, _ in read]
 
 
+def check_order(came: Dates, left: Dates) -> None:
+    """Refuse a discharge before its admission."""
+    early = np.where(came.timed & left.timed, left.instant < came.instant, left.day < came.day)
+    left.refuse(early, f"is before {came.column.name}", "Correct the dates, or leave the rows out.")
+
+
 def _read(column: pd.Series, dayfirst: bool | None) -> tuple[Dates, Bools]:
     """The column's dates, and the rows whose offset from UTC is not that of the first."""
     values = column.infer_objects() if column.dtype == object else column

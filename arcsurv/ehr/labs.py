@@ -10,9 +10,8 @@ import pandas as pd
 from arcsurv.arrays import Bools, Floats, Ints
 from arcsurv.checks import check_number, check_size
 from arcsurv.columns import Factor, as_numbers, gaps_of, numbers_in, read_column
-from arcsurv.ehr.dates import FIRST_DAY, LAST_DAY, Dates, read_dates
-from arcsurv.ehr.records import column_of, read_labels, refuse
-from arcsurv.ehr.stays import FILL_OR_DROP, check_order
+from arcsurv.ehr.dates import FIRST_DAY, LAST_DAY, Dates, check_order, read_dates
+from arcsurv.ehr.records import FILL_OR_DROP, column_of, read_labels, refuse
 from arcsurv.exceptions import ArcsurvError, first_few
 from arcsurv.formula import as_dataframe
 
@@ -99,10 +98,11 @@ def lab_features(
 
     stay = _stay_of(_matched(lab_patients, patients, id), drawn, patients.codes, came, left)
     used = known & (stay >= 0)
-    kinds = kinds.with_levels(_wanted(tests, kinds, used, names))
+    wanted = _wanted(tests, kinds, used, names)
+    stand_ins = _stand_ins(typical, wanted, kinds.levels)
+    kinds = kinds.with_levels(wanted)
     rows = np.flatnonzero(used & ~gaps_of(kinds))
     numbers = _numbers(values[rows], results.iloc[rows])
-    stand_ins = _stand_ins(typical, kinds.levels)
 
     n_tests, n_stays = len(kinds.levels), len(stays)
     check_size("Lab features", n_stays, n_tests * len(STATISTICS), "Choose some with tests=.")
@@ -116,10 +116,14 @@ def lab_features(
 
 
 def _date_columns(stays: pd.DataFrame, discharged: Any, admitted: Any) -> list[pd.Series]:
-    names = list(stays.columns)
-    usual = ["admitted", "discharged"]
-    if not set(usual) <= set(names) and "stay" in names[2:]:
-        usual = names[: names.index("stay")][-2:]
+    """The dates as named; else under the usual names, as the only two, or just before `stay`."""
+    names, usual = list(stays.columns), ["admitted", "discharged"]
+    dates = [name for name, dtype in stays.dtypes.items() if dtype.kind == "M"]
+    if not set(usual) <= set(names):
+        if len(dates) == 2:
+            usual = dates
+        elif "stay" in names[2:]:
+            usual = names[: names.index("stay")][-2:]
     return [
         column_of(stays, default if given is None else given, f"stays (see {keyword}=)")
         for keyword, given, default in (
@@ -186,9 +190,9 @@ def _numbers(values: Any, column: pd.Series) -> Floats:
     return numbers
 
 
-def _stand_ins(typical: Mapping[Any, float] | None, tests: list[Any]) -> Floats:
+def _stand_ins(typical: Mapping[Any, float] | None, tests: list[Any], known: list[Any]) -> Floats:
     typical = {} if typical is None else typical
-    if not isinstance(typical, Mapping | pd.Series) or set(dict(typical)) - set(tests):
+    if not isinstance(typical, Mapping | pd.Series) or set(dict(typical)) - {*tests, *known}:
         raise ArcsurvError(
             f"typical must be a dict from tests to values, not {typical!r}. The tests are "
             f"{first_few(map(repr, tests), 20)}; add others with tests=."

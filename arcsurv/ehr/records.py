@@ -10,6 +10,8 @@ from arcsurv.columns import Factor, as_factor, name_rows, read_column
 from arcsurv.exceptions import ArcsurvError, first_few
 from arcsurv.formula import as_dataframe
 
+FILL_OR_DROP = "Fill it in, or leave the rows out."
+
 
 def column_of(table: Any, name: Any, what: str) -> pd.Series:
     """The column, or the level of the index, that `name` names in the table called `what`."""

@@ -1,8 +1,9 @@
-"""Dates written as text. One that can be read in two ways is refused, never guessed."""
+"""Dates written as text. What a column leaves open is refused, never guessed."""
 
 import re
 from datetime import datetime
 from functools import partial
+from itertools import compress
 
 import numpy as np
 import pandas as pd
@@ -15,6 +16,7 @@ from arcsurv.exceptions import ArcsurvError
 _CLOCK = re.compile(r"[T\s:,]+(?=\d\d?:\d\d)")
 _OFFSET_AFTER_NAME = re.compile(r"(?:UTC|GMT)\s*(?=[+-])")  # dateutil would reverse its sign
 _YEAR_FIRST = re.compile(r"\d{4}\D|\d{8}")
+_LEADING_NUMBER = re.compile(r"\d\d?(?=\W+\d)")
 _MIDNIGHT = datetime(2000, 1, 1)
 _ANOTHER_DAY = datetime(2004, 3, 16)
 
@@ -35,7 +37,7 @@ def read_text(column: pd.Series, dayfirst: bool | None) -> tuple[np.ndarray, np.
         clock_codes[i] = clock_texts.setdefault("".join(clock), len(clock_texts))
     day_codes, clock_codes = day_codes[codes], clock_codes[codes]
 
-    readings = [_readings(text, dayfirst) for text in day_texts]
+    readings = _readings(list(day_texts), dayfirst)
     n_readings = np.array([len(days) for days in readings])[day_codes]
     days = np.array([min(days, default=None) for days in readings], "M8[us]")[day_codes]
     clocks, offsets = np.array([_clock(text) for text in clock_texts], "m8[us]")[clock_codes].T
@@ -54,29 +56,37 @@ def read_text(column: pd.Series, dayfirst: bool | None) -> tuple[np.ndarray, np.
     return days + clocks, offsets
 
 
-def _readings(text: str, dayfirst: bool | None) -> set[datetime]:
-    """Every day that `text` could mean."""
+def _readings(texts: list[str], dayfirst: bool | None) -> list[set[datetime]]:
+    """Every day that each text could mean, in the orders that suit them all, if any does."""
+    orders = ["day", "month", "year"] if dayfirst is None else ["day" if dayfirst else "month"]
+    table = [[_day(text, first) for first in orders] for text in texts]
+    suits_all = [all(days[j] for days in table if any(days)) for j in range(len(orders))]
+    if any(suits_all[:2]):  # never the year alone: one slip such as 31/04/24 would lead to it
+        table = [list(compress(days, suits_all)) for days in table]
+    return [set(filter(None, days)) for days in table]
+
+
+def _day(text: str, first: str) -> datetime | None:
+    """The day that `text` means if its `first` part is the day, the month or the year."""
     if _YEAR_FIRST.match(text):
-        orders = [(False, True)]
-    elif dayfirst is None:
-        orders = [(True, False), (False, False), (False, True)]
-    else:
-        orders = [(dayfirst, False)]
-    parse = partial(parser.parse, text, tzinfos=_known_offset)
+        first = "year"
+    parse = partial(
+        parser.parse,
+        text,
+        dayfirst=first == "day",
+        yearfirst=first == "year",
+        tzinfos=_known_offset,
+    )
     try:
-        days = [parse(default=_MIDNIGHT, dayfirst=d, yearfirst=y) for d, y in orders]
-        again = parse(default=_ANOTHER_DAY, dayfirst=orders[0][0], yearfirst=orders[0][1])
+        day, again = parse(default=_MIDNIGHT), parse(default=_ANOTHER_DAY)
     except (ValueError, OverflowError):
-        return set()
-    if (
-        again != days[0] or again.tzinfo
-    ):  # a part of the date came from the default, or is no date's
-        return set()
-    leading = re.match(r"\d\d?(?=\W+\d)", text)
-    stated = again.day if dayfirst else again.month
-    if dayfirst is not None and leading and int(leading[0]) != stated:
-        return set()  # dateutil swaps the day and the month where the stated order is impossible
-    return set(days)
+        return None
+    if day != again or day.tzinfo:  # a part came from the default, or is no date's
+        return None
+    leading = _LEADING_NUMBER.match(text)
+    if leading and int(leading[0]) != getattr(day, first) % 100:
+        return None  # dateutil takes another order where the stated one is impossible
+    return day
 
 
 def _clock(text: str) -> tuple[object, object]:

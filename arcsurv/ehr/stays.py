@@ -7,11 +7,9 @@ import pandas as pd
 
 from arcsurv.arrays import Floats, Ints
 from arcsurv.checks import check_count
-from arcsurv.ehr.dates import Dates, read_dates
-from arcsurv.ehr.records import column_of, read_labels, refuse
+from arcsurv.ehr.dates import Dates, check_order, read_dates
+from arcsurv.ehr.records import FILL_OR_DROP, column_of, read_labels, refuse
 from arcsurv.exceptions import ArcsurvError
-
-FILL_OR_DROP = "Fill it in, or leave the rows out."
 
 
 def readmissions(
@@ -46,7 +44,7 @@ def readmissions(
         A column with the date of death, which censors. Either date may be on any of the patient's
         rows.
     dayfirst : bool, optional
-        How to read text such as 01/02/2024, which is otherwise refused.
+        How to read text such as 01/02/2024, if the rest of its column does not show it.
     timezone : str, optional
         The hospital's zone, in which days are counted. The default is that of the dates.
 
@@ -117,12 +115,6 @@ def readmissions(
         }
     )
     return stays[went_home].astype({"time": "int64", "status": "int64"}).reset_index(drop=True)
-
-
-def check_order(came: Dates, left: Dates) -> None:
-    """Refuse a discharge before its admission."""
-    early = np.where(came.timed & left.timed, left.instant < came.instant, left.day < came.day)
-    left.refuse(early, f"is before {came.column.name}", "Correct the dates, or leave the rows out.")
 
 
 def _latest(days: Floats, patient: Ints) -> Floats:

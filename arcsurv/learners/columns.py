@@ -1,9 +1,8 @@
 """A design's standardised columns, as componentwise boosting reads them."""
 
 import numpy as np
-from scipy import sparse
 
-from arcsurv.arrays import Floats
+from arcsurv.arrays import Floats, dense
 from arcsurv.cox.covariates import Covariates
 from arcsurv.frame import Frame
 
@@ -23,8 +22,7 @@ class Columns:
         return len(self._scale)
 
     def __getitem__(self, j: int) -> Floats:
-        values = self._X[:, [j]].toarray()[:, 0] if sparse.issparse(self._X) else self._X[:, j]
-        return (values - self._mean[j]) / self._scale[j]
+        return (dense(self._X[:, j : j + 1])[:, 0] - self._mean[j]) / self._scale[j]
 
     def correlate(self, residuals: Floats) -> Floats:
         """Each column's product with `residuals`, which sum to zero."""

@@ -22,7 +22,7 @@ from arcsurv.riskset import RiskSets
 from arcsurv.selection import fold_labels, make_folds
 
 _ROUND = 50  # steps that cross-validation takes before it first asks whether to go on
-_NEGLIGIBLE = 1.0  # a fall in the whole deviance that is not worth more steps
+_NEGLIGIBLE = 1.0  # a fall in the whole deviance, at weights of 1, that is not worth more steps
 
 
 class CoxBoostResults(LinearResults):
@@ -185,7 +185,10 @@ def _cross_validate(
         betas = [beta for beta, _ in answers]
         total = np.append(total[:-1], np.sum([path for _, path in answers], axis=0))
         taken += more
-        if total[: taken * 2 // 3 + 1].min() - total.min() < _NEGLIGIBLE:
+        if (
+            total[: taken * 2 // 3 + 1].min() - total.min()
+            < _NEGLIGIBLE * booster.sets.weights.mean()
+        ):
             break
         if taken == max_steps:
             if total.argmin() == taken:

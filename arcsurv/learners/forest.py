@@ -4,12 +4,11 @@ from operator import methodcaller
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
 from arcsurv.arrays import Floats, Ints
 from arcsurv.base import Model, Results, counts_of
 from arcsurv.checks import check_count, check_size
-from arcsurv.curves import Curves, GridCurves
+from arcsurv.curves import Curves, GridCurves, last_times
 from arcsurv.exceptions import ArcsurvError
 from arcsurv.frame import Frame
 from arcsurv.io import PathLike
@@ -91,7 +90,7 @@ class SurvivalForestModel(Model):
             for grown in range(0, trees, _GROVE)
         ]
         outcome = _ranked_outcome(y, knots)
-        cuts = [_cuts(column) for column in _columns(frame)]
+        cuts = [_cuts(column) for column in frame.with_strata_as_columns().T]
         weights = frame.weights if np.ptp(frame.weights) else None
         forest, *others = run_jobs(
             methodcaller("fit", _ranks(frame, cuts), outcome, sample_weight=weights),
@@ -116,6 +115,7 @@ class SurvivalForestResults(Results):
         Its inputs are ranks among each column's `cuts`, and its times are ranks.
     knots : ndarray
         The times at which the curves step.
+    nobs, n_events : int
     """
 
     def __init__(
@@ -128,6 +128,9 @@ class SurvivalForestResults(Results):
     ) -> None:
         super().__init__(model, options)
         self.forest, self.knots, self.cuts = forest, knots, cuts
+        frame = model.frame
+        self.nobs, self.n_events = len(frame), int(frame.y.event.sum())
+        self.follow_up = last_times(frame.y.stop, frame.strata, frame.n_strata)
 
     def risk_of(self, frame: Frame) -> Floats:
         """The ensemble mortality."""
@@ -161,7 +164,7 @@ class SurvivalForestResults(Results):
 
 class _ForestCurves(GridCurves):
     def __init__(self, results: SurvivalForestResults, frame: Frame) -> None:
-        follow_up = results.model.frame.y.stop.max()
+        follow_up = results.follow_up[frame.strata]
         super().__init__(
             frame.source_index, frame.positions, results.knots, follow_up, stepwise=True
         )
@@ -182,14 +185,6 @@ def _ranked_outcome(y: Surv, knots: Floats) -> np.ndarray:
     return np.rec.fromarrays([y.event, rank + 1], dtype=[("event", bool), ("time", float)])
 
 
-def _columns(frame: Frame) -> list[Floats]:
-    """The design's columns, and one for each stratum but the first."""
-    n_strata = len(frame.design.strata_labels)
-    check_size("A forest's input", len(frame), frame.X.shape[1] + n_strata, "Use fewer columns.")
-    X = frame.X.toarray() if sparse.issparse(frame.X) else frame.X
-    return [*X.T, *(1.0 * (frame.strata == code) for code in range(1, n_strata))]
-
-
 def _cuts(column: Floats) -> Floats:
     """Where a column may be split. scikit-survival's time is the rows times the places to try."""
     values = np.unique(column)
@@ -201,7 +196,8 @@ def _cuts(column: Floats) -> Floats:
 
 def _ranks(frame: Frame, cuts: list[Floats]) -> np.ndarray:
     """Trees work in float32, which would blur a column with a large mean, but not its ranks."""
-    return np.array([c.searchsorted(x) for x, c in zip(_columns(frame), cuts)], np.float32).T
+    columns = frame.with_strata_as_columns().T
+    return np.array([c.searchsorted(x) for x, c in zip(columns, cuts)], np.float32).T
 
 
 def _forest_class() -> Any:

@@ -73,7 +73,7 @@ class LinearResults(Results):
         """The hazard of the mean row, at an offset of zero."""
         frame, sets = self.model.frame, self.model.risk_sets
         likelihood = PartialLikelihood(sets, self.slope * self.centred_score(frame))
-        follow_up = last_times(frame.y.stop, frame.strata, len(self.design.strata_labels) or 1)
+        follow_up = last_times(frame.y.stop, frame.strata, frame.n_strata)
         return Baseline(sets.time, sets.stratum, likelihood.log_hazard, follow_up)
 
     def centred_score(self, frame: Frame) -> Floats:

@@ -50,16 +50,24 @@ class SmoothC:
     def _sums(self, score: Floats, giving: Floats, taking: Floats, direction: int) -> Floats:
         place = (score - score.min()) * _CELLS
         rows = (a[::direction].copy() for a in (place, giving, taking, self._time, self._strata))
-        return _sweep(*rows, _SLOPE)[::direction]
+        sums = np.zeros(len(place))
+        _sweep(sums, _SLOPE, *rows)
+        return sums[::direction]
 
 
 @kernel
 def _sweep(
-    place: Floats, giving: Floats, taking: Floats, time: Floats, strata: Ints, slope: Floats
-) -> Floats:
-    """taking_i x the sum over rows j before i of giving_j x slope(place_i - place_j)."""
+    sums: Floats,
+    slope: Floats,
+    place: Floats,
+    giving: Floats,
+    taking: Floats,
+    time: Floats,
+    strata: Ints,
+) -> None:
+    """sums_i = taking_i x the sum over rows j before i of giving_j x slope(place_i - place_j)."""
     n = len(place)
-    histogram, sums = np.zeros(int(place.max()) + len(slope) + 3), np.zeros(n)
+    histogram = np.zeros(int(place.max()) + len(slope) + 3)
     centred = histogram[len(slope) // 2 :]
     begin = opened = 0
     while begin < n:
@@ -79,7 +87,6 @@ def _sweep(
         for i in range(begin, end):
             _add(centred, place[i], giving[i] / 2)
         begin = end
-    return sums
 
 
 @kernel

@@ -40,7 +40,8 @@ def minimise(
         step, new_value, new_gradient = _line_search(objective, theta, value, gradient, direction)
         if not new_value < value:  # only rounding is left
             return Minimum(theta, value, True)
-        direction = _update(inverse, step, gradient, new_gradient)
+        direction = np.empty(len(theta))
+        _update(inverse, step, gradient, new_gradient, direction)
         gain = value - new_value
         theta, value, gradient = theta + step, new_value, new_gradient
         if gain < tol * value and -gradient.dot(direction) < tol * value:
@@ -74,10 +75,12 @@ def _line_search(
 
 
 @kernel
-def _update(inverse: Floats, step: Floats, old_gradient: Floats, gradient: Floats) -> Floats:
-    """Take the step's curvature into `inverse`, and give the next direction."""
+def _update(
+    inverse: Floats, step: Floats, old_gradient: Floats, gradient: Floats, direction: Floats
+) -> None:
+    """Take the step's curvature into `inverse`, and put the next direction in `direction`."""
     size = len(step)
-    image, direction = np.empty(size), np.empty(size)
+    image = np.empty(size)
     along = across = 0.0
     for i in range(size):
         total = 0.0
@@ -101,4 +104,3 @@ def _update(inverse: Floats, step: Floats, old_gradient: Floats, gradient: Float
             inverse[i, j] = entry
             total += entry * gradient[j]
         direction[i] = -total
-    return direction

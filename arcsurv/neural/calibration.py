@@ -44,7 +44,7 @@ def calibration_shifts(eta: Floats, rows: FollowUp, y: Surv, ends: Floats) -> Fl
 
 
 def _kaplan_meier(y: Surv, weights: Floats, times: Floats) -> Floats:
-    """The estimate at some of the event times, and its standard error."""
+    """The estimate at times from the first event on, and its standard error."""
     estimate = ProductLimit(RiskSets(y, None, weights))
-    at = np.searchsorted(estimate.sets.time, times)
+    at = np.searchsorted(estimate.sets.time, times, "right") - 1
     return np.array([estimate.survival[at], estimate.survival[at] * estimate.se[at]])

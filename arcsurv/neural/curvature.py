@@ -1,6 +1,7 @@
 """A network's Hessian and its rows' scores, which the selection criteria need."""
 
 import numpy as np
+from scipy.linalg import lu_factor, lu_solve
 from scipy.special import expit
 
 from arcsurv.arrays import Floats
@@ -42,6 +43,28 @@ def hessian_and_scores(network: Network, likelihood: Likelihood) -> tuple[Floats
             upper[own, own.start :] += X.T @ _by_weights(M[:, h, h:], X, H - h)
         upper[H * columns :, H * columns :] += M[:, H:, H:].sum(axis=0)
     return np.triu(upper) + np.triu(upper, 1).T, scores
+
+
+def complexity(hessian: Floats, scores: Floats, decays: Floats) -> tuple[float, float]:
+    """log |det A|, and tr(inverse(A) B), the effective number of weights.
+
+    A is the penalised loss's Hessian, in units that make the decay's share the identity, and B is
+    the sum of the outer products of the rows of `scores`.
+    """
+    size, unit = len(decays), np.sqrt(2 * decays)
+    A, scores = hessian / unit / unit[:, None], scores / unit
+    A[np.diag_indices(size)] += 1
+    lu, pivots = factors = lu_factor(A)
+    if len(scores) < size:  # the same trace, from the smaller system
+        effective = np.vdot(scores.T, lu_solve(factors, scores.T))
+    else:
+        effective = lu_solve(factors, scores.T @ scores).trace()
+    det_is_negative = (np.sum(lu.diagonal() < 0) + np.sum(pivots != np.arange(size))) % 2
+    if det_is_negative or not 0 <= effective <= size:
+        # Training can stop on a ridge, where A is all but singular and the trace means nothing.
+        curvatures, directions = np.linalg.eigh(A)
+        effective = np.sum((scores @ directions) ** 2 / np.maximum(curvatures, 1))
+    return np.log(np.abs(lu.diagonal())).sum(), effective
 
 
 def _by_weights(derivatives: Floats, X: Floats, units: int) -> Floats:

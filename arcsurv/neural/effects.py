@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from arcsurv.arrays import dense
 from arcsurv.checks import check_choice
 from arcsurv.exceptions import ArcsurvError
 from arcsurv.formula import Design, as_dataframe
 from arcsurv.formula.table import Table, is_table
 from arcsurv.frame import Frame
-from arcsurv.neural.inputs import dense
 
 _MOST_ROWS = 2000  # their mean is as good as that of all, to the eye
 _MOST_LEVELS = 10

@@ -37,9 +37,8 @@ class NetworkCurves(GridCurves):
     """The curves of a frame's rows, with a constant hazard within each interval."""
 
     def __init__(self, hazards: Hazards, frame: Frame) -> None:
-        edges, self._end = hazards.intervals.edges, float(hazards.follow_up.max())
-        super().__init__(frame.source_index, frame.positions, edges, self._end, stepwise=False)
-        self.follow_up = hazards.follow_up[frame.strata]
+        edges, follow_up = hazards.intervals.edges, hazards.follow_up[frame.strata]
+        super().__init__(frame.source_index, frame.positions, edges, follow_up, stepwise=False)
         self._hazards, self._X = hazards, hazards.inputs.of(frame)
 
     def _at_knots(self, rows: Ints) -> Floats:
@@ -48,7 +47,7 @@ class NetworkCurves(GridCurves):
 
     def risk(self) -> Floats:
         """Minus the mean survival, restricted to the follow-up of the fitted data."""
-        return -self._rmst(self._end)
+        return -self._rmst(float(self._hazards.follow_up.max()))
 
     def rates(self) -> Floats:
         """The hazard per unit of time, as rows x intervals. Time 0 alone has no rate."""

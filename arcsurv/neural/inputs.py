@@ -4,11 +4,9 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
-from scipy import sparse
 from scipy.special import exprel
 
-from arcsurv.arrays import Floats, Matrix
-from arcsurv.checks import check_size
+from arcsurv.arrays import Floats
 from arcsurv.frame import Frame
 from arcsurv.neural.intervals import weighted_quantiles
 
@@ -42,7 +40,6 @@ class Inputs:
     unit do not matter; and it is fenced in, so that one wild value cannot flatten the rest.
     """
 
-    strata: int
     centre: Floats
     scale: Floats
     low: Floats
@@ -53,36 +50,24 @@ class Inputs:
 
     @classmethod
     def learn(cls, frame: Frame, weights: Floats, normalise: bool) -> Self:
-        strata = len(frame.design.strata_labels)
-        X = _columns(frame, strata)
+        X = frame.with_strata_as_columns()
         shapes = np.array([_shape(x, weights, normalise) for x in X.T]).reshape(-1, 5)
         shaped = _reshape(X, *shapes.T)
         mean = np.average(shaped, axis=0, weights=weights)
         sd = np.sqrt(np.average((shaped - mean) ** 2, axis=0, weights=weights))
         centre, scale, low, high, power = shapes.T
-        return cls(strata, centre, scale, low, high, power, mean, 1 / np.where(sd > 0, sd, np.inf))
+        return cls(centre, scale, low, high, power, mean, 1 / np.where(sd > 0, sd, np.inf))
 
     def of(self, frame: Frame) -> Floats:
         """A constant 1, then the standardised columns."""
-        X = _columns(frame, self.strata)
+        X = frame.with_strata_as_columns()
         shaped = _reshape(X, self.centre, self.scale, self.low, self.high, self.power)
         return np.column_stack([np.ones(len(X)), (shaped - self.mean) * self.gain])
 
 
 def count_inputs(frame: Frame) -> int:
     """How many columns `Inputs.of` gives."""
-    return frame.X.shape[1] + max(len(frame.design.strata_labels), 1)
-
-
-def dense(X: Matrix) -> Floats:
-    """Standardised inputs have no zeros to leave out."""
-    return X.toarray() if sparse.issparse(X) else X
-
-
-def _columns(frame: Frame, strata: int) -> Floats:
-    remedy = "Pass fewer rows or columns."
-    check_size("A table of the network's inputs", len(frame), count_inputs(frame), remedy)
-    return np.column_stack([dense(frame.X), frame.strata[:, None] == np.arange(1, strata)])
+    return frame.X.shape[1] + frame.n_strata
 
 
 def _shape(x: Floats, weights: Floats, normalise: bool) -> tuple[float, ...]:

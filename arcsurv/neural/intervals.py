@@ -18,6 +18,21 @@ def weighted_quantiles(values: Floats, weights: Floats, shares: Floats) -> Float
     return values[order[np.searchsorted(below, shares * below[-1] * (1 - 1e-10))]]
 
 
+def _between_events(times: Floats, weights: Floats, shares: Floats) -> Floats:
+    """R's and NumPy's default quantiles, a weight counting as that many events.
+
+    An end that fell on an event would pin the curve to the foot of Kaplan-Meier's step there.
+    """
+    total = weights.sum()
+    unit = min(1.0, total / len(weights))
+    before, part = np.divmod(np.round(shares * (total / unit - 1), 9), 1)
+    low, high = (
+        weighted_quantiles(times, weights, np.minimum((before + rank) * unit / total, 1))
+        for rank in (1, 2)
+    )
+    return low + part * (high - low)
+
+
 class Cells(NamedTuple):
     """A row's loss in an interval is -trials log(1 - h) - dead logit(h) - unseen h."""
 
@@ -76,8 +91,9 @@ class Intervals:
         times = y.stop[y.event]
         ends = np.unique(times)
         if len(ends) > count:
-            shares = np.arange(1, count) / count
-            ends = np.union1d(weighted_quantiles(times, weights[y.event], shares), ends[-1])
+            cuts = _between_events(times, weights[y.event], np.arange(1, count) / count)
+            cuts = np.append(cuts, ends[-1])
+            ends = cuts[np.diff(ends.searchsorted(cuts, "right"), prepend=0) > 0]  # none is empty
         return cls(np.append(0.0 if y.start is None else y.start.min(), ends))
 
     def __len__(self) -> int:

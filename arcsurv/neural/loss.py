@@ -35,7 +35,9 @@ class Likelihood:
 
     def evaluate(self, theta: Floats, decays: Floats) -> tuple[float, Floats]:
         """Minus the log-likelihood plus sum decay theta^2, and its gradient."""
-        return _evaluate(theta, decays, self._X, self._rows, self._reach, self.z)
+        gradient = np.empty(len(theta))
+        loss = _evaluate(theta, decays, self._X, self._rows, self._reach, self.z, gradient)
+        return loss, gradient
 
 
 def _in_blocks(columns: Floats) -> Floats:
@@ -46,9 +48,9 @@ def _in_blocks(columns: Floats) -> Floats:
 
 @kernel
 def _evaluate(
-    theta: Floats, decays: Floats, X: Floats, rows: Floats, reach: Ints, z: Floats
-) -> tuple[float, Floats]:
-    loss, gradient = 0.0, np.empty(len(theta))
+    theta: Floats, decays: Floats, X: Floats, rows: Floats, reach: Ints, z: Floats, gradient: Floats
+) -> float:
+    loss = 0.0
     for j in range(len(theta)):
         loss += decays[j] * theta[j] ** 2
         gradient[j] = 2 * decays[j] * theta[j]
@@ -100,7 +102,7 @@ def _evaluate(
         for h in range(hidden):
             for j in range(columns):
                 gradient[h * columns + j] += v[h] * by_w[h, j]
-    return loss, gradient
+    return loss
 
 
 @kernel

@@ -20,7 +20,6 @@ DECAYS = (0.05, 0.1, 0.2, 0.4, 0.8, 1.6, 3.2)
 BIAS_DECAY = 0.001
 MAX_WEIGHTS = 10_000  # the optimiser and the criteria hold a square matrix of this size
 MAX_INTERVALS = 1000  # the loss multiplies this many numbers of up to 2
-_NOT_REPEATED = ("self", "n_jobs", "progress")  # a refit may already be on a worker
 
 Value = TypeVar("Value", int, float)
 
@@ -112,7 +111,7 @@ class PLANNModel(Model):
         >>> list(res.selection)
         ['hidden', 'decay', 'weights', 'loglik', 'bic', 'nic', 'evidence', 'chosen']
         """
-        options = {key: value for key, value in locals().items() if key not in _NOT_REPEATED}
+        options = {key: value for key, value in locals().items() if key != "self"}
         recipes = self._recipes(hidden, decay, bias_decay, tol, seed)
         check_count("starts", starts)
         check_choice("criterion", criterion, CRITERIA)

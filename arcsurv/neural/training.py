@@ -6,7 +6,6 @@ from functools import cached_property, partial
 
 import numpy as np
 from scipy import sparse
-from scipy.linalg import lu_factor, lu_solve
 from scipy.special import logit
 
 from arcsurv.arrays import Floats
@@ -14,7 +13,7 @@ from arcsurv.curves import last_times
 from arcsurv.frame import Frame
 from arcsurv.neural.bfgs import minimise
 from arcsurv.neural.calibration import calibration_shifts
-from arcsurv.neural.curvature import hessian_and_scores
+from arcsurv.neural.curvature import complexity, hessian_and_scores
 from arcsurv.neural.hazards import Hazards
 from arcsurv.neural.inputs import Inputs
 from arcsurv.neural.intervals import Intervals
@@ -22,9 +21,7 @@ from arcsurv.neural.loss import Likelihood
 from arcsurv.neural.network import Network, average, count_weights
 
 _START_SD = 0.45  # of a unit's input
-_START_VARIANCE = (
-    7.0  # over the events, BFGS's first guess; a fixed one doubles the steps at 30,000
-)
+_START_VARIANCE = 7.0  # BFGS's first guess at the inverse Hessian, times the events
 
 
 @dataclass(frozen=True)
@@ -90,21 +87,14 @@ class Trainer:
     def criteria(self, fit: Fit) -> dict[str, float]:
         """The log-likelihood, BIC, NIC and the log of the evidence (Laplace's approximation)."""
         theta, decays = fit.network.theta, fit.recipe.decays(self.likelihood.X.shape[1])
-        A, scores = hessian_and_scores(fit.network, self.likelihood)
-        A[np.diag_indices_from(A)] += 2 * decays
-        by_subject = self._to_subjects @ scores
-        factors = lu_factor(A, overwrite_a=True)
-        if len(by_subject) < len(theta):  # the same trace, from the smaller system
-            effective = np.vdot(by_subject.T, lu_solve(factors, by_subject.T))
-        else:
-            effective = lu_solve(factors, by_subject.T @ by_subject).trace()
-        log_det = np.log(np.abs(factors[0].diagonal())).sum()
+        hessian, scores = hessian_and_scores(fit.network, self.likelihood)
+        log_det, effective = complexity(hessian, self._to_subjects @ scores, decays)
         loglik = decays @ theta**2 - fit.loss
         return {
             "loglik": loglik,
             "bic": -2 * loglik + len(theta) * np.log(self._subjects),
             "nic": -2 * loglik + 2 * effective,
-            "evidence": -fit.loss - (log_det - np.log(2 * decays).sum()) / 2,
+            "evidence": -fit.loss - log_det / 2,
         }
 
     def hazards(self, fits: Sequence[Fit], calibrate: bool) -> Hazards:
@@ -114,7 +104,7 @@ class Trainer:
         if calibrate:
             eta = network.logits(data.X, data.z)
             shifts = calibration_shifts(eta, data.follow_up, self.frame.y, self.intervals.edges[1:])
-        ends = last_times(self.frame.y.stop, self.frame.strata, max(self.inputs.strata, 1))
+        ends = last_times(self.frame.y.stop, self.frame.strata, self.frame.n_strata)
         return Hazards(self.inputs, self.intervals, network, shifts, ends)
 
     @property

@@ -127,6 +127,7 @@ def test_rows_with_gaps_are_dropped_and_counted(name):
     holed = pd.concat([TEST.head(3).assign(age=np.nan), TRAIN, TEST.tail(4).assign(time=np.nan)])
     res = fit(name, PLAIN, holed)
     assert_frame_equal(outputs(res, None), outputs(fitted(name, PLAIN), TRAIN))
+    assert (res.nobs, res.n_events) == (len(TRAIN), TRAIN.status.sum())
     assert "7 observations deleted" in str(res.summary())
     with pytest.raises(ArcsurvError, match="age"):
         fit(name, PLAIN, holed, missing="raise")
@@ -196,6 +197,8 @@ def test_strata_count_and_an_unseen_one_is_named(name):
         res.survival_curves(TEST.assign(celltype=c)).at(90) for c in ("adeno", "large")
     )
     assert (better - worse).to_numpy().mean() > 0.02
+    late = res.survival_curves(TEST).at(300)[300]  # past the follow-up of adeno alone
+    assert_array_equal(late.isna(), TEST.celltype == "adeno")
     with pytest.raises(ArcsurvError, match="unheard"):
         res.survival_curves(TEST.assign(celltype="unheard"))
 

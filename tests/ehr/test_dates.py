@@ -54,15 +54,33 @@ def test_every_form_gives_the_same_days(form):
         assert outcomes(stays_of(rewritten(came, left))) == OUTCOMES
 
 
+@pytest.mark.parametrize("pattern", ["%d/%m/%Y", "%m/%d/%Y", "%d.%m.%Y %H:%M", "%m-%d-%y"])
+def test_the_one_order_that_suits_a_column_is_taken(pattern):
+    assert outcomes(stays_of(rewritten(spelled(pattern), spelled(pattern)))) == OUTCOMES
+
+
 @pytest.mark.parametrize(
-    ("pattern", "dayfirst"),
-    [("%d/%m/%Y", True), ("%m/%d/%Y", False), ("%d.%m.%y %H:%M", True), ("%d-%b-%y", True)],
+    "others", [["03/04/2024"], ["2024-03-25", "25 March 2024"], ["25/03/2024", "03/25/2024"]]
 )
-def test_ambiguous_text_needs_its_order_stated(pattern, dayfirst):
+def test_a_column_that_suits_both_orders_or_neither_is_ambiguous(others):
+    rows = [(who, "2024-01-01", out) for who, out in enumerate(["05/03/2024", *others])]
+    with pytest.raises(ArcsurvError, match=r"out is ambiguous in .*05/03/2024.*dayfirst"):
+        stays_of(admissions_of(*rows))
+    for dayfirst, month in (True, 3), (False, 5):
+        assert stays_of(admissions_of(rows[0]), dayfirst=dayfirst)["out"][0].month == month
+
+
+@pytest.mark.parametrize("pattern", ["%d.%m.%y %H:%M", "%d-%b-%y"])
+def test_a_short_year_that_could_be_the_day_needs_the_order_stated(pattern):
     admissions = rewritten(spelled(pattern), spelled(pattern))
     with pytest.raises(ArcsurvError, match=r"out is ambiguous in \d rows \(0, 1, .*dayfirst"):
         stays_of(admissions)
-    assert outcomes(stays_of(admissions, dayfirst=dayfirst)) == OUTCOMES
+    assert outcomes(stays_of(admissions, dayfirst=True)) == OUTCOMES
+
+
+def test_one_impossible_day_does_not_turn_a_columns_days_into_years():
+    with pytest.raises(ArcsurvError, match="out is ambiguous in row 0"):
+        stays_of(admissions_of((1, "2024-01-01", "25/03/24"), (2, "2024-01-01", "31/04/24")))
 
 
 def test_dayfirst_leaves_year_first_dates_alone():

@@ -46,7 +46,7 @@ def test_any_rows_of_the_stays_get_the_same_features():
 
 
 def test_a_typical_value_stands_in_for_a_test_never_taken():
-    features = features_of(LABS, STAYS, tests=["na"], typical={"na": 139})
+    features = features_of(LABS, STAYS, tests=["na"], typical={"na": 139, "k": 4})
     np.testing.assert_allclose(features.loc[0], [*[np.log(140)] * 4, 0, 0, 1])
 
 
@@ -97,8 +97,11 @@ def test_the_stays_dates_are_found_among_other_columns_or_named():
     assert features_of(LABS, STAYS.assign(born=pd.Timestamp("1950-01-01"))).equals(expected)
     moved = STAYS[["out", "id", "in"]]
     assert features_of(LABS, moved, admitted="in", discharged="out").equals(expected)
-    with pytest.raises(ArcsurvError, match="discharged="):
+    assert features_of(LABS, STAYS[["stay", "id", "in", "out"]]).equals(expected)
+    with pytest.raises(ArcsurvError, match="in is before out"):
         features_of(LABS, moved)
+    with pytest.raises(ArcsurvError, match="discharged="):
+        features_of(LABS, moved.assign(born=pd.Timestamp("1950-01-01")))
 
 
 def test_results_may_be_numbers_stored_as_text():

@@ -97,3 +97,12 @@ def test_stopping_while_the_deviance_falls_is_warned_of():
 def test_bad_options_are_refused(options):
     with pytest.raises(ArcsurvError, match=next(iter(options))):
         CoxBoostModel.from_formula(DOT, load_veteran()).fit(**options)
+
+
+def test_the_unit_of_the_weights_does_not_change_the_steps():
+    data = make_weibull(200, 8, seed=2)
+    steps = [
+        CoxBoostModel.from_formula(DOT, data, weights=np.full(200, unit)).fit(cv=3).steps
+        for unit in (1, 1e-4)
+    ]
+    assert steps[0] == steps[1] > 50

@@ -7,7 +7,7 @@ standardise <- function(x) (x - mean(x)) / sqrt(mean((x - mean(x))^2))
 
 answer <- function(hidden, decay, intervals, shares) {
   events <- data$time[data$status == 1]
-  edges <- c(0, quantile(events, seq_len(intervals) / intervals, type = 1, names = FALSE))
+  edges <- c(0, quantile(events, seq_len(intervals) / intervals, names = FALSE))
   last <- findInterval(data$time, edges, left.open = TRUE)
   row <- rep(seq_along(last), last)
   k <- sequence(last)
@@ -24,7 +24,7 @@ answer <- function(hidden, decay, intervals, shares) {
     hidden = hidden, decay = decay, intervals = intervals, shares = shares, edges = edges,
     weights = given$wts, value = given$value, hessian = given$Hessian,
     first_hazards = given$fitted.values[k == 1],
-    minima = replicate(5, fit(maxit = 2000)$value)
+    minima = replicate(20, fit(maxit = 2000)$value)
   )
 }
 

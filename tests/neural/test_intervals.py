@@ -11,8 +11,14 @@ def cut(y, count, weights=None):
 
 def test_ends_are_quantiles_of_the_event_times():
     y = Surv([1, 2, 3, 4, 5, 6, 9], [1, 1, 1, 1, 1, 1, 0])
-    assert cut(y, 3).edges.tolist() == [0, 2, 4, 6]
-    assert cut(y, 2, np.array([1, 1, 1, 1, 1, 5, 1.0])).edges.tolist() == [0, 5, 6]
+    assert_allclose(cut(y, 3).edges, [0, 8 / 3, 13 / 3, 6])
+    assert_allclose(cut(y, 2, np.array([1, 1, 1, 1, 1, 5, 1.0])).edges, [0, 5.5, 6])
+    assert_allclose(cut(y, 3, np.full(7, 0.01)).edges, [0, 8 / 3, 13 / 3, 6])
+
+
+def test_every_interval_holds_an_event():
+    y = Surv([1] * 5 + [2, 3, 4, 5, 6], [1] * 10)  # the quartiles are 1, 1.5 and 3.75
+    assert_allclose(cut(y, 4).edges, [0, 1, 3.75, 6])
 
 
 def test_few_distinct_times_each_end_an_interval():

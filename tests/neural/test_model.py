@@ -8,7 +8,7 @@ from arcsurv import KaplanMeier, PLANNModel, Surv, metrics
 from arcsurv.datasets import load_gbsg, load_lung, load_pbc, make_interactions, make_weibull
 from arcsurv.exceptions import ArcsurvError, ConvergenceWarning
 from arcsurv.neural import bfgs
-from arcsurv.neural.curvature import hessian_and_scores
+from arcsurv.neural.curvature import complexity, hessian_and_scores
 from arcsurv.neural.training import Recipe
 
 ALL = "Surv(time, status) ~ ."
@@ -47,6 +47,12 @@ def test_the_mean_curve_is_kaplan_meiers(load):
     data = load().dropna()
     deciles = data.time[data.status == 1].quantile(np.arange(1, 10) / 10)
     assert gap_to_kaplan_meier(fit(ALL, data, {}), data, deciles) < 0.01
+
+
+def test_so_it_is_where_kaplan_meier_takes_steps_of_over_a_hundredth():
+    data = load_pbc().dropna().sample(150, random_state=0)
+    times = data.time[data.status == 1].quantile(np.arange(1, 20) / 20)
+    assert gap_to_kaplan_meier(fit(ALL, data), data, times) < 0.001
 
 
 def test_censoring_that_misleads_kaplan_meier_does_not_mislead_the_network():
@@ -197,6 +203,13 @@ def test_criteria_are_their_formulas(subjects):
             "evidence": -E - np.log(np.linalg.det(A)) / 2 + np.log(2 * decays).sum() / 2,
         }
     )
+
+
+@pytest.mark.parametrize("flat", [-0.5, -1e-4, 1e-4])
+def test_a_flat_direction_does_not_wreck_nic(flat):
+    # A = diag(4, flat) and B = diag(4, 1 / 4); the flat direction gets the decay's curvature, 1.
+    log_det, effective = complexity(np.diag([3, flat - 1]), np.diag([2, 0.5]), np.full(2, 0.5))
+    assert (log_det, effective) == pytest.approx((np.log(4 * abs(flat)), 1.25))
 
 
 @pytest.mark.parametrize("criterion", ["bic", "nic", "mse"])

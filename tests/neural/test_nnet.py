@@ -38,7 +38,7 @@ def test_loss_hazards_and_hessian_at_the_same_weights(case):
     likelihood, decay = trainer.likelihood, case["decay"]
     theta = np.array(case["weights"])[order]
     network = Network(theta, case["hidden"])
-    assert trainer.intervals.edges.tolist() == case["edges"]
+    assert_allclose(trainer.intervals.edges, case["edges"], rtol=1e-12)
     loss = likelihood.evaluate(theta, np.full(len(theta), decay))[0]
     assert abs(loss - case["value"]) < 1e-10
     hazards = expit(network.logits(likelihood.X, likelihood.z))
@@ -48,5 +48,5 @@ def test_loss_hazards_and_hessian_at_the_same_weights(case):
 
 
 def test_training_reaches_as_low_a_loss(case):
-    res = model_of(case).fit(case["hidden"], case["decay"], starts=5, tol=1e-8)
+    res = model_of(case).fit(case["hidden"], case["decay"], starts=len(case["minima"]), tol=1e-8)
     assert res.losses.min() < min(case["minima"]) + 1e-3
