@@ -43,17 +43,10 @@ class Job:
             covariates = covariates.reweighted(sets.weights)
         size = covariates.scale if self.standardize else 1 / covariates.unit
         rough = self.standardize and self.tol >= 1e-6 and covariates.is_large
-        weights = self.penalty.weights(
-            Target(self.frame.design, covariates, sets.weights, size, rough)
-        )
-        tol = (
-            max(self.tol * _EXTRA_DIGITS, min(self.tol, 1e-12))
-            if n_lams <= _FEW_LAMBDAS
-            else self.tol
-        )
-        return Solver(
-            Problem(sets, self.offset, covariates, weights, len(size)), self.curvature, tol
-        )
+        target = Target(self.frame.design, covariates, sets.weights, size, rough)
+        problem = Problem(sets, self.offset, covariates, self.penalty.weights(target), len(size))
+        further = max(self.tol * _EXTRA_DIGITS, min(self.tol, 1e-12))
+        return Solver(problem, self.curvature, further if n_lams <= _FEW_LAMBDAS else self.tol)
 
     def grid(self, solver: Solver, n_lams: int, lam_min_ratio: float | None) -> Floats:
         """Lambdas from the largest that matters downwards, evenly spaced in their logarithm."""

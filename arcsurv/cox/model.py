@@ -135,9 +135,9 @@ class RegCoxModel(Model):
             cv = fold_labels(self.frame, cv)
             if repeats != 1:
                 raise ArcsurvError("Given folds cannot be drawn again. Leave repeats at 1.")
-        options = dict(penalty=penalty, lam=lam, cv=cv, repeats=repeats, rule=rule, lams=lams)  # noqa: C408
-        options |= dict(scoring=scoring, standardize=standardize, curvature=curvature, tol=tol)  # noqa: C408
-        options |= dict(seed=seed, n_jobs=n_jobs, progress=progress)  # noqa: C408
+        options = {"penalty": penalty, "lam": lam, "cv": cv, "repeats": repeats, "rule": rule}
+        options |= {"scoring": scoring, "lams": lams, "standardize": standardize, "tol": tol}
+        options |= {"curvature": curvature, "seed": seed, "n_jobs": n_jobs, "progress": progress}
         if lam != "cv" or not self.frame.X.shape[1]:
             given = 0 if lam == "cv" else check_number("lam", lam)
             return CoxResults(self, job.estimate(given), options, None)

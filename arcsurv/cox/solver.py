@@ -20,8 +20,12 @@ from arcsurv.parallel import one_blas_thread
 _SHORTEST_BLOCK, _FIRST_BLOCK, _LONGEST_BLOCK = 8, 24, 64
 _FEW_STEPS, _MANY_STEPS = 4.5, 8
 _WORTH_THREADS = 2e6  # numbers in the design; below, waking BLAS's threads costs more than it saves
-_STRIDE = 0.7  # from one stop to the next, on the way to a distant lambda
+_STRIDE = 0.7  # from one stage to the next, on the way to a distant lambda
 _BASELINE = 3  # lambdas between the two solutions from which the path is extrapolated
+
+
+def _unheard(steps: int) -> None:
+    """Stands for a progress bar where there is none."""
 
 
 class Solutions(NamedTuple):
@@ -63,7 +67,7 @@ class Solver:
         start = (self.lam_max, beta, null.loglik, gradient)
         self._trail = Points(*(np.array([field, field]) for field in start))
 
-    def solve(self, lams: Floats, advance: Callable[[int], object] = int) -> Solutions:
+    def solve(self, lams: Floats, advance: Callable[[int], object] = _unheard) -> Solutions:
         """Solve for decreasing positive `lams`; `advance` hears how many more are done."""
         threaded = self.problem.covariates.X.size > _WORTH_THREADS
         with nullcontext() if threaded else one_blas_thread():
@@ -73,12 +77,7 @@ class Solver:
         betas = np.zeros((len(lams), len(self.problem.penalty.l1)))
         logliks, kkt, done = np.empty(len(lams)), np.empty(len(lams)), 0
         while done < len(lams):
-            if self._is_leap(lams[done]):
-                latest = self._trail.lams[1]
-                steps = np.geomspace(
-                    latest, lams[done], 2 + int(np.log(lams[done] / latest) / np.log(_STRIDE))
-                )
-                self._solve(steps[1:-1], int)
+            self._approach(lams[done])
             block, columns, n_likely = self._screen.choose(
                 self._trail, self._next_block(lams[done:])
             )
@@ -88,13 +87,12 @@ class Solver:
             advance(len(violations))
         return Solutions(betas, logliks, kkt)
 
-    def _is_leap(self, lam: float) -> bool:
-        """Whether the way to `lam` needs stops: on wide data, a leap overshoots the support."""
-        l1, sets = self.problem.penalty.l1, self.problem.sets
-        return (
-            lam < _STRIDE**2 * self._trail.lams[1]
-            and 2 * np.count_nonzero(l1) > sets.n_deaths.sum()
-        )
+    def _approach(self, lam: float) -> None:
+        """Go towards a distant `lam` in stages, if columns are many: a leap lets too many in."""
+        latest, l1, sets = self._trail.lams[1], self.problem.penalty.l1, self.problem.sets
+        if lam < _STRIDE**2 * latest and 2 * np.count_nonzero(l1) > sets.n_deaths.sum():
+            stages = int(np.log(lam / latest) / np.log(_STRIDE))
+            self._solve(np.geomspace(latest, lam, stages + 2)[1:-1], _unheard)
 
     def _next_block(self, lams: Floats) -> Floats:
         block = lams[: int(self._block_size) if len(lams) > 1.4 * self._block_size else None]
