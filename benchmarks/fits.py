@@ -147,7 +147,7 @@ def rounds(sampler):
     problem = SHAPES["ehr"]()
     start = partial(fitted_session, problem, sampler=sampler, initial=2480)
     ours, res = warm(one_round, setup=start)
-    rows = res.model.frame.positions
+    rows = res.model.frame.index.to_numpy()
     labels = {name: getattr(problem, name)[rows] for name in ("X", "time", "status")}
     return beside_cv_glmnet(ours, res, replace(problem, **labels, weights=res.model.frame.weights))
 
