@@ -1,5 +1,6 @@
 """scikit-survival's random survival forest, behind arcsurv's formulas and results."""
 
+from math import isqrt
 from operator import methodcaller
 from typing import Any
 
@@ -61,7 +62,7 @@ class SurvivalForestModel(Model):
         min_leaf : int
             The fewest rows in a leaf.
         max_features : int, optional
-            The columns tried at each split; by default the square root of their number.
+            The most columns tried at each split; by default the square root of their number.
         max_times : int
             Every node stores a curve, so more event times than this are merged at their quantiles.
         seed, n_jobs, progress
@@ -77,12 +78,12 @@ class SurvivalForestModel(Model):
         nodes = trees * (1 + len(frame) // min_leaf)
         check_size("A forest", nodes, 2 * len(knots), "Use fewer trees or a larger min_leaf.")
         grow = _forest_class()
+        cuts = [_cuts(column) for column in frame.with_strata_as_columns().T]
+        tried = isqrt(len(cuts)) if max_features is None else max_features
         settings = {
             "min_samples_leaf": min_leaf,
             "min_samples_split": 2 * min_leaf,
-            "max_features": "sqrt"
-            if max_features is None
-            else check_count("max_features", max_features),
+            "max_features": min(check_count("max_features", tried), len(cuts)),
         }
         rng = np.random.default_rng(check_count("seed", seed, 0))
         groves = [
@@ -90,7 +91,6 @@ class SurvivalForestModel(Model):
             for grown in range(0, trees, _GROVE)
         ]
         outcome = _ranked_outcome(y, knots)
-        cuts = [_cuts(column) for column in frame.with_strata_as_columns().T]
         weights = frame.weights if np.ptp(frame.weights) else None
         forest, *others = run_jobs(
             methodcaller("fit", _ranks(frame, cuts), outcome, sample_weight=weights),

@@ -45,3 +45,8 @@ def test_what_cannot_be_respected_is_refused(model):
 def test_a_formula_without_covariates_is_refused(model):
     with pytest.raises(ArcsurvError, match="KaplanMeier"):
         model.from_formula("Surv(time, status) ~ 1", VETERAN)
+
+
+def test_a_forest_asked_to_try_more_columns_than_there_are_tries_all():
+    asked, every = (SurvivalForestModel(Y, X).fit(3, max_features=m).predict() for m in (9, 3))
+    assert asked.equals(every)
