@@ -22,12 +22,13 @@ class Screen:
     def __init__(self, problem: Problem) -> None:
         self._problem, self._l1 = problem, problem.penalty.l1
         self._sparse = not isinstance(problem.covariates.X, np.ndarray)
-        self._lacking, self._ease = np.zeros(len(self._l1), bool), 0.5
+        self._lacking = np.zeros(len(self._l1), bool)
+        self._ease = 0.5  # the share of the room that a block may use
 
     def adapt(self, sweeps: float) -> None:
         """Let fewer columns enter at once where they are so correlated that sweeps crawl."""
         change = min((_EASY_SWEEPS / max(sweeps, 1)) ** 0.5, 1.5)
-        self._ease = min(max(self._ease * change, 0.2), 1)
+        self._ease = float(np.clip(self._ease * change, 0.2, 1))
 
     def choose(self, trail: Points, lams: Floats) -> tuple[Floats, Ints, int]:
         """The columns that may be active in `lams`, which are cut short if those are many.
@@ -42,7 +43,7 @@ class Screen:
             _forecast(trail.lams, trail.betas, trail.gradients, self._l1, caution, entries)
             entries[self._lacking] = np.inf
         certain = int(np.count_nonzero(likely == np.inf))
-        room = self._ease * max(_ROOM_PER_ACTIVE * certain, _ROOM, p / 8 * self._sparse)
+        room = self._ease * max(_ROOM_PER_ACTIVE * certain, _ROOM, p / 8 if self._sparse else 0)
         fitting = np.count_nonzero(lams >= _nth_largest(likely, certain + room))
         if _STRETCH * fitting < len(lams):
             lams = lams[: max(fitting, 1)]

@@ -18,7 +18,7 @@ from arcsurv.learners.linear import LinearResults
 from arcsurv.learners.support import require_covariates
 from arcsurv.likelihood import PartialLikelihood
 from arcsurv.parallel import progress_bar, run_jobs
-from arcsurv.riskset import RiskSets
+from arcsurv.riskset import TIES, RiskSets
 from arcsurv.selection import fold_labels, make_folds
 
 _ROUND = 50  # steps that cross-validation takes before it first asks whether to go on
@@ -58,7 +58,7 @@ class CoxBoostModel(Model):
     def configure(self, ties: str = "efron", **others: Any) -> None:
         """Check the rule for ties, and find the risk sets."""
         super().configure(**others)
-        frame, efron = self.frame, check_choice("ties", ties, ["efron", "breslow"]) == "efron"
+        frame, efron = self.frame, check_choice("ties", ties, TIES) == "efron"
         require_covariates(frame, "CoxBoost")
         self.risk_sets = RiskSets(frame.y, frame.strata, frame.weights, efron)
 

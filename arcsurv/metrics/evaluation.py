@@ -13,9 +13,10 @@ from arcsurv.exceptions import ArcsurvError
 from arcsurv.metrics.auc import auc_of
 from arcsurv.metrics.brier import brier_of, mean_over_time, rmse_of
 from arcsurv.metrics.c_index import Concordance
-from arcsurv.metrics.calibrate import TIES, Calibration, slope_of
+from arcsurv.metrics.calibrate import Calibration, slope_of
 from arcsurv.metrics.reading import read_sample
 from arcsurv.metrics.sample import Sample
+from arcsurv.riskset import TIES
 from arcsurv.surv import Surv
 
 SCORES = (
