@@ -51,7 +51,7 @@ class Screen:
             lams = lams[: len(lams) // LANES * LANES]
 
         expected = likely >= max(lams[-1], _nth_largest(likely, certain + _STRETCH * room))
-        most = certain + _RESERVE * max(np.count_nonzero(expected) - certain, room)
+        most = certain + _RESERVE * max(int(expected.sum()) - certain, room)
         reserve = (possible >= max(lams[-1], _nth_largest(possible, most))) & ~expected
         columns = np.concatenate([expected.nonzero()[0], reserve.nonzero()[0]])
         if len(columns) > 0.75 * p:  # a copy of them would not pay
