@@ -19,6 +19,7 @@ from arcsurv.cox import RegCoxModel
 from arcsurv.cox.results import CoxResults
 from arcsurv.exceptions import ArcsurvError, first_few
 from arcsurv.frame import Frame
+from arcsurv.riskset import TIES
 from arcsurv.surv import Surv
 
 __all__ = ["Labels", "Learner"]
@@ -47,7 +48,7 @@ class Learner:
     ) -> None:
         self.frame = frame
         self.sampler = sampler_from(sampler)
-        self.ties = check_choice("ties", ties, ("efron", "breslow"))
+        self.ties = check_choice("ties", ties, TIES)
         self.horizon = None if horizon is None else check_number("horizon", horizon, strict=True)
         self.options = {"penalty": penalty, "lam": lam, "seed": seed}
         self.rows = np.arange(len(frame)) if rows is None else rows
@@ -150,7 +151,12 @@ class Learner:
 
     def _notes(self, labels: Labels, weights: SamplingWeights | None) -> list[str]:
         notes = []
-        if self._is_greedy(labels) and not labels.complete:
+        if self._is_greedy(labels) and labels.complete:
+            notes.append(
+                "A greedy sampler's absolute risks may be off while rows wait for a label; "
+                "none does now."
+            )
+        elif self._is_greedy(labels):
             notes.append(
                 "The sampler is greedy and its labels are not reweighted, so absolute risks may "
                 'be off. sampler="importance" keeps them unbiased.'
