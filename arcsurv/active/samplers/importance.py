@@ -13,7 +13,7 @@ _UNIFORM_SHARE = 0.1
 
 
 class ImportanceSampler:
-    """Brings each row's chance P of having a label towards the root of its expected influence."""
+    """Brings each row's chance P of having a label towards a power of its expected influence."""
 
     reweighted = True
 
@@ -21,12 +21,21 @@ class ImportanceSampler:
         """Draw `n` rows, and give each row's chance."""
         if n == state.available.sum():
             return at_random(state.available, n, rng)
-        root = np.sqrt(influence(state))
-        target = (1 - _UNIFORM_SHARE) * _relative(root) + _UNIFORM_SHARE
+        score = influence(state) ** _power(state)
+        target = (1 - _UNIFORM_SHARE) * _relative(score) + _UNIFORM_SHARE
         q = chances(target, state.probability, state.available, n)
         pool = rng.permutation(np.flatnonzero(state.available & (q > 0)))
         pool = pool[np.lexsort((state.eta[pool], state.strata[pool]))]
         return pool[systematic(q[pool], n, rng)], q
+
+
+def _power(state: State) -> float:
+    """1/2 gives the least variance in large samples; 1 finds more events, while they are scarce.
+
+    A fit with more coefficients than events overfits, which overstates the mean risk of new rows.
+    """
+    scarce = state.proxy is None and np.count_nonzero(state.fit.beta) > state.fit.n_events
+    return 1.0 if scarce else 0.5
 
 
 def influence(state: State) -> Floats:

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 from arcsurv import RegCoxModel
 from arcsurv.active.samplers.held_out import held_out_eta
-from arcsurv.active.samplers.importance import chances, influence, systematic
+from arcsurv.active.samplers.importance import ImportanceSampler, chances, influence, systematic
 from tests.active.pools import (
     after_rounds,
     learner_of,
@@ -75,6 +75,18 @@ def test_labels_do_not_steer_their_own_rows_in_a_fit_that_has_learnt_them_by_hea
     residuals = state.fit.null_likelihood.martingale
     assert np.corrcoef(state.eta[:80], residuals)[0, 1] > 0.5
     assert abs(np.corrcoef(influence(state)[:80], residuals)[0, 1]) < 0.2
+
+
+@pytest.mark.parametrize(("columns", "power"), [(4, 0.5), (70, 1)])
+def test_chances_are_steeper_while_coefficients_outnumber_events(columns, power):
+    y, X, _ = simulate(p=columns)
+    state = state_of(y, X, penalty="ridge", lam=0.001)
+    _, q = ImportanceSampler().select(state, 40, np.random.default_rng(0))
+    score, unclipped = influence(state) ** power, (q > 0) & (q < 1)
+    after = state.probability + (1 - state.probability) * q
+    c = (after / (0.9 * score / score.mean() + 0.1))[unclipped]
+    assert len(c) > 20
+    np.testing.assert_allclose(c, c[0])
 
 
 def test_weights_undo_the_preference_for_events():
