@@ -12,6 +12,7 @@ from scipy.linalg import lapack
 
 from arcsurv.arrays import Floats, Ints
 from arcsurv.jit import kernel
+from arcsurv.parallel import one_blas_thread
 
 _MOST_SWEEPS = 200
 _ENOUGH = 0.01  # sweeps stop at this share of a lane's violation
@@ -27,11 +28,13 @@ class Tableau:
     def __init__(self, hessian: Floats, order: Ints, n_core: int) -> None:
         self._table, self.order, self._n_core = hessian, order, n_core
         if core := n_core:
-            factor, failed = lapack.dpotrf(hessian[:core, :core].T)
+            # SciPy has a BLAS of its own, whose threads would go on spinning against NumPy's.
+            with one_blas_thread():
+                factor, failed = lapack.dpotrf(hessian[:core, :core].T)
+                upper = lapack.dpotri(factor, overwrite_c=True)[0]
             if failed:
                 self.definite = False
                 return
-            upper = lapack.dpotri(factor, overwrite_c=True)[0]
             inverse = upper + upper.T
             inverse.flat[:: core + 1] /= 2
             link = inverse @ hessian[:core, core:]
