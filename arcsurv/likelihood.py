@@ -17,8 +17,8 @@ _CHUNK = 2**17  # numbers that are worked on while they are in the cache
 class PartialLikelihood:
     """Everything that follows from the risk sets and `eta`, which may be of any size.
 
-    A design `X` has the rows' own order and is best centred. It is dense, but for `score`,
-    `information` and `information_diagonal`, which also take a sparse one.
+    A design `X` has the rows' own order and is best centred. It is dense, but for `score` and
+    `information`, which also take a sparse one.
 
     Attributes
     ----------
@@ -110,11 +110,6 @@ class PartialLikelihood:
             part = part.astype(dtype, copy=False)
             information -= part.T @ part
         return information
-
-    def information_diagonal(self, X: Matrix) -> Floats:
-        """The diagonal of `information`."""
-        blocks = [np.einsum("ij,ij->j", x, self.curvature(x)) for x in self._dense_parts(X)]
-        return np.concatenate([np.empty(0), *blocks])
 
     def curvature(self, X: Floats, time_weights: Floats | None = None) -> Floats:
         """Minus the Hessian by eta, times `X`: each row's expected deviation from the mean."""
@@ -261,8 +256,7 @@ class PartialLikelihood:
     def _dense_parts(X: Matrix) -> Any:
         step = max(16 * _CHUNK // X.shape[0], 8)
         for begin in range(0, X.shape[1], step):
-            part = X[:, begin : begin + step]
-            yield part if isinstance(part, np.ndarray) else part.toarray(order="C")
+            yield X[:, begin : begin + step].toarray(order="C")
 
 
 @kernel

@@ -147,7 +147,7 @@ class _Booster:
         hopes, best = score**2 / (floors + penalty), -1.0
         while hopes[j := int(hopes.argmax())] > best:
             column = self.columns[j]
-            floors[j], hopes[j] = likelihood.information_diagonal(column[:, None]).item(), -1
+            floors[j], hopes[j] = likelihood.information(column[:, None]).item(), -1
             step = score[j] / (floors[j] + penalty)
             if step * score[j] > best:
                 best, chosen = step * score[j], (j, step, column)
