@@ -6,12 +6,11 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
 
 from arcsurv.active.coding import Coding
 from arcsurv.active.events import Answers
 from arcsurv.active.ids import as_ids, by_id, checked_ids
-from arcsurv.arrays import Ints
+from arcsurv.arrays import Ints, dense
 from arcsurv.columns import shared_index
 from arcsurv.exceptions import ArcsurvError, first_few
 from arcsurv.formula import Outcome, as_dataframe, frame_from_arrays, frame_from_formula
@@ -127,7 +126,7 @@ class Cohort:
         """The rows as the user gave them, by id and without their outcomes."""
         if self.frame.design.formula is None and not self.frame.design.columns:
             X = self.frame.X[rows]
-            values = X.toarray() if sparse.issparse(X) else X
+            values = dense(X)
             return pd.DataFrame(values, self.ids[rows], self.frame.design.names)
         hidden = [*self.asked, *([self.id_name] if self.id_is_column else [])]
         return self.table.take(self.frame.positions[rows]).drop(columns=hidden, errors="ignore")

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 
-from arcsurv.arrays import Floats, Ints, Matrix
+from arcsurv.arrays import Floats, Ints, Matrix, dense
 
 CHUNK_CELLS = 2**17  # a megabyte, which stays in the processor's cache
 WIDEST = 200  # the most columns on which a covariance or an information matrix is formed
@@ -72,7 +72,7 @@ class Standardised:
     def dense(self, rows: Ints | slice = slice(None)) -> Floats:
         """Some rows of Z."""
         raw = self.raw(rows)
-        Z = np.subtract(raw.toarray() if self.is_sparse else raw, self.centre, order="C")
+        Z = np.subtract(dense(raw), self.centre, order="C")
         Z *= self._inverse_sd
         return np.asarray(Z)
 

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from arcsurv.arrays import Floats, Ints
+from arcsurv.arrays import Floats, Ints, dense
 from arcsurv.checks import check_size
 from arcsurv.cox.covariates import Covariates
 from arcsurv.cox.products import transposed_times
@@ -98,7 +98,7 @@ class Coupling:
         parts, step = [], max(2**21 // X.shape[0], 1)
         for begin in range(0, len(rows), step):
             some = rows[begin : begin + step]
-            left = X[:, some] if isinstance(X, np.ndarray) else X[:, some].toarray()
+            left = dense(X[:, some])
             for _ in range(2):  # centring twice leaves no trace of a large mean
                 left = left - (self._shares @ left).astype(X.dtype)
             left *= np.outer(self._shares, 1 / scale[some])

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from arcsurv.arrays import Bools, Floats, Ints, Matrix
+from arcsurv.arrays import Bools, Floats, Ints, Matrix, dense
 from arcsurv.cox.products import LANES
 from arcsurv.jit import kernel
 
@@ -91,7 +91,7 @@ class Covariates:
 
 
 def _flat(extremes: Any) -> Floats:
-    return np.ravel(extremes if isinstance(extremes, np.ndarray) else extremes.toarray())
+    return np.ravel(dense(extremes))
 
 
 def _rescaled(X: Matrix, shift: Floats, unit: Floats) -> Matrix:

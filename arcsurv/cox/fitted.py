@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Self, TypeAlias
 import numpy as np
 from scipy import sparse
 
-from arcsurv.arrays import Floats, Ints, Matrix
+from arcsurv.arrays import Floats, Ints, Matrix, dense
 from arcsurv.base import Results
 from arcsurv.checks import check_size
 from arcsurv.cox.baseline import Baseline, CoxCurves, Uncertainty, wald_limits
@@ -120,9 +120,7 @@ class FittedCox(Results):
         check_size("A dense design", X.shape[0], len(columns), _FEWER_COLUMNS)
         if len(columns) < X.shape[1] or (np.diff(columns) != 1).any():
             X = X[:, columns]
-        return np.subtract(
-            X.toarray() if sparse.issparse(X) else X, self.center[columns], order="C"
-        )
+        return np.subtract(dense(X), self.center[columns], order="C")
 
     def by_blocks(self, function: Callable[[Floats], Floats], columns: Ints) -> Floats:
         """`function` of the centred columns, a few at a time, joined along its last axis."""

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from arcsurv.arrays import dense
 from arcsurv.checks import check_count
 from arcsurv.columns import as_numbers, shared_index
 from arcsurv.exceptions import ArcsurvError, first_few
@@ -177,7 +178,7 @@ class ArrayDesign(Design):
         _check_columns(X.shape[1], width)
         if not self._named:
             return X
-        return Table(pd.DataFrame(X if isinstance(X, np.ndarray) else X.toarray(), columns=columns))
+        return Table(pd.DataFrame(dense(X), columns=columns))
 
     def _numbered_part(self, table: Table) -> pd.DataFrame:
         """A DataFrame's columns x1, x2, ... if it has them, else all of them by position."""

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from arcsurv.arrays import Floats, Ints
+from arcsurv.arrays import Floats, Ints, dense
 from arcsurv.cox.descent import soft_threshold
 from arcsurv.cox.problem import Neighbourhood, Problem
 from arcsurv.cox.products import times
@@ -21,8 +21,7 @@ class GlobalBound:
 
     def _columns(self) -> Any:
         X = self._problem.covariates.X
-        dense = isinstance(X, np.ndarray)
-        return (X[:, j] if dense else X[:, [j]].toarray()[:, 0] for j in range(X.shape[1]))
+        return (dense(X[:, j : j + 1])[:, 0] for j in range(X.shape[1]))
 
     def minimise(
         self, lams: Floats, betas: Floats, gradients: Floats, live: Ints, violations: Floats
