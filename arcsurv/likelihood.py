@@ -45,6 +45,11 @@ class PartialLikelihood:
         return self._unweighted(self._by_row(self._exposure))
 
     @property
+    def exposure(self) -> Floats:
+        """Each row's weighted expected count, with the smallest lost to rounding."""
+        return self._by_row(self._timed_exposure(None))
+
+    @property
     def martingale(self) -> Floats:
         """Observed minus expected events."""
         return self.sets.event - self.expected

@@ -1,6 +1,7 @@
-"""`exp` and `log` for use inside kernels, written so that loops over them are vectorised.
+"""Arithmetic for use inside kernels, written so that it runs in vector instructions.
 
-The C library's take one number at a time and are five times slower. These are good to 1e-15.
+The C library's `exp` and `log` take one number at a time and are five times slower. These are good
+to 1e-15.
 """
 
 import math
@@ -32,6 +33,12 @@ def _bit_cast(typing_context: Any, value: Any) -> Any:
 
 
 _reinterpret: Any = intrinsic(_bit_cast)
+
+
+@_inlined
+def shrink(x: float, threshold: float) -> float:
+    """The soft threshold."""
+    return x - min(max(x, -threshold), threshold)
 
 
 @_inlined

@@ -11,7 +11,7 @@ import pytest
 import arcsurv
 
 LAYERS = [
-    "exceptions arrays checks numerics jit simd parallel",
+    "exceptions arrays checks numerics jit simd lanes parallel",
     "columns surv tables plotting io",
     "frame formula flow riskset ties likelihood",
     "curves",

@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 
 from arcsurv.arrays import Bools, Floats, Ints, Matrix, dense
-from arcsurv.cox.products import LANES
+from arcsurv.cox.products import entries
 from arcsurv.jit import kernel
+from arcsurv.lanes import LANES
 
 _FARTHEST_MEAN = 1e4  # in standard deviations; implicit centring loses that many digits
 _WIDEST_SCALE = 1e9  # squares and their sums stay well inside single precision
@@ -35,7 +36,7 @@ class Covariates:
     def of(cls, X: Matrix, weights: Floats) -> "Covariates":
         """Measure `X`. Only columns of extreme size or offset force a rescaled copy."""
         with np.errstate(all="ignore"):
-            mean, sd = _moments(X, weights)
+            mean, sd = moments(X, weights)
             ordinary = (abs(mean) <= _FARTHEST_MEAN * sd) & (sd > 1 / _WIDEST_SCALE)
         odd = np.flatnonzero(~ordinary | (sd > _WIDEST_SCALE))
         unit = np.ones(len(mean))
@@ -47,7 +48,7 @@ class Covariates:
                 shift[odd] = np.clip(0, low, high)
                 unit[odd[varies]] = np.exp2(np.floor(np.log2((high - low)[varies])))
                 X = _rescaled(X, shift, unit)
-                mean, sd = _moments(X, weights)
+                mean, sd = moments(X, weights)
             sd[odd[~varies]] = 0
         lanes = max(X.size // 6, 2**17) // X.shape[0]
         lanes = lanes // LANES * LANES or (4 if isinstance(X, np.ndarray) else LANES)
@@ -55,7 +56,7 @@ class Covariates:
 
     def reweighted(self, weights: Floats) -> "Covariates":
         """The same columns, measured under other weights, such as a fold's."""
-        mean, sd = _moments(self.X, weights)
+        mean, sd = moments(self.X, weights)
         constant = self.constant | (sd <= _ROUNDING * abs(mean))
         return replace(self, mean=mean, scale=np.where(constant, 1, sd), constant=constant)
 
@@ -73,6 +74,11 @@ class Covariates:
         """Whether so many sparse columns are few enough to work on in a dense copy."""
         small = self.X.shape[0] * n_columns <= _SMALL_ENOUGH_FOR_DENSE
         return small and not isinstance(self.X, np.ndarray)
+
+    @property
+    def is_dense(self) -> bool:
+        """Whether the columns are an array."""
+        return isinstance(self.X, np.ndarray)
 
     @property
     def is_large(self) -> bool:
@@ -104,7 +110,7 @@ def _rescaled(X: Matrix, shift: Floats, unit: Floats) -> Matrix:
     return X
 
 
-def _moments(X: Matrix, weights: Floats) -> tuple[Floats, Floats]:
+def moments(X: Matrix, weights: Floats) -> tuple[Floats, Floats]:
     """Means and standard deviations in one pass, measured from a row so that nothing cancels."""
     shares, row = weights / weights.sum(), weights.argmax()
     sums = np.zeros((2, X.shape[1]))
@@ -114,13 +120,9 @@ def _moments(X: Matrix, weights: Floats) -> tuple[Floats, Floats]:
         table.flags.writeable = False  # one compiled form serves writable and read-only arrays
         (_sum_by_column if X.flags.f_contiguous else _sum_by_row)(table, origin, shares, sums)
     else:
-        counts = np.diff(X.indptr)
-        origin = _flat(X[[row]]) * (counts == X.shape[0])
-        deviations = type(X)((origin.repeat(counts), X.indices, X.indptr), shape=X.shape)
-        np.subtract(X.data, deviations.data, out=deviations.data)
-        sums[0] = shares @ deviations
-        deviations.data **= 2
-        sums[1] = shares @ deviations
+        origin, full = np.zeros(X.shape[1]), np.flatnonzero(np.diff(X.indptr) == X.shape[0])
+        origin[full] = _flat(X[:, full][[row]])
+        _sum_by_entry(*entries(X), origin, shares, sums)
     return origin + sums[0], np.sqrt(np.maximum(sums[1] - sums[0] ** 2, 0))
 
 
@@ -143,4 +145,17 @@ def _sum_by_column(columns: Floats, origin: Floats, shares: Floats, sums: Floats
             deviation = column[i] - origin[j]
             first += shares[i] * deviation
             second += shares[i] * deviation * deviation
+        sums[0, j], sums[1, j] = first, second
+
+
+@kernel
+def _sum_by_entry(
+    starts: Any, rows: Any, values: Any, origin: Floats, shares: Floats, sums: Floats
+) -> None:
+    for j in range(len(origin)):
+        first, second = 0.0, 0.0
+        for at in range(starts[j], starts[j + 1]):
+            deviation = values[at] - origin[j]
+            first += shares[rows[at]] * deviation
+            second += shares[rows[at]] * deviation * deviation
         sums[0, j], sums[1, j] = first, second

@@ -4,8 +4,9 @@ import numpy as np
 
 from arcsurv.arrays import Floats, Ints
 from arcsurv.cox.problem import Neighbourhood, Points, Problem
-from arcsurv.cox.products import LANES, transposed_times
+from arcsurv.cox.products import transposed_times
 from arcsurv.jit import kernel
+from arcsurv.lanes import LANES
 
 _TOO_SMALL_TO_SCREEN = 40_000  # numbers in the design
 _DOUBT = 1e-6  # the check's rounding is far below this; a column so near its threshold is let in

@@ -7,6 +7,7 @@ from arcsurv.cox.descent import Majoriser
 from arcsurv.cox.majorisers.bound import GlobalBound
 from arcsurv.cox.majorisers.hessian import LocalHessian
 from arcsurv.cox.majorisers.implicit import ImplicitHessian
+from arcsurv.cox.majorisers.sweeps import Sweeps
 from arcsurv.cox.problem import Neighbourhood
 
 # The most columns whose Hessian is worth forming. With no support to find, products do well sooner.
@@ -16,10 +17,12 @@ _LARGEST_RIDGE_HESSIAN = 250
 
 def local_majoriser(near: Neighbourhood, lams: Floats, betas: Floats, guesses: Floats) -> Majoriser:
     """The Hessian at `near`: as a matrix where that pays, and otherwise by its products."""
-    X, penalty = near.problem.covariates.X, near.problem.penalty
+    dense, penalty = near.problem.covariates.is_dense, near.problem.penalty
+    if not dense and penalty.coupling is None:
+        return Sweeps(near, lams, betas, guesses)
     ridge = 2 * np.count_nonzero(penalty.l1) < len(penalty.l1)
     largest = _LARGEST_RIDGE_HESSIAN if ridge else _LARGEST_HESSIAN
-    pays = isinstance(X, np.ndarray) and near.problem.n_likely <= largest
+    pays = dense and near.problem.n_likely <= largest
     return (LocalHessian if pays else ImplicitHessian)(near, lams, betas, guesses)
 
 

@@ -3,9 +3,9 @@
 from functools import partial
 
 import numpy as np
-from scipy.sparse import issparse
 
 from arcsurv.arrays import Bools, Floats, Ints
+from arcsurv.cox.covariates import moments
 from arcsurv.cox.descent import Majorise, soft_threshold
 from arcsurv.cox.majorisers.hessian import LocalHessian
 from arcsurv.cox.problem import Neighbourhood
@@ -31,17 +31,11 @@ class ImplicitHessian:
     ) -> None:
         self._products = spent
         problem, self._likelihood = near.problem, near.likelihood
-        self._weights = (self._likelihood.slope + problem.sets.flow.observed).clip(0)
         covariates, self._penalty = problem.covariates, problem.penalty
         self._X, self._scale = covariates.single(), covariates.scale
-        self._total, flow, sparse = problem.total_weight, problem.sets.flow, issparse(self._X)
-        if sparse:
-            self._X = self._X.tocsr()  # rows outnumber the working columns, so scatter over those
-        # With one stratum and no late entry, each row's expected count is a tight bound, and beside
-        # a sparse product it is the better buy.
-        self._bounded = sparse and not len(flow.leaves) and flow.carry[:-2].all()
-        spread = covariates.reweighted(self._weights).scale ** 2
-        self._diagonal = self._weights.sum() / self._total * spread
+        self._total, expected = problem.total_weight, near.likelihood.exposure
+        spread = moments(self._X, expected)[1] ** 2 + 1e-6 * self._scale**2
+        self._diagonal = expected.sum() / self._total * spread
         self._ridge = self._penalty.diagonal()
         crossed = (guesses * betas <= 0) & (self._penalty.l1 > 0)
         self._guesses: Floats | None = np.where(crossed, 0, guesses)
@@ -103,14 +97,8 @@ class ImplicitHessian:
 
     def _times(self, lams: Floats, moves: Floats) -> Floats:
         """The Hessian times each row of `moves`."""
-        etas = times(self._X, moves)
         self._products += 1
-        if not self._bounded:
-            etas = self._likelihood.curvature(etas.T.astype(float, order="C")).T
-        else:
-            weights = self._weights.astype(np.float32)
-            etas -= (etas @ weights / weights.sum())[:, None]
-            etas *= weights
+        etas = self._likelihood.curvature(times(self._X, moves).T.astype(float, order="C")).T
         return transposed_times(self._X, etas) / self._total + lams * self._penalty.pull(moves)
 
     def _conjugate_gradients(
