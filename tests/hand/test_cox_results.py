@@ -95,3 +95,16 @@ def test_start_stop():
     close(res.residuals("schoenfeld"), [h2, -2 * r * h3])
     # With two event times, x g(t) frees each time's effect: the test sums their own score tests.
     close(res.test_ph().table["statistic"], [1 / r + 2 * r] * 2)
+
+
+def test_expected_events_of_new_rows_with_an_offset():
+    # The offsets multiply the risks by 1, 2 and 4. The sets sum to 5r + 2 and 4r + 2: 5r^2 = 1.
+    data = {"t": [1, 2, 3], "dead": [1, 1, 0], "x": [1, 0, 1], "o": log([1, 2, 4])}
+    res = RegCoxModel.from_formula("Surv(t, dead) ~ x + offset(o)", data).fit(lam=0)
+    r = sqrt(1 / 5)
+    h1, h2 = 1 / (5 * r + 2), 1 / (4 * r + 2)
+    expected = np.array([r * h1, 2 * (h1 + h2), 4 * r * (h1 + h2)])
+    close(res.params, log(r))
+    close(res.predict(data, "expected"), expected)
+    close(res.residuals("martingale"), data["dead"] - expected)
+    close(res.predict(data | {"o": log([3, 6, 12])}, "expected"), 3 * expected)
