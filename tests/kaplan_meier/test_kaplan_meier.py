@@ -149,3 +149,23 @@ def test_bad_input(fit):
         fit.logrank(strata=[None] + [1] * 136)
     with pytest.raises(ArcsurvError, match="alpha"):
         fit.summary(alpha=95)
+
+
+@pytest.mark.parametrize("extra", [{}, {"weights": [0.5] * 4}, {"cluster": range(4)}])
+def test_a_curve_at_zero_has_no_limits_under_either_variance(extra):
+    # S is 3/4, 1/2, 1/4, 0, and both variances of log S are 1/12, 1/4, 3/4: no upper limit falls.
+    fit = KaplanMeier(Surv([1, 2, 3, 4], [1, 1, 1, 1]), **extra).fit()
+    lower = np.array([3, 2, 1]) / 4 * np.exp(-1.959964 * np.sqrt([1 / 12, 1 / 4, 3 / 4]))
+    assert_allclose(fit.table()["lower"], [*lower, np.nan], rtol=1e-6)
+    assert_allclose(fit.table()["upper"], [1, 1, 1, np.nan])
+    assert_allclose(fit.tidy().loc["all", "median":], [2.5, 1, np.nan])
+
+
+def test_the_upper_limit_of_the_median_is_the_first_crossing():
+    # 40 of 50 die, and then 1 of 2, which adds so much variance that the upper limit rises.
+    y = Surv([1, 2, 3, 4], [1, 0, 1, 0])
+    fit = KaplanMeier(y, weights=[40, 8, 1, 1]).fit()
+    upper = np.array([1 / 5, 1 / 10]) * np.exp(1.959964 * np.sqrt([2 / 25, 2 / 25 + 1 / 2]))
+    assert_allclose(fit.table()["upper"], upper, rtol=1e-6)
+    assert upper[0] < upper[1] < 0.5
+    assert fit.tidy().loc["all", "median_upper"] == 1
