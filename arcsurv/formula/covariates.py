@@ -34,7 +34,7 @@ class Reading:
 
     table: Table
     plain: list[str]  # numeric columns that are terms by themselves, and are read together
-    tiles: list[Tile]  # those columns, if they were kept
+    tiles: list[Tile]  # those columns, if they were kept: in a small or a scattered table
     values: dict[Node, Any]  # the other terms' variables
 
 
@@ -92,7 +92,13 @@ class Covariates:
         return [in_days(name) for name in columns_in(*reading.values) if is_duration(table[name])]
 
     def matrix(self, reading: Reading, rows: Ints) -> Matrix:
-        """The design matrix of these rows, written straight into its final place."""
+        """The design matrix of these rows, written straight into its final place.
+
+        A large table that already holds the matrix lends it.
+        """
+        as_stored = len(rows) == len(reading.table) and not (reading.values or reading.tiles)
+        if as_stored and (view := reading.table.view(reading.plain)) is not None:
+            return view
         if self._is_sparse:
             X: Any = SparseMatrix(len(rows), self.width)
         else:

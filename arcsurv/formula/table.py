@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
 from difflib import get_close_matches
 from functools import cached_property
+from types import SimpleNamespace
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -162,6 +163,26 @@ class Table:
             for rows in [self.data.iloc[top : top + height]]
             for left in lefts
         )
+
+    def view(self, names: list[str]) -> Floats | None:
+        """The columns as a matrix in the table's own memory, if no edit of the table can reach it.
+
+        Under copy-on-write, pandas copies before an edit while another DataFrame shares the
+        values. Without it, `reset_index` copies at once, and there is no view.
+        """
+        places = [self.places[name] for name in names]
+        if not places or any(self._dtypes[place] != np.float64 for place in places):
+            return None
+        chosen = _chooser(places)
+        row = self.data.iloc[:1]  # a trial, which costs little if pandas copies
+        trial = row.iloc[:, chosen].reset_index(drop=True)
+        if not np.may_share_memory(trial.to_numpy(), row.iloc[:, places[0]].to_numpy()):
+            return None
+        part = self.data.iloc[:, chosen].reset_index(drop=True)
+        values = part.to_numpy()
+        # As the array's base, this keeps `part` alive as long as any view, and is not pickled.
+        base = SimpleNamespace(__array_interface__=values.__array_interface__, held=(part, values))
+        return np.asarray(base) if values.flags.forc else None
 
     def _is_scattered(self, places: list[int]) -> bool:
         """Whether a wide table holds each column apart, as after `read_csv`.
