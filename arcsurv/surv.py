@@ -91,11 +91,12 @@ class Surv:
             raise ArcsurvError(f"The outcome's columns differ in length: {lengths}.")
         times = [_read_times(*pair, index) for pair in zip(columns[:-1], names)]
         status, self.event_code = _read_status(columns[-1], names[-1], index, code)
-        times[-1][np.isnan(status + times[0])] = np.nan
+        gaps = np.isnan(sum(times, status))
+        times[-1][gaps] = np.nan
         self._given = times
         *start, self.stop = merge_close(times)
         self.start = start[0] if start else None
-        self.event = (status == self.event_code) & ~self.missing
+        self.event = (status == self.event_code) & ~gaps
         self.index = index
         self._all_ones = not (is_logical(columns[-1]) or self.event_code == 2 or 0 in status)
         if self.start is not None and (empty := self.start >= self.stop).any():
@@ -176,14 +177,16 @@ def in_days(name: str) -> str:
 
 def merge_close(times: list[Floats]) -> list[Floats]:
     """Give times that differ only by rounding the smallest of their values (R's timefix)."""
-    grid = np.sort(np.concatenate(times))
-    grid = grid[: np.searchsorted(grid, np.inf)]  # gaps sort last
+    grid = np.concatenate(times)
+    grid.sort()
+    grid = grid[: grid.searchsorted(np.inf)]  # gaps sort last
     if len(grid) < 2:
         return times
-    grid = grid[np.append(True, grid[1:] > grid[:-1])]
-    late = np.flatnonzero(grid[1:] - grid[:-1] <= ROUNDING * max(1.0, grid.mean())) + 1
-    if len(late) == 0:
+    grid = grid[np.concatenate([[True], grid[1:] > grid[:-1]])]
+    close = grid[1:] - grid[:-1] <= ROUNDING * max(1.0, grid.sum() / len(grid))
+    if not close.any():
         return times
+    late = np.flatnonzero(close) + 1
     # A run of close neighbours all take the value just before the run's first.
     first_of_run = np.maximum.accumulate(np.where(np.diff(late, prepend=-1) > 1, late, 0))
     moved, target = pd.Index(grid[late]), grid[first_of_run - 1]

@@ -57,7 +57,7 @@ class Inputs:
     def usable_rows(self) -> Ints:
         """The rows with no gap and some weight."""
         usable = ~self.gaps.rows if self.weights is None else ~self.gaps.rows & (self.weights > 0)
-        return np.flatnonzero(usable)
+        return usable.nonzero()[0]
 
 
 class Design(ABC):
