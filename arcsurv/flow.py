@@ -88,17 +88,17 @@ class Flow(NamedTuple):
         )
         return flow, row, scale
 
-    def evaluate(self, eta: Floats, offset: Floats, centres: Floats) -> tuple[Floats, ...]:
+    def evaluate(self, eta: Floats, offset: Floats, centres: Floats) -> tuple[Any, ...]:
         """The log partial likelihood at each row of ``eta + offset - centres``.
 
-        Overwrites `eta` with minus the likelihood's derivative. A log-likelihood is NaN where this
-        flow is not safe. After them come the last row's weighted risks, by piece, and by node its
-        risk totals, hazard increments, and the part of those that Efron's rule spares an event.
+        Overwrites `eta` with minus the likelihood's derivative. Gives whether this flow was safe
+        for all rows, and the log-likelihoods, which are NaN where it was not. After them come the
+        last row's weighted risks, by piece, and by node its risk totals, hazard increments, and the
+        part of those that Efron's rule spares an event.
         """
         loglik, risk = np.empty(len(eta)), np.empty(eta.shape[1])
         by_node = np.zeros((4, len(self.source)))
-        _evaluate(eta, offset, centres, loglik, risk, by_node, *self)
-        return loglik, risk, by_node
+        return _evaluate(eta, offset, centres, loglik, risk, by_node, *self), loglik, risk, by_node
 
     def pour(self, pieces: slice, factors: Floats, values: Any, sums: Floats) -> None:
         """Add some pieces' values to their nodes' `sums`."""
@@ -149,9 +149,9 @@ def _evaluate(
     tied_sets: Any,
     tied_starts: Any,
     tied_pieces: Any,
-) -> None:
+) -> bool:
     total, hazard, spared, cumulative = by_node[0], by_node[1], by_node[2], by_node[3]
-    drain = len(source) - 1
+    drain, safe = len(source) - 1, True
     chain = drain == len(dead_weight)  # there the running sum can stay in a register
     for lane in range(len(etas)):
         eta, centre, loglik = etas[lane], centres[lane], 0.0
@@ -219,6 +219,8 @@ def _evaluate(
         for i in range(len(eta)):
             eta[i] = eta[i] * risk[i] - observed[i]
         logliks[lane] = np.nan if unsafe else loglik
+        safe &= not np.isnan(logliks[lane])
+    return safe
 
 
 @kernel

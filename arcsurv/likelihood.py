@@ -161,7 +161,7 @@ class PartialLikelihood:
         return into
 
     def _evaluate(self, eta: Floats) -> None:
-        loglik, self._risk, by_node = self._flow.evaluate(
+        _, loglik, self._risk, by_node = self._flow.evaluate(
             eta[None], np.zeros(len(eta)), np.zeros(1)
         )
         self.loglik, self._slope = float(loglik[0]), eta

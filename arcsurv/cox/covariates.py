@@ -1,6 +1,7 @@
 """The design as the solver reads it: standardised implicitly, so neither copied nor made dense."""
 
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,7 @@ _WIDEST_SCALE = 1e9  # squares and their sums stay well inside single precision
 _ROUNDING = 1e-15
 _WORTH_SINGLE_PRECISION = 200_000
 _SMALL_ENOUGH_FOR_DENSE = 2**20
+_WORTH_A_COPY = 1 / 8  # of the columns; to copy more, every line of memory is read anyway
 
 
 @dataclass(frozen=True)
@@ -24,13 +26,14 @@ class Covariates:
     A coefficient of `X` is `unit` times the coefficient of the user's own column.
     """
 
-    X: Matrix
+    _source: Matrix
     mean: Floats
     scale: Floats
     constant: Bools
     unit: Floats
     lanes: int  # how many linear predictors take little memory beside the whole design
     _single: list[Matrix] = field(default_factory=list)  # made once, for the folds too
+    _columns: Ints | None = None  # those of the source, if not all
 
     @classmethod
     def of(cls, X: Matrix, weights: Floats) -> "Covariates":
@@ -60,30 +63,51 @@ class Covariates:
         constant = self.constant | (sd <= _ROUNDING * abs(mean))
         return replace(self, mean=mean, scale=np.where(constant, 1, sd), constant=constant)
 
+    @cached_property
+    def X(self) -> Matrix:  # noqa: N802
+        """The columns in double precision."""
+        return self._source if self._columns is None else columns_of(self._source, self._columns)
+
     def take(self, columns: Ints) -> "Covariates":
         """A compact copy of some columns."""
-        X = self.X
-        if isinstance(X, np.ndarray):
-            part = X.take(columns, axis=1) if X.flags.c_contiguous else X[:, columns]
-        else:
-            part = X[:, columns].toarray() if self.is_better_dense(len(columns)) else X[:, columns]
-        mean, scale, unit = self.mean[columns], self.scale[columns], self.unit[columns]
-        return Covariates(part, mean, scale, self.constant[columns], unit, self.lanes)
+        part = columns_of(self.X, columns)
+        return self._on(columns, dense(part) if self.is_better_dense(len(columns)) else part)
+
+    def select(self, columns: Ints) -> "Covariates":
+        """As `take`, but many columns are copied in single precision only, until `X` is read."""
+        few = len(columns) <= _WORTH_A_COPY * len(self.mean) or self.is_better_dense(len(columns))
+        if few or not self.is_large:
+            return self.take(columns)
+        return self._on(columns, self.X, [columns_of(self.single(), columns)], columns)
+
+    def _on(self, columns: Ints, source: Matrix, *selection: Any) -> "Covariates":
+        measures = (of[columns] for of in (self.mean, self.scale, self.constant, self.unit))
+        return Covariates(source, *measures, self.lanes, *selection)  # type: ignore[call-arg]
+
+    def predictor(self, beta: Floats) -> Floats:
+        """The centred columns times `beta`."""
+        spread = beta
+        if self._columns is not None:
+            spread = np.bincount(self._columns, beta, self._source.shape[1])
+        return self._source @ spread - self.mean @ beta
+
+    def products(self, slope: Floats) -> Floats:
+        """``slope @ X``."""
+        return (slope @ self._source)[slice(None) if self._columns is None else self._columns]
 
     def is_better_dense(self, n_columns: int) -> bool:
         """Whether so many sparse columns are few enough to work on in a dense copy."""
-        small = self.X.shape[0] * n_columns <= _SMALL_ENOUGH_FOR_DENSE
-        return small and not isinstance(self.X, np.ndarray)
+        return not self.is_dense and self._source.shape[0] * n_columns <= _SMALL_ENOUGH_FOR_DENSE
 
     @property
     def is_dense(self) -> bool:
         """Whether the columns are an array."""
-        return isinstance(self.X, np.ndarray)
+        return isinstance(self._source, np.ndarray)
 
     @property
     def is_large(self) -> bool:
         """Whether a copy in single precision is worth making."""
-        return self.X.size > _WORTH_SINGLE_PRECISION
+        return self._source.size > _WORTH_SINGLE_PRECISION
 
     def single(self) -> Matrix:
         """The centred columns in single precision, which are read twice as fast."""
@@ -94,6 +118,12 @@ class Covariates:
             copy = np.empty_like(self.X, np.float32, subok=False)
             self._single.append(np.subtract(self.X, self.mean, out=copy, casting="same_kind"))
         return self._single[0]
+
+
+def columns_of(X: Matrix, columns: Ints) -> Matrix:
+    """A copy of some columns, laid out as `X` is."""
+    by_row = isinstance(X, np.ndarray) and X.flags.c_contiguous
+    return X.take(columns, axis=1) if by_row else X[:, columns]
 
 
 def _flat(extremes: Any) -> Floats:

@@ -14,7 +14,7 @@ from arcsurv.cox.problem import Neighbourhood, Points, Problem
 from arcsurv.jit import kernel
 
 _ROUNDING = 1e-7  # a smaller change of the objective is better judged from the gradients
-_OBJECTIVE, _LOGLIK, _VIOLATION, _STRIDE, _REMEMBERED = range(5)  # the columns of a lane's status
+_OBJECTIVE, _LOGLIK, _VIOLATION, _STRIDE, _REMEMBERED = range(5)  # the rows of the lanes' status
 _SKETCH_STRIDE = 4  # lanes between the trials of a first step that are evaluated
 
 
@@ -69,8 +69,8 @@ def descend(
     penalty, weight = problem.penalty, problem.total_weight
     l1, inverse_scale = penalty.l1, 1 / problem.covariates.scale
     betas, gradients = np.empty(start.betas.shape), np.empty(start.betas.shape)
-    status, live = np.zeros((len(lams), 5)), np.arange(len(lams))
-    status[:, _OBJECTIVE] = np.inf
+    status, live = np.zeros((5, len(lams))), np.arange(len(lams))
+    status[_OBJECTIVE] = np.inf
     state = (weight, lams, betas, gradients, status, l1, inverse_scale)
     pulls = penalty.pull(start.betas)
     scores = weight * (start.gradients - start.lams[:, None] * pulls)
@@ -86,8 +86,8 @@ def descend(
         if renew:
             majoriser, age = renew(near, lams[live], betas[live], guesses[live]), 0
             history = np.empty((len(lams), majoriser.memory + 1, 2, len(l1)))
-            status[:, _REMEMBERED], guesses = 0, betas
-        trials = majoriser.minimise(lams, betas, gradients, live, status[:, _VIOLATION].copy())
+            status[_REMEMBERED], guesses = 0, betas
+        trials = majoriser.minimise(lams, betas, gradients, live, status[_VIOLATION])
         _extrapolate(live, trials, betas, status, history, l1, inverse_scale)
         sketch = iterations == 0 and left >= 2 * _SKETCH_STRIDE
         if sketch:
@@ -97,13 +97,13 @@ def descend(
         before, steps, pulls = excess, steps + left, penalty.pull(trials)
         left, excess = _judge(live, trials, logliks, scores, pulls, *state, -1.0 if sketch else tol)
         if sketch:  # its gradients are not good enough to judge the next step by
-            status[:, _OBJECTIVE] += 3 * _ROUNDING * (1 + abs(status[:, _OBJECTIVE]))
+            status[_OBJECTIVE] += 3 * _ROUNDING * (1 + abs(status[_OBJECTIVE, 0]))
         age, iterations, sweeps = age + 1, iterations + 1, max(sweeps, majoriser.sweeps)
         if iterations >= majoriser.patience:
             break
         renew = majoriser.successor(age, excess / before)
-    solved = Points(lams, betas, status[:, _LOGLIK].copy(), gradients)
-    return Descent(solved, status[:, _VIOLATION], near, steps / len(lams), sweeps)
+    solved = Points(lams, betas, status[_LOGLIK], gradients)
+    return Descent(solved, status[_VIOLATION], near, steps / len(lams), sweeps)
 
 
 def _sketch(near: Neighbourhood, lams: Floats, trials: Floats) -> tuple[Floats, Floats, Floats]:
@@ -138,7 +138,7 @@ def _judge(
     left, total = 0, 0.0
     for row in range(len(live)):
         lane, trial, pull = live[row], trials[row], pulls[row]
-        lam, own, size = lams[lane], status[lane], 0.0
+        lam, own, size = lams[lane], status[:, lane], 0.0
         for j in range(len(trial)):
             size += l1[j] * abs(trial[j]) + trial[j] * pull[j] / 2
         objective = lam * size - logliks[row] / weight
@@ -191,7 +191,7 @@ def _extrapolate(
     """
     for row in range(len(live)):
         lane, target = live[row], targets[row]
-        beta, own, past = betas[lane], status[lane], history[lane]
+        beta, own, past = betas[lane], status[:, lane], history[lane]
         if own[_STRIDE] < 1:
             for j in range(len(beta)):
                 target[j] = beta[j] + own[_STRIDE] * (target[j] - beta[j])

@@ -14,6 +14,7 @@ from arcsurv.likelihood import PartialLikelihood
 from arcsurv.riskset import RiskSets
 
 _SINGLE_ROUNDING = 1e-7  # of a standardised gradient, for each unit of a standardised move
+_NUDGE = 2e-7  # of a standardised coefficient; rounding and the third derivative cost about as much
 
 
 class Points(NamedTuple):
@@ -56,14 +57,14 @@ class Problem:
         as_it_is = whole and not self.covariates.is_better_dense(len(columns))
         if as_it_is and self.penalty.coupling is None:
             return self
-        covariates = self.covariates if as_it_is else self.covariates.take(columns)
+        covariates = self.covariates if as_it_is else self.covariates.select(columns)
         return Problem(self.sets, self.offset, covariates, self.penalty.take(columns), n_likely)
 
     def slopes(self, etas: Floats, offset: Floats, centres: Floats) -> tuple[Floats, Floats]:
         """The log-likelihood at each row of `etas`, and minus its derivative by them."""
         slopes = etas.astype(float)
-        logliks = self.sets.flow.evaluate(slopes, offset, centres)[0]
-        if np.isnan(logliks @ logliks):
+        safe, logliks, _, _ = self.sets.flow.evaluate(slopes, offset, centres)
+        if not safe:
             for lane in np.flatnonzero(np.isnan(logliks)):
                 careful = PartialLikelihood(self.sets, etas[lane] + offset)
                 logliks[lane], slopes[lane] = careful.loglik, careful.slope
@@ -93,10 +94,17 @@ class Neighbourhood:
 
     def __init__(self, problem: Problem, beta: Floats, tol: float) -> None:
         self.problem, self._beta, self._reach = problem, beta, tol / 20 / _SINGLE_ROUNDING
-        X = problem.covariates.X
-        eta = X @ beta + problem.offset if beta.any() else problem.offset
-        self.likelihood = PartialLikelihood(problem.sets, eta)
-        self._eta = eta - problem.covariates.mean @ beta
+
+    @cached_property
+    def likelihood(self) -> PartialLikelihood:
+        """At the centre."""
+        return PartialLikelihood(self.problem.sets, self._eta)
+
+    def differences(self, k: int) -> Floats:
+        """The information on the first `k` columns, as the change of the gradient by each."""
+        nudges = _NUDGE / self.problem.covariates.scale
+        scores = self.scores(self._beta + np.eye(k + 1, len(nudges), -1) * nudges)[1]
+        return (scores[1:, :k] - scores[0, :k]) / nudges[:k, None]
 
     def scores(self, betas: Floats) -> tuple[Floats, Floats]:
         """The log-likelihood at each row of `betas`, and minus its gradient."""
@@ -118,8 +126,13 @@ class Neighbourhood:
             return logliks, transposed_times(X, slopes)
         change = np.empty(slopes.shape, X.dtype)
         np.subtract(slopes, self.likelihood.slope, out=change, casting="same_kind")
-        return logliks, transposed_times(X, change) - self._score
+        return logliks, transposed_times(X, change) + self._score
+
+    @cached_property
+    def _eta(self) -> Floats:
+        problem = self.problem
+        return problem.offset + (self._beta.any() and problem.covariates.predictor(self._beta))
 
     @cached_property
     def _score(self) -> Floats:
-        return self.likelihood.score(self.problem.covariates.X)
+        return self.problem.covariates.products(self.likelihood.slope)

@@ -29,7 +29,7 @@ class Screen:
     def adapt(self, sweeps: float) -> None:
         """Let fewer columns enter at once where they are so correlated that sweeps crawl."""
         change = min((_EASY_SWEEPS / max(sweeps, 1)) ** 0.5, 1.5)
-        self._ease = float(np.clip(self._ease * change, 0.2, 1))
+        self._ease = min(max(self._ease * change, 0.2), 1)
 
     def choose(self, trail: Points, lams: Floats) -> tuple[Floats, Ints, int]:
         """The columns that may be active in `lams`, which are cut short if those are many.

@@ -121,8 +121,9 @@ class Solver:
 
 def _starts(trail: Points, lams: Floats) -> tuple[Points, Floats]:
     """Each lambda's nearest known point, and that point moved on as the path was going."""
-    known, wanted = np.log(trail.lams + 1e-300), np.log(lams)
-    nearest = len(known) - 1 - abs(wanted[:, None] - known[:0:-1]).argmin(axis=1)
-    start, span = trail.rows(nearest), known[0] - known[1]
-    ahead = (1 - np.exp(wanted - known[nearest])) * (1 / np.expm1(span) if 1e-3 < span < 9 else 0)
-    return start, start.betas + np.maximum(ahead, 0)[:, None] * (trail.betas[1] - trail.betas[0])
+    start = trail.rows(1 + (-trail.lams[2:]).searchsorted(-lams, "right"))
+    earlier, latest = trail.lams[:2].tolist()
+    if not 1.001 * latest < earlier < 1e4 * latest:
+        return start, start.betas
+    course = (trail.betas[1] - trail.betas[0]) * (latest / (earlier - latest))
+    return start, start.betas + np.maximum(1 - lams / start.lams, 0)[:, None] * course

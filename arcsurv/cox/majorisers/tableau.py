@@ -1,169 +1,202 @@
 """Coordinate descent on a quadratic, with part of it solved exactly.
 
-Sweeps crawl on correlated columns. So the *core*, the columns whose sign is known, is eliminated by
-Cholesky's method, and moves exactly with each coordinate update of the others. A core column that
-reaches zero is released to those others.
+Sweeps crawl on correlated columns. So the *core*, the columns whose sign is known, is eliminated,
+and moves exactly with each coordinate update of the others. A core column that reaches zero is
+released to those others.
 """
 
 from typing import Any
 
 import numpy as np
-from scipy.linalg import lapack
+from scipy.linalg import get_lapack_funcs
 
-from arcsurv.arrays import Floats, Ints
+from arcsurv.arrays import Bools, Floats, Ints
 from arcsurv.jit import kernel
 from arcsurv.parallel import one_blas_thread
+from arcsurv.simd import shrink
 
 _MOST_SWEEPS = 200
 _ENOUGH = 0.01  # sweeps stop at this share of a lane's violation
 _DIVERGING = 1e4  # or at this multiple of it, which rounding in the table can bring about
+_WORTH_LAPACK = 64  # columns
 
 
 class Tableau:
     """The Hessian [[A, B], [B', D]], overwritten by [[-inv(A), inv(A) B], [., D - B' inv(A) B]].
 
-    Its columns are the design's `order`, of which the first `n_core` are the core.
+    Its columns are the design's `order`, the core first. They are standardised: the Hessian is
+    ``units * matrix * units + diag(own)``.
+
+    Attributes
+    ----------
+    unexplained : float
+        The least curvature that any column has beyond the core's others. It is positive if the
+        tableau can be used.
     """
 
-    def __init__(self, hessian: Floats, order: Ints, n_core: int) -> None:
-        self._table, self.order, self._n_core = hessian, order, n_core
-        if core := n_core:
-            # SciPy has a BLAS of its own, whose threads would go on spinning against NumPy's.
-            with one_blas_thread():
-                factor, failed = lapack.dpotrf(hessian[:core, :core].T)
-                upper = lapack.dpotri(factor, overwrite_c=True)[0]
-            if failed:
-                self.definite = False
-                return
-            inverse = upper + upper.T
-            inverse.flat[:: core + 1] /= 2
-            link = inverse @ hessian[:core, core:]
-            hessian[core:, core:] -= hessian[core:, :core] @ link
-            hessian[:core, :core], hessian[:core, core:] = -inverse, link
-            hessian[core:, :core] = link.T
-        self.definite = bool(hessian.diagonal()[core:].min(initial=1) > 0)
+    def __init__(self, matrix: Floats, units: Floats, own: Floats, core: Bools, dtype: Any) -> None:
+        self._table, self.order = np.empty(matrix.shape, dtype), (~core).argsort(kind="stable")
+        self._n_core = int(np.count_nonzero(core))
+        _arrange(matrix, units, own, self.order, self._table)
+        eliminate = _eliminate_at_once if len(core) > _WORTH_LAPACK else _eliminate_in_turn
+        definite = not self._n_core or eliminate(self._table, self._n_core)
+        self.unexplained: float = definite and _unexplained(self._table, self._n_core)
 
-    def unexplained(self) -> Floats:
-        """The curvature that each column has beyond the core's others."""
-        left = self._table.diagonal().copy()
-        left[: self._n_core] = -1 / left[: self._n_core]
-        return left
-
-    def extend(self, new: Ints, border: Floats, least: Floats) -> None:
-        """Take in `new` columns, given the Hessian's rows for them and their `least` curvature."""
-        core, old, size = self._n_core, len(self.order), len(self.order) + len(new)
+    def extend(self, new: Ints, rows: Floats, units: Floats, own: Floats, least: float) -> None:
+        """Take in `new` columns, given the matrix's `rows` for them and their `least` curvature."""
+        core, old, order = self._n_core, len(self.order), np.concatenate([self.order, new])
+        table = np.empty((len(order), len(order)), self._table.dtype)
+        border = table[old:]
+        border[:] = rows.take(order, axis=1) * units[order] * units[new, None]
         through_core = border[:, :core] @ self._table[:core]
         border[:, old:] += through_core[:, :core] @ border[:, :core].T
         border[:, :core] = 0
         border[:, :old] -= through_core
-        table = np.empty((size, size))
-        table[:old, :old], table[:old, old:], table[old:] = self._table, border.T[:old], border
-        np.fill_diagonal(table[old:, old:], np.maximum(table.diagonal()[old:], least))
-        self._table, self.order = table, np.concatenate([self.order, new])
+        table[:old, :old], table[:old, old:] = self._table, border.T[:old]
+        np.fill_diagonal(table[old:, old:], np.maximum(table.diagonal()[old:] + own[new], least))
+        self._table, self.order = table, order
 
     def minimise(self, targets: Floats, *lanes: Any) -> float:
         """Fill `targets` from the arguments of `_minimise`; give the mean number of sweeps."""
-        work = np.empty((2, len(targets), len(self.order)))
-        self._n_core, sweeps = _minimise(
-            self._table, self.order, self._n_core, *lanes, targets, work
-        )
+        self._n_core, sweeps = _minimise(self._table, self.order, self._n_core, *lanes, targets)
         return sweeps / len(targets)
 
 
+def _eliminate_at_once(table: Any, core: int) -> bool:
+    cholesky, invert = get_lapack_funcs(["potrf", "potri"], [table])
+    # SciPy has a BLAS of its own, whose threads would go on spinning against NumPy's.
+    with one_blas_thread():
+        factor, failed = cholesky(table[:core, :core].T)
+        if failed:
+            return False
+        upper = invert(factor, overwrite_c=True)[0]
+    inverse = np.add(upper, upper.T, out=table[:core, :core])
+    np.fill_diagonal(inverse, upper.diagonal())
+    link = inverse @ table[:core, core:]
+    table[core:, core:] -= table[core:, :core] @ link
+    table[:core, core:], table[core:, :core] = link, link.T
+    inverse *= -1
+    return True
+
+
 @kernel
-def _soft_update(beta: float, gradient: float, curvature: float, threshold: float) -> float:
-    shifted = curvature * beta - gradient
-    if abs(shifted) <= threshold:
-        return 0.0
-    return (shifted - (threshold if shifted > 0 else -threshold)) / curvature
+def _eliminate_in_turn(table: Any, core: int) -> bool:
+    for at in range(core):
+        if not table[at, at] > 0:
+            return False
+        _pivot(table, at)
+    return True
+
+
+@kernel
+def _arrange(matrix: Floats, units: Floats, own: Floats, order: Ints, table: Any) -> None:
+    for at in range(len(order)):
+        i, entries = order[at], table[at]
+        for other in range(len(order)):
+            j = np.uint32(order[other])
+            entries[other] = matrix[i, j] * units[i] * units[j]
+        entries[at] += own[i]
+
+
+@kernel
+def _unexplained(table: Any, core: int) -> float:
+    least = 1.0
+    for at in range(len(table)):
+        left = -1 / table[at, at] if at < core else table[at, at]
+        least = min(least, left) if left > 0 else 0.0
+    return least
 
 
 @kernel
 def _minimise(
-    table: Floats,
+    table: Any,
     order: Ints,
     n_core: int,
     signs: Floats,
     l1: Floats,
-    inverse_scale: Floats,
+    scale: Floats,
+    ridge: float,
+    middle: float,
     lams: Floats,
     betas: Floats,
     gradients: Floats,
     live: Ints,
     violations: Floats,
     targets: Floats,
-    work: Any,
 ) -> tuple[int, int]:
-    """Fill `targets`; give the core's new size and the sweeps. Table and `work` are in `order`."""
-    forces, moves = work[0], work[1]
-    while True:
-        sweeps = 0
-        for row in range(len(live)):
-            for at in range(n_core):
-                j, lane = order[at], live[row]
-                forces[row, at] = gradients[lane, j] + lams[lane] * l1[j] * signs[j]
-        for at in range(len(order)):
-            entries = table[at]
-            for row in range(len(live)):
-                force, total = forces[row], 0.0
-                for other in range(n_core):
-                    total += entries[other] * force[other]
-                moves[row, at] = total
+    """Fill `targets`; give the core's new size and the sweeps.
 
-        for row in range(len(live)):
-            lane, move, target = live[row], moves[row], targets[row]
-            slope, beta, outside = move[n_core:], betas[lane], order[n_core:]
-            for at in range(len(outside)):
-                slope[at] = gradients[lane, outside[at]] - slope[at]
-                target[outside[at]] = beta[outside[at]]
-            for _ in range(_MOST_SWEEPS):
-                worst, sweeps = 0.0, sweeps + 1
-                for at in range(len(outside)):
-                    j, entries = outside[at], table[n_core + at, n_core:]
-                    new = _soft_update(target[j], slope[at], entries[at], lams[lane] * l1[j])
-                    change, target[j] = new - target[j], new
-                    if change:
-                        worst = max(worst, abs(change) * entries[at] * inverse_scale[j])
-                        for other in range(len(slope)):
-                            slope[other] += change * entries[other]
-                if not _ENOUGH < worst / violations[lane] < _DIVERGING:
-                    break
-            for at in range(len(outside)):
-                change, entries = target[outside[at]] - beta[outside[at]], table[n_core + at]
+    The table holds the `middle` lambda's ridge, which is `ridge` times that lambda beside the rest
+    of the curvature. Each lane's step is stretched to its own.
+    """
+    size, number, row, sweeps = len(order), table.dtype.type, 0, 0
+    force, move = np.empty(size, table.dtype), np.empty(size, table.dtype)
+    start, slope, threshold, end = np.empty(size), np.empty(size), np.empty(size), np.empty(size)
+    while row < len(live):
+        lane = live[row]
+        stretch = (1 + middle * ridge) / (1 + lams[lane] * ridge)
+        for at in range(size):
+            j = order[at]
+            start[at] = end[at] = betas[lane, j] * scale[j]
+            slope[at] = stretch * gradients[lane, j] / scale[j]
+            threshold[at] = stretch * lams[lane] * l1[j] / scale[j]
+            force[at] = slope[at] + threshold[at] * signs[j] if at < n_core else 0.0
+        for at in range(size):
+            entries, total = table[at], number(0)
+            for other in range(n_core):
+                total += entries[other] * force[other]
+            move[at] = total
+
+        eased = move[n_core:]  # how far the moves so far have brought the slopes down
+        for _ in range(_MOST_SWEEPS if n_core < size else 0):
+            worst, sweeps = 0.0, sweeps + 1
+            for at in range(n_core, size):
+                curvature, entries = table[at, at], table[at, n_core:]
+                new = shrink(curvature * end[at] - slope[at] + move[at], threshold[at]) / curvature
+                change, end[at] = number(new - end[at]), new
                 if change:
-                    for other in range(n_core):
-                        move[other] -= change * entries[other]
-            for at in range(n_core):
-                target[order[at]] = beta[order[at]] + move[at]
+                    worst = max(worst, abs(change) * curvature)
+                    for other in range(len(eased)):
+                        eased[other] -= change * entries[other]
+            if not _ENOUGH < worst / violations[lane] < _DIVERGING:
+                break
+        for at in range(n_core, size):
+            change, entries = number(end[at] - start[at]), table[at]
+            if change:
+                for other in range(n_core):
+                    move[other] -= change * entries[other]
 
         was = n_core
-        for at in range(n_core - 1, -1, -1):
-            j, crossed = order[at], False
-            for row in range(len(live)):
-                crossed |= l1[j] > 0 and targets[row, j] * signs[j] < 0
-            if crossed:
+        for at in range(size - 1, -1, -1):
+            j = order[at]
+            targets[row, j] = (start[at] + move[at] if at < was else end[at]) / scale[j]
+            if at < was and l1[j] > 0 and targets[row, j] * signs[j] < 0:
                 n_core -= 1
-                _release(table, order, at, n_core)
-        if n_core == was:
-            return n_core, sweeps
+                _swap(table, order, at, n_core)
+                _pivot(table, n_core)
+        row += n_core == was
+    return n_core, sweeps
 
 
 @kernel
-def _release(table: Floats, order: Ints, at: int, last: int) -> None:
-    """Move the core column `at` to the core's `last` place, and undo its elimination."""
-    order[at], order[last] = order[last], order[at]
+def _swap(table: Any, order: Ints, a: int, b: int) -> None:
+    order[a], order[b] = order[b], order[a]
     for i in range(len(table)):
-        table[at, i], table[last, i] = table[last, i], table[at, i]
+        table[a, i], table[b, i] = table[b, i], table[a, i]
     for i in range(len(table)):
-        table[i, at], table[i, last] = table[i, last], table[i, at]
-    pivots, inverse = table[last], 1 / table[last, last]
+        table[i, a], table[i, b] = table[i, b], table[i, a]
+
+
+@kernel
+def _pivot(table: Any, at: int) -> None:
+    """Eliminate a column, or undo its elimination, which has made its diagonal negative."""
+    pivots, diagonal = table[at], table[at, at]
     for i in range(len(table)):
-        if i != last:
-            entries = table[i]
-            factor = entries[last] * inverse
+        if i != at:
+            entries, factor = table[i], table[i, at] / diagonal
             for other in range(len(table)):
                 entries[other] -= factor * pivots[other]
-            entries[last] = -factor
     for i in range(len(table)):
-        pivots[i] = table[i, last]
-    pivots[last] = -inverse
+        table[i, at] = pivots[i] / abs(diagonal)
+        pivots[i] = table[i, at]
+    pivots[at] = -1 / diagonal
