@@ -28,6 +28,7 @@ class Flow(NamedTuple):
 
     enters: Any  # by piece: its node
     leaves: Any  # by piece: the node at which it is subtracted; empty if none is
+    late: Any  # the pieces that leave anywhere but at the drain
     source: Any  # by node: the later node whose risk flows into it
     carry: Floats  # by node: the factor on that flow
     weights: Floats  # by piece
@@ -48,6 +49,7 @@ class Flow(NamedTuple):
         return cls(
             _indices(np.where(exposed, sets.last - 1, drain)),
             _indices(np.where(late, sets.first - 1, drain) if late.any() else ()),
+            _indices(late.nonzero()[0]),
             np.arange(1, drain + 2, dtype=np.uint32),
             carry,
             np.array(sets.weights),
@@ -80,6 +82,7 @@ class Flow(NamedTuple):
         flow = self._replace(
             enters=_indices(node),
             leaves=_indices(()),
+            late=_indices(()),
             source=_indices(source),
             carry=np.exp(scale[source] - scale) * (source < drain),
             weights=self.weights[row],
@@ -88,17 +91,22 @@ class Flow(NamedTuple):
         )
         return flow, row, scale
 
-    def evaluate(self, eta: Floats, offset: Floats, centres: Floats) -> tuple[Any, ...]:
-        """The log partial likelihood at each row of ``eta + offset - centres``.
+    def evaluate(
+        self, etas: Any, offset: Floats, centres: Floats, less: Floats
+    ) -> tuple[bool, Floats, Floats, Floats]:
+        """The log partial likelihood at each row of ``etas + offset - centres``.
 
-        Overwrites `eta` with minus the likelihood's derivative. Gives whether this flow was safe
-        for all rows, and the log-likelihoods, which are NaN where it was not. After them come the
-        last row's weighted risks, by piece, and by node its risk totals, hazard increments, and the
-        part of those that Efron's rule spares an event.
+        Overwrites the row with each piece's weighted expected count minus `less`. For a `less` of
+        `observed`, that is minus the likelihood's derivative. Where this flow is not safe, the row
+        stays as it was and its log-likelihood is NaN.
+
+        Returns whether all were safe; the log-likelihoods; the last row's weighted risks, by piece;
+        and by node its risk totals, hazard increments, and what Efron's rule spares an event.
         """
-        loglik, risk = np.empty(len(eta)), np.empty(eta.shape[1])
+        logliks, by_piece = np.empty(len(etas)), np.empty((2, etas.shape[1]))
         by_node = np.zeros((4, len(self.source)))
-        return _evaluate(eta, offset, centres, loglik, risk, by_node, *self), loglik, risk, by_node
+        safe = _evaluate(etas, offset, centres, less, logliks, by_piece, by_node, *self)
+        return safe, logliks, by_piece[0], by_node
 
     def pour(self, pieces: slice, factors: Floats, values: Any, sums: Floats) -> None:
         """Add some pieces' values to their nodes' `sums`."""
@@ -133,14 +141,16 @@ def _indices(values: Any) -> Any:
 
 @kernel
 def _evaluate(
-    etas: Floats,
+    etas: Any,
     offset: Floats,
     centres: Floats,
+    less: Floats,
     logliks: Floats,
-    risk: Floats,
+    by_piece: Floats,
     by_node: Floats,
     enters: Any,
     leaves: Any,
+    late: Any,
     source: Any,
     carry: Floats,
     weights: Floats,
@@ -151,33 +161,35 @@ def _evaluate(
     tied_pieces: Any,
 ) -> bool:
     total, hazard, spared, cumulative = by_node[0], by_node[1], by_node[2], by_node[3]
-    drain, safe = len(source) - 1, True
+    risk, lived, drain, safe = by_piece[0], by_piece[1], len(source) - 1, True
     chain = drain == len(dead_weight)  # there the running sum can stay in a register
     for lane in range(len(etas)):
-        eta, centre, loglik = etas[lane], centres[lane], 0.0
+        eta, centre, loglik, everyone = etas[lane], centres[lane], 0.0, 0.0
         for i in range(len(eta)):
             centred = eta[i] + offset[i] - centre
             loglik += observed[i] * centred
             risk[i] = weights[i] * exp(centred)
+            everyone += risk[i]
 
         for node in range(len(total)):
             total[node] = 0.0
         for i in range(len(enters)):
             total[enters[i]] += risk[i]
-        for i in range(len(leaves)):
-            total[leaves[i]] -= risk[i]
+        for piece in late:
+            total[leaves[piece]] -= risk[piece]
         total[drain] = running = 0.0
         for back in range(drain):
             down = np.uint32(drain - 1 - back)
             running = total[down] + carry[down] * (running if chain else total[source[down]])
             total[down] = running
 
-        unsafe = 0
+        unsafe, slight = 0, 0
         for k in range(len(dead_weight)):
             unsafe += (total[k] < 1 / _SAFE_RANGE) | (total[k] > _SAFE_RANGE)
+            slight += total[k] < _SAFE_CANCELLATION * everyone
             loglik -= dead_weight[k] * log(total[k])
             hazard[k] = dead_weight[k] / total[k]
-        if len(leaves):
+        if len(late) and slight:
             peak = 0.0
             for k in range(len(dead_weight) - 1, -1, -1):
                 peak = total[k] if total[k] > peak * carry[k] else peak
@@ -198,12 +210,16 @@ def _evaluate(
             loglik -= dead_weight[tied] * logs / deaths
             spared[tied] = hazard[tied] * fractions / deaths / deaths
             hazard[tied] *= inverses / deaths
+        if unsafe or np.isnan(loglik):
+            logliks[lane], safe = np.nan, False
+            continue
+        logliks[lane] = loglik
 
         if chain:
-            running = 0.0
+            running, carried = 0.0, 0.0
             for node in range(drain):
-                cumulative[node] = running = running + hazard[node]
-                running = running if carry[node] else 0.0
+                cumulative[node] = running = carried * running + hazard[node]
+                carried = carry[node]
         else:
             for node in range(drain):
                 cumulative[node] = hazard[node]
@@ -211,15 +227,13 @@ def _evaluate(
                 cumulative[source[node]] += carry[node] * cumulative[node]
         cumulative[drain] = 0.0
         for i in range(len(enters)):
-            eta[i] = cumulative[enters[i]]
-        for i in range(len(leaves)):
-            eta[i] -= cumulative[leaves[i]]
+            lived[i] = cumulative[enters[i]]
+        for piece in late:
+            lived[piece] -= cumulative[leaves[piece]]
         for piece in tied_pieces:
-            eta[piece] -= spared[enters[piece]]
+            lived[piece] -= spared[enters[piece]]
         for i in range(len(eta)):
-            eta[i] = eta[i] * risk[i] - observed[i]
-        logliks[lane] = np.nan if unsafe else loglik
-        safe &= not np.isnan(logliks[lane])
+            eta[i] = lived[i] * risk[i] - less[i]
     return safe
 
 

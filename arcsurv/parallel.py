@@ -64,7 +64,8 @@ def _on_one_thread(job: Callable[[Task], Answer], task: Task) -> Answer:
 
 def one_blas_thread() -> AbstractContextManager[Any]:
     """Hold BLAS to one thread for a while."""
-    return _blas().limit(limits=1)
+    threaded = any(library.get_num_threads() != 1 for library in _blas().lib_controllers)
+    return _blas().limit(limits=1) if threaded else nullcontext()
 
 
 @cache

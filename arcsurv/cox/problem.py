@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from arcsurv.arrays import Floats, Ints, Matrix
+from arcsurv.arrays import Floats, Ints
 from arcsurv.cox.covariates import Covariates
 from arcsurv.cox.penalties import PenaltyWeights
 from arcsurv.cox.products import times, transposed_times
@@ -60,21 +60,23 @@ class Problem:
         covariates = self.covariates if as_it_is else self.covariates.select(columns)
         return Problem(self.sets, self.offset, covariates, self.penalty.take(columns), n_likely)
 
-    def slopes(self, etas: Floats, offset: Floats, centres: Floats) -> tuple[Floats, Floats]:
-        """The log-likelihood at each row of `etas`, and minus its derivative by them."""
-        slopes = etas.astype(float)
-        safe, logliks, _, _ = self.sets.flow.evaluate(slopes, offset, centres)
-        if not safe:
-            for lane in np.flatnonzero(np.isnan(logliks)):
-                careful = PartialLikelihood(self.sets, etas[lane] + offset)
-                logliks[lane], slopes[lane] = careful.loglik, careful.slope
-        return logliks, slopes
+    def slopes(self, etas: Any, offset: Floats, centres: Floats, base: Any = None) -> Floats:
+        """The log-likelihood at each row of `etas`, which become minus its derivative by them.
+
+        A `base` is taken off those slopes, so that single precision loses less of them.
+        """
+        flow = self.sets.flow
+        less = flow.observed if base is None else flow.observed + base
+        safe, logliks, _, _ = flow.evaluate(etas, offset, centres, less)
+        for lane in () if safe else np.flatnonzero(np.isnan(logliks)):
+            careful = PartialLikelihood(self.sets, etas[lane] + offset)
+            logliks[lane], etas[lane] = careful.loglik, careful.slope + (flow.observed - less)
+        return logliks
 
     def slopes_at(self, betas: Floats) -> tuple[Floats, Floats]:
-        """`slopes` at each row of `betas`."""
-        return self.slopes(
-            times(self.covariates.X, betas), self.offset, betas @ self.covariates.mean
-        )
+        """The log-likelihoods and slopes at each row of `betas`."""
+        slopes = times(self.covariates.X, betas)
+        return self.slopes(slopes, self.offset, betas @ self.covariates.mean), slopes
 
     def in_batches(self, compute: Any, betas: Floats) -> Any:
         """`compute` on few enough lanes at a time that their predictors take little memory."""
@@ -110,23 +112,23 @@ class Neighbourhood:
         """The log-likelihood at each row of `betas`, and minus its gradient."""
         return self.problem.in_batches(self._scores, betas)
 
-    def slopes(self, betas: Floats) -> tuple[Floats, Floats, Matrix]:
-        """`Problem.slopes_at`, and the copy of the design that was precise enough for it."""
-        problem = self.problem
-        if problem.covariates.is_large:
-            moves, X = betas - self._beta, problem.covariates.single()
-            if np.linalg.norm(moves * problem.covariates.scale, axis=1).max() < self._reach:
-                centres = moves @ problem.covariates.mean * (not isinstance(X, np.ndarray))
-                return *problem.slopes(times(X, moves), self._eta, centres), X
-        return *problem.slopes_at(betas), problem.covariates.X
+    def slopes(self, betas: Floats, relative: bool = False) -> tuple[Floats, Any]:
+        """`Problem.slopes_at`. Those in single precision may be `relative` to the centre's."""
+        problem, covariates = self.problem, self.problem.covariates
+        if covariates.is_large:
+            moves = betas - self._beta
+            if np.linalg.norm(moves * covariates.scale, axis=1).max() < self._reach:
+                centres = moves @ covariates.mean * (not covariates.is_dense)
+                slopes = times(covariates.single(), moves)
+                base = self.likelihood.slope if relative else None
+                return problem.slopes(slopes, self._eta, centres, base), slopes
+        return problem.slopes_at(betas)
 
     def _scores(self, betas: Floats) -> tuple[Floats, Floats]:
-        logliks, slopes, X = self.slopes(betas)
-        if X.dtype == float:
-            return logliks, transposed_times(X, slopes)
-        change = np.empty(slopes.shape, X.dtype)
-        np.subtract(slopes, self.likelihood.slope, out=change, casting="same_kind")
-        return logliks, transposed_times(X, change) + self._score
+        logliks, slopes = self.slopes(betas, relative=True)
+        if slopes.itemsize == 8:
+            return logliks, transposed_times(self.problem.covariates.X, slopes)
+        return logliks, transposed_times(self.problem.covariates.single(), slopes) + self._score
 
     @cached_property
     def _eta(self) -> Floats:

@@ -31,7 +31,7 @@ class GlobalBound:
         penalty, quadratic = problem.penalty, problem.penalty.hessian()
         etas = times(problem.covariates.X, targets)
         for j, x in enumerate(self._columns()):
-            slopes = problem.slopes(etas, problem.offset, targets @ problem.covariates.mean)[1]
+            problem.slopes(slopes := etas.copy(), problem.offset, targets @ problem.covariates.mean)
             gradient = slopes @ x / problem.total_weight + lams * (targets @ quadratic[j])
             bound = self._bound[j] + lams * quadratic[j, j]
             new = soft_threshold(targets[:, j], gradient, bound, lams * penalty.l1[j])
