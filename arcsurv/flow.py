@@ -92,9 +92,9 @@ class Flow(NamedTuple):
         return flow, row, scale
 
     def evaluate(
-        self, etas: Any, offset: Floats, centres: Floats, less: Floats
+        self, etas: Any, offset: Floats, less: Floats, anchor: int = -1
     ) -> tuple[bool, Floats, Floats, Floats]:
-        """The log partial likelihood at each row of ``etas + offset - centres``.
+        """The log partial likelihood at each row of ``etas + offset``, less any `anchor` piece's.
 
         Overwrites the row with each piece's weighted expected count minus `less`. For a `less` of
         `observed`, that is minus the likelihood's derivative. Where this flow is not safe, the row
@@ -105,7 +105,7 @@ class Flow(NamedTuple):
         """
         logliks, by_piece = np.empty(len(etas)), np.empty((2, etas.shape[1]))
         by_node = np.zeros((4, len(self.source)))
-        safe = _evaluate(etas, offset, centres, less, logliks, by_piece, by_node, *self)
+        safe = _evaluate(etas, offset, less, anchor, logliks, by_piece, by_node, *self)
         return safe, logliks, by_piece[0], by_node
 
     def pour(self, pieces: slice, factors: Floats, values: Any, sums: Floats) -> None:
@@ -143,8 +143,8 @@ def _indices(values: Any) -> Any:
 def _evaluate(
     etas: Any,
     offset: Floats,
-    centres: Floats,
     less: Floats,
+    anchor: int,
     logliks: Floats,
     by_piece: Floats,
     by_node: Floats,
@@ -164,7 +164,8 @@ def _evaluate(
     risk, lived, drain, safe = by_piece[0], by_piece[1], len(source) - 1, True
     chain = drain == len(dead_weight)  # there the running sum can stay in a register
     for lane in range(len(etas)):
-        eta, centre, loglik, everyone = etas[lane], centres[lane], 0.0, 0.0
+        eta, loglik, everyone = etas[lane], 0.0, 0.0
+        centre = eta[anchor] + offset[anchor] if anchor >= 0 else 0.0
         for i in range(len(eta)):
             centred = eta[i] + offset[i] - centre
             loglik += observed[i] * centred

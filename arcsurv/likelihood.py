@@ -162,7 +162,7 @@ class PartialLikelihood:
 
     def _evaluate(self, eta: Floats) -> None:
         _, loglik, self._risk, by_node = self._flow.evaluate(
-            eta[None], np.zeros(len(eta)), np.zeros(1), self._flow.observed
+            eta[None], np.zeros(len(eta)), self._flow.observed
         )
         self.loglik, self._slope = float(loglik[0]), eta
         self._total, self._hazard, self._spared = by_node[:3, : len(self.sets)]

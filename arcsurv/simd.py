@@ -16,7 +16,7 @@ _LN2_LOW = 1.9082149292705877e-10
 _TWO_52 = 2.0**52  # an integer added to this stands in the sum's lowest bits
 _TWO_52_BITS = 0x4330000000000000
 _ROOT_HALF_BITS = 0x3FE6A09E667F3BCD
-_EXP_SERIES = tuple(1 / math.factorial(k) for k in range(12, -1, -1))
+_EXP_SERIES = tuple(1 / math.factorial(k) for k in range(13, -1, -1))
 _ATANH_SERIES = tuple(2 / k for k in range(19, 0, -2))
 
 _inlined = njit(fastmath={"contract"}, error_model="numpy", forceinline=True)
@@ -42,16 +42,22 @@ def shrink(x: float, threshold: float) -> float:
 
 
 @_inlined
+def _series(coefficients: Any, x: float) -> float:
+    """Horner's rule on the odd and the even powers side by side, which halves the wait."""
+    odd, even = coefficients[0], coefficients[1]
+    for at in range(2, len(coefficients), 2):
+        odd, even = odd * (x * x) + coefficients[at], even * (x * x) + coefficients[at + 1]
+    return odd * x + even
+
+
+@_inlined
 def exp(x: float) -> float:
     """exp(x), with x clipped to -700..700."""
     x = -700.0 if x < -700.0 else x
     x = 700.0 if x > 700.0 else x
     halvings = np.floor(x * 1.4426950408889634 + 0.5)
     rest = x - halvings * _LN2_HIGH - halvings * _LN2_LOW
-    total = 0.0
-    for coefficient in _EXP_SERIES:
-        total = total * rest + coefficient
-    return total * _reinterpret(_reinterpret(halvings + (_TWO_52 + 1023)) << 52)
+    return _series(_EXP_SERIES, rest) * _reinterpret(_reinterpret(halvings + (_TWO_52 + 1023)) << 52)
 
 
 @_inlined
@@ -62,7 +68,5 @@ def log(x: float) -> float:
     mantissa = _reinterpret(bits - ((biased - 1023) << 52))
     halvings = _reinterpret(biased | _TWO_52_BITS) - (_TWO_52 + 1023)
     ratio = (mantissa - 1) / (mantissa + 1)
-    total = 0.0
-    for coefficient in _ATANH_SERIES:
-        total = total * (ratio * ratio) + coefficient
+    total = _series(_ATANH_SERIES, ratio * ratio)
     return halvings * _LN2_HIGH + (total * ratio + halvings * _LN2_LOW)

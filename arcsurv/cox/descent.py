@@ -84,7 +84,7 @@ def descend(
         if renew and iterations:
             near = Neighbourhood(problem, betas[live[left // 2]].copy(), tol)
         if renew:
-            majoriser, age = renew(near, lams[live], betas[live], guesses[live]), 0
+            majoriser, age = renew(near, lams[live], betas.take(live, 0), guesses.take(live, 0)), 0
             history = np.empty((len(lams), majoriser.memory + 1, 2, len(l1)))
             status[_REMEMBERED], guesses = 0, betas
         trials = majoriser.minimise(lams, betas, gradients, live, status[_VIOLATION])
@@ -111,11 +111,23 @@ def _sketch(near: Neighbourhood, lams: Floats, trials: Floats) -> tuple[Floats, 
 
     A first step is off by much more than this, so the second loses nothing.
     """
-    knots = np.arange(len(lams) // _SKETCH_STRIDE + 1)
-    picks = knots * (len(lams) - 1) // (len(knots) - 1)
-    shares = np.maximum(1 - abs(np.interp(-lams, -lams[picks], knots)[:, None] - knots), 0)
-    logliks, scores = near.scores(trials := trials[picks])
-    return shares @ trials, shares @ logliks, shares @ scores
+    picks = np.empty(len(lams) // _SKETCH_STRIDE + 1, np.int64)
+    shares = np.zeros((len(lams), len(picks)))
+    _knots(lams, picks, shares)
+    logliks, scores = near.scores(trials := trials.take(picks, 0))
+    return shares.dot(trials), shares.dot(logliks), shares.dot(scores)
+
+
+@kernel
+def _knots(lams: Floats, picks: Ints, shares: Floats) -> None:
+    """Pick lanes evenly, and fill in the shares that each lane has of the two around it."""
+    for knot in range(len(picks)):
+        picks[knot] = knot * (len(lams) - 1) // (len(picks) - 1)
+    for knot in range(len(picks) - 1):
+        first, last = picks[knot], picks[knot + 1]
+        for lane in range(first, last + 1):
+            along = (lams[lane] - lams[first]) / (lams[last] - lams[first])
+            shares[lane, knot], shares[lane, knot + 1] = 1 - along, along
 
 
 @kernel

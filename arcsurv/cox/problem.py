@@ -25,10 +25,9 @@ class Points(NamedTuple):
     logliks: Floats
     gradients: Floats  # of the objective without its l1 part
 
-    def rows(self, which: Any) -> "Points":
+    def rows(self, which: Ints) -> "Points":
         """Some of the points."""
-        lams, betas, logliks, gradients = self
-        return Points(lams[which], betas[which], logliks[which], gradients[which])
+        return Points(*[field.take(which, 0) for field in self])
 
     def columns(self, which: Ints) -> "Points":
         """The points on some columns, which hold all their non-zero coefficients."""
@@ -51,6 +50,11 @@ class Problem:
         """W."""
         return float(self.sets.weights.sum())
 
+    @cached_property
+    def _anchor(self) -> int:
+        """A row at risk. Predictors are measured from its own, so that exp does not overflow."""
+        return int(self.sets.event.argmax())
+
     def take(self, columns: Ints, n_likely: int) -> "Problem":
         """The problem on a working set of columns."""
         whole = len(columns) == len(self.penalty.l1)
@@ -60,14 +64,14 @@ class Problem:
         covariates = self.covariates if as_it_is else self.covariates.select(columns)
         return Problem(self.sets, self.offset, covariates, self.penalty.take(columns), n_likely)
 
-    def slopes(self, etas: Any, offset: Floats, centres: Floats, base: Any = None) -> Floats:
+    def slopes(self, etas: Any, offset: Floats, base: Any = None) -> Floats:
         """The log-likelihood at each row of `etas`, which become minus its derivative by them.
 
         A `base` is taken off those slopes, so that single precision loses less of them.
         """
         flow = self.sets.flow
         less = flow.observed if base is None else flow.observed + base
-        safe, logliks, _, _ = flow.evaluate(etas, offset, centres, less)
+        safe, logliks, _, _ = flow.evaluate(etas, offset, less, self._anchor)
         for lane in () if safe else np.flatnonzero(np.isnan(logliks)):
             careful = PartialLikelihood(self.sets, etas[lane] + offset)
             logliks[lane], etas[lane] = careful.loglik, careful.slope + (flow.observed - less)
@@ -76,7 +80,7 @@ class Problem:
     def slopes_at(self, betas: Floats) -> tuple[Floats, Floats]:
         """The log-likelihoods and slopes at each row of `betas`."""
         slopes = times(self.covariates.X, betas)
-        return self.slopes(slopes, self.offset, betas @ self.covariates.mean), slopes
+        return self.slopes(slopes, self.offset), slopes
 
     def in_batches(self, compute: Any, betas: Floats) -> Any:
         """`compute` on few enough lanes at a time that their predictors take little memory."""
@@ -105,7 +109,9 @@ class Neighbourhood:
     def differences(self, k: int) -> Floats:
         """The information on the first `k` columns, as the change of the gradient by each."""
         nudges = _NUDGE / self.problem.covariates.scale
-        scores = self.scores(self._beta + np.eye(k + 1, len(nudges), -1) * nudges)[1]
+        betas = self._beta[None].repeat(k + 1, axis=0)
+        betas.reshape(-1)[len(nudges) :: len(nudges) + 1] += nudges[:k]
+        scores = self.scores(betas)[1]
         return (scores[1:, :k] - scores[0, :k]) / nudges[:k, None]
 
     def scores(self, betas: Floats) -> tuple[Floats, Floats]:
@@ -118,10 +124,9 @@ class Neighbourhood:
         if covariates.is_large:
             moves = betas - self._beta
             if np.linalg.norm(moves * covariates.scale, axis=1).max() < self._reach:
-                centres = moves @ covariates.mean * (not covariates.is_dense)
                 slopes = times(covariates.single(), moves)
                 base = self.likelihood.slope if relative else None
-                return problem.slopes(slopes, self._eta, centres, base), slopes
+                return problem.slopes(slopes, self._eta, base), slopes
         return problem.slopes_at(betas)
 
     def _scores(self, betas: Floats) -> tuple[Floats, Floats]:

@@ -13,7 +13,6 @@ from arcsurv.cox.majorisers import CURVATURES
 from arcsurv.cox.newton import maximise
 from arcsurv.cox.problem import Points, Problem
 from arcsurv.cox.screening import Screen
-from arcsurv.likelihood import PartialLikelihood
 from arcsurv.parallel import one_blas_thread
 
 # A block of lambdas grows while they take few steps each, and shrinks when they take many.
@@ -56,15 +55,15 @@ class Solver:
             beta[free], self.unbounded = np.nan_to_num(maximum.beta), free[maximum.unbounded]
             aliased, eta = free[np.isnan(maximum.beta)], eta + X @ beta
             problem = replace(problem, penalty=problem.penalty.barring(aliased))
-        null = PartialLikelihood(problem.sets, eta)
-        gradient = null.score(X) / -problem.total_weight
+        (loglik,) = problem.slopes(slope := np.zeros((1, len(eta))), eta)
+        gradient = slope[0] @ X / problem.total_weight
         self.lam_max = float((abs(gradient) / np.where(entry > 0, entry, np.inf)).max(initial=0))
         self.problem, self._majorise = problem, CURVATURES[curvature]
         self._tol = 0.95 * tol  # room for the rounding of a gradient
         self._screen = Screen(problem)
         self._block_size: float = _FIRST_BLOCK
         # An earlier solution, the latest, and then any points that lacked a column.
-        start = (self.lam_max, beta, null.loglik, gradient)
+        start = (self.lam_max, beta, loglik, gradient)
         self._trail = Points(*(np.array([field, field]) for field in start))
 
     def solve(self, lams: Floats, advance: Callable[[int], object] = _unheard) -> Solutions:
@@ -81,9 +80,10 @@ class Solver:
             block, columns, n_likely = self._screen.choose(
                 self._trail, self._next_block(lams[done:])
             )
-            solved, violations = self._solve_block(block, columns, n_likely)
-            new = slice(done, done := done + len(violations))
-            betas[new, columns], logliks[new], kkt[new] = solved.betas, solved.logliks, violations
+            points, violations = self._solve_block(block, columns, n_likely)
+            new, good = slice(done, done := done + len(violations)), slice(len(violations))
+            betas[new], logliks[new] = points.betas[good], points.logliks[good]
+            kkt[new] = violations
             advance(len(violations))
         return Solutions(betas, logliks, kkt)
 
@@ -99,7 +99,7 @@ class Solver:
         return block[block >= block[0] * 0.85**self._block_size]  # a coarse grid has short blocks
 
     def _solve_block(self, lams: Floats, columns: Ints, n_likely: int) -> tuple[Points, Floats]:
-        """The solutions and their violations, up to the first lambda that needs another column."""
+        """The points found, and their violations up to the first that needs another column."""
         working = self.problem.take(columns, n_likely)
         whole = len(columns) == len(self.problem.penalty.l1)
         start, guesses = _starts(self._trail if whole else self._trail.columns(columns), lams)
@@ -114,9 +114,9 @@ class Solver:
             kept = [max(passed - 1 - _BASELINE, 0), *range(passed - 1, len(lams))]
             self._trail = points.rows(np.array(kept))
         else:
-            older = self._trail.rows(slice(passed, 2))
+            older = self._trail.rows(np.arange(passed, 2))
             self._trail = Points(*map(np.concatenate, zip(older, points)))
-        return solved.rows(slice(passed)), kkt[:passed]
+        return points, kkt[:passed]
 
 
 def _starts(trail: Points, lams: Floats) -> tuple[Points, Floats]:

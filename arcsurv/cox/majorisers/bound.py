@@ -31,7 +31,7 @@ class GlobalBound:
         penalty, quadratic = problem.penalty, problem.penalty.hessian()
         etas = times(problem.covariates.X, targets)
         for j, x in enumerate(self._columns()):
-            problem.slopes(slopes := etas.copy(), problem.offset, targets @ problem.covariates.mean)
+            problem.slopes(slopes := etas.copy(), problem.offset)
             gradient = slopes @ x / problem.total_weight + lams * (targets @ quadratic[j])
             bound = self._bound[j] + lams * quadratic[j, j]
             new = soft_threshold(targets[:, j], gradient, bound, lams * penalty.l1[j])
