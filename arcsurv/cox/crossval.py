@@ -98,7 +98,7 @@ def cross_validate(
     sizes = np.array([job.frame.weights[fold == k].sum() for fold, k in tasks])
     solutions, scores, new = solver.solve(lams), np.empty((len(tasks), 0)), lams
     for _ in range(_MOST_EXTENSIONS + 1):
-        score = partial(_score_fold, job, new, scoring)
+        score = partial(_score_fold, job, new, solutions.betas[-len(new) :], scoring)
         answers = run_jobs(score, tasks, label="cross-validation", prefer="threads", **running)
         scores = np.hstack([scores, [values for values, _ in answers]])
         if (worst := max(kkt for _, kkt in answers)) > job.tol:
@@ -135,12 +135,12 @@ def _pool(scores: Floats, sizes: Floats, repeats: int) -> tuple[Floats, Floats]:
 
 
 def _score_fold(
-    job: Job, lams: Floats, scoring: str, task: tuple[Ints, int]
+    job: Job, lams: Floats, guide: Floats, scoring: str, task: tuple[Ints, int]
 ) -> tuple[Floats, float]:
     """One fold's score at each lambda, and its fit's worst violation."""
     held_out = task[0] == task[1]
     solver = job.solver(~held_out, len(lams))
-    betas, logliks, kkt = solver.solve(lams)
+    betas, logliks, kkt = solver.solve(lams, guide=guide)
     used = np.flatnonzero(betas.any(axis=0))
     covariates = job.covariates
     if 2 * len(used) < betas.shape[1]:

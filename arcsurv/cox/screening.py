@@ -1,5 +1,7 @@
 """Which columns a block of lambdas works on, and the check that no other was needed."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from arcsurv.arrays import Floats, Ints
@@ -14,7 +16,16 @@ _LIKELY, _POSSIBLE = 0.02, 0.9  # the caution of the two forecasts
 _ROOM, _ROOM_PER_ACTIVE = 180, 0.8  # how many columns may be expected to enter in one block
 _EASY_SWEEPS = 15  # beyond these a step, the room shrinks
 _STRETCH = 1.4  # a block this much too long is not cut, since its remainder would cost more
+_MOST_COPIED = 0.8  # of the columns; beyond, all are worked on where they lie
 _RESERVE = 2  # columns taken in, for each that is expected
+
+
+class Block(NamedTuple):
+    """Lambdas that are solved together, and the columns that they work on."""
+
+    lams: Floats
+    columns: Ints
+    n_likely: int  # the first so many columns are expected to be active, and the rest may be
 
 
 class Screen:
@@ -31,14 +42,11 @@ class Screen:
         change = min((_EASY_SWEEPS / max(sweeps, 1)) ** 0.5, 1.5)
         self._ease = min(max(self._ease * change, 0.2), 1)
 
-    def choose(self, trail: Points, lams: Floats) -> tuple[Floats, Ints, int]:
-        """The columns that may be active in `lams`, which are cut short if those are many.
-
-        The likely columns come first, and their number is returned last.
-        """
+    def choose(self, trail: Points, lams: Floats) -> Block:
+        """The columns that may be active in `lams`, which are cut short if those are many."""
         n, p = self._problem.covariates.X.shape
         if n * p <= _TOO_SMALL_TO_SCREEN and p <= _ROOM / 2:
-            return lams, np.arange(p), p
+            return Block(lams, np.arange(p), p)
         likely, possible = np.empty((2, p))
         for caution, entries in ((_LIKELY, likely), (_POSSIBLE, possible)):
             _forecast(trail.lams, trail.betas, trail.gradients, self._l1, caution, entries)
@@ -52,12 +60,15 @@ class Screen:
             lams = lams[: len(lams) // LANES * LANES]
 
         expected = likely >= max(lams[-1], _nth_largest(likely, certain + _STRETCH * room))
-        most = certain + _RESERVE * max(int(expected.sum()) - certain, room)
+        n_likely = int(np.count_nonzero(expected))
+        most = certain + _RESERVE * max(n_likely - certain, room)
+        if n_likely < _MOST_COPIED * p - _ROOM / 2:  # a shorter reserve is better than all columns
+            most = min(most, _MOST_COPIED * p - _ROOM / 4)
         reserve = (possible >= max(lams[-1], _nth_largest(possible, most))) & ~expected
         columns = np.concatenate([expected.nonzero()[0], reserve.nonzero()[0]])
-        if len(columns) > 0.75 * p:  # a copy of them would not pay
-            return lams, np.arange(p), p
-        return lams, columns, int(expected.sum())
+        if len(columns) > _MOST_COPIED * p:
+            return Block(lams, np.arange(p), p)
+        return Block(lams, columns, n_likely)
 
     def check(self, near: Neighbourhood, columns: Ints, solved: Points) -> tuple[Points, int]:
         """The points on all columns, and how many in a row need none beyond `columns`."""

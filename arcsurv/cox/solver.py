@@ -7,12 +7,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from arcsurv.arrays import Floats, Ints
+from arcsurv.arrays import Floats
 from arcsurv.cox.descent import descend
 from arcsurv.cox.majorisers import CURVATURES
 from arcsurv.cox.newton import maximise
 from arcsurv.cox.problem import Points, Problem
-from arcsurv.cox.screening import Screen
+from arcsurv.cox.screening import Block, Screen
 from arcsurv.parallel import one_blas_thread
 
 # A block of lambdas grows while they take few steps each, and shrinks when they take many.
@@ -66,25 +66,29 @@ class Solver:
         start = (self.lam_max, beta, loglik, gradient)
         self._trail = Points(*(np.array([field, field]) for field in start))
 
-    def solve(self, lams: Floats, advance: Callable[[int], object] = _unheard) -> Solutions:
-        """Solve for decreasing positive `lams`; `advance` hears how many more are done."""
-        threaded = self.problem.covariates.X.size > _WORTH_THREADS
-        with nullcontext() if threaded else one_blas_thread():
-            return self._solve(lams, advance)
+    def solve(
+        self, lams: Floats, advance: Callable[[int], object] = _unheard, guide: Floats | None = None
+    ) -> Solutions:
+        """Solve for decreasing positive `lams`; `advance` hears how many more are done.
 
-    def _solve(self, lams: Floats, advance: Callable[[int], object]) -> Solutions:
+        A `guide`, the coefficients of a similar problem, shows how the path will bend.
+        """
         betas = np.zeros((len(lams), len(self.problem.penalty.l1)))
         logliks, kkt, done = np.empty(len(lams)), np.empty(len(lams)), 0
-        while done < len(lams):
-            self._approach(lams[done])
-            block, columns, n_likely = self._screen.choose(
-                self._trail, self._next_block(lams[done:])
-            )
-            points, violations = self._solve_block(block, columns, n_likely)
-            new, good = slice(done, done := done + len(violations)), slice(len(violations))
-            betas[new], logliks[new] = points.betas[good], points.logliks[good]
-            kkt[new] = violations
-            advance(len(violations))
+        threaded = self.problem.covariates.X.size > _WORTH_THREADS
+        with nullcontext() if threaded else one_blas_thread():
+            while done < len(lams):
+                self._approach(lams[done])
+                block = self._screen.choose(self._trail, self._next_block(lams[done:]))
+                guesses = None
+                if guide is not None and len(block.columns) == betas.shape[1]:
+                    apart = betas[done - 1] - guide[done - 1] if done else 0
+                    guesses = guide[done : done + len(block.lams)] + apart
+                points, violations = self._solve_block(block, guesses)
+                new, good = slice(done, done := done + len(violations)), slice(len(violations))
+                betas[new], logliks[new] = points.betas[good], points.logliks[good]
+                kkt[new] = violations
+                advance(len(violations))
         return Solutions(betas, logliks, kkt)
 
     def _approach(self, lam: float) -> None:
@@ -92,17 +96,19 @@ class Solver:
         latest, l1, sets = self._trail.lams[1], self.problem.penalty.l1, self.problem.sets
         if lam < _STRIDE**2 * latest and 2 * np.count_nonzero(l1) > sets.n_deaths.sum():
             stages = int(np.log(lam / latest) / np.log(_STRIDE))
-            self._solve(np.geomspace(latest, lam, stages + 2)[1:-1], _unheard)
+            self.solve(np.geomspace(latest, lam, stages + 2)[1:-1])
 
     def _next_block(self, lams: Floats) -> Floats:
         block = lams[: int(self._block_size) if len(lams) > 1.4 * self._block_size else None]
         return block[block >= block[0] * 0.85**self._block_size]  # a coarse grid has short blocks
 
-    def _solve_block(self, lams: Floats, columns: Ints, n_likely: int) -> tuple[Points, Floats]:
+    def _solve_block(self, block: Block, guesses: Floats | None) -> tuple[Points, Floats]:
         """The points found, and their violations up to the first that needs another column."""
+        lams, columns, n_likely = block
         working = self.problem.take(columns, n_likely)
         whole = len(columns) == len(self.problem.penalty.l1)
-        start, guesses = _starts(self._trail if whole else self._trail.columns(columns), lams)
+        start, onward = _starts(self._trail if whole else self._trail.columns(columns), lams)
+        guesses = onward if guesses is None else guesses
         descent = descend(working, lams, start, guesses, self._majorise, self._tol)
         solved, kkt, near, steps, sweeps = descent
         self._screen.adapt(sweeps)
