@@ -1,134 +1,131 @@
-"""The kernel elastic net's matrix, of which only the active columns are ever computed."""
+"""The kernel elastic net's matrix, of which only what the active columns need is computed.
 
+It is ``size * K * size``, or the same of K's Laplacian, K being scaled by the factors' `root`s.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
-from arcsurv.arrays import Floats, Ints, dense
+from arcsurv.arrays import Floats, Ints
 from arcsurv.checks import check_size
-from arcsurv.cox.covariates import Covariates
-from arcsurv.cox.products import transposed_times
-from arcsurv.exceptions import ArcsurvError
 
-_ROWS_AT_ONCE = 256
+_NUMBERS_AT_ONCE = 2**21
+_REMEDY = "Raise l1_ratio or lambda."
 
 
-class Coupling:
-    """``size * K * size``, or the same of K's Laplacian, K being scaled by the factors' roots.
+class Coupling(ABC):
+    """The matrix on a working set, and its pull on the other columns."""
 
-    With `rough`, correlations are in single precision, which moves a gradient by about 1e-8.
-    """
+    def __init__(self, kernel: Any, laplacian: bool, root: Floats, size: Floats) -> None:
+        self._kernel, self._laplacian, self._root, self._size = kernel, laplacian, root, size
+        self._sign, self._weight = -1 if laplacian else 1, (root * size).astype(kernel.dtype)
+        self._degree = np.zeros(len(size))  # K root, off the diagonal, where the row has been seen
+        self._seen = np.zeros(len(size), bool)
 
-    __array_ufunc__ = None  # so that `betas @ coupling` comes to __rmatmul__
+    def block(self, columns: Ints) -> tuple[Floats, Any]:
+        """The matrix on some columns: its diagonal, and the rest in the kernel's precision."""
+        check_size("The kernel", len(columns), len(columns), _REMEDY)
+        block = np.empty((len(columns), len(columns)), self._kernel.dtype)
+        self._fill(block, columns)
+        block *= self._weight[columns]
+        block *= self._sign * self._weight[columns, None]
+        np.fill_diagonal(block, 0)
+        own = self._degree if self._laplacian else self._kernel.own * self._root
+        return (own * self._root * self._size**2)[columns], block
 
-    def __init__(
-        self,
-        covariates: Covariates,
-        row_weights: Floats,
-        kernel: float | Floats,
-        laplacian: bool,
-        factor: Floats,
-        size: Floats,
-        rough: bool,
-    ) -> None:
-        self._covariates, self._shares = covariates, row_weights / row_weights.sum()
-        self._kernel, self._laplacian, self._size = kernel, laplacian, size  # sigma, or K itself
-        self._X = covariates.single() if rough else covariates.X
-        self._root = np.sqrt(factor) * ~covariates.constant
-        self._degree = np.zeros(len(size))  # K 1, where it is known
-        self._known = np.zeros(len(size), bool)
+    def pull(self, betas: Floats, columns: Ints, slack: Floats) -> tuple[Any, Any]:
+        """Columns outside the working `columns`, and the matrix times `betas` there.
+
+        Those on which that is surely less than their `slack` may be left out.
+        """
+        active = betas.any(axis=0)
+        scaled = (betas[:, active] * self._weight[columns[active]]).astype(self._kernel.dtype)
+        pulled, product = self._product(scaled, columns[active], slack)
+        product *= self._sign * self._weight[pulled]
+        return pulled, product
+
+    @abstractmethod
+    def _fill(self, block: Any, columns: Ints) -> None:
+        """Put K on some columns into `block`, and make sure of their degrees if needed."""
+
+    @abstractmethod
+    def _product(self, scaled: Any, active: Ints, slack: Floats) -> tuple[Any, Any]:
+        """Some columns, and `scaled` times K between the `active` ones and them."""
+
+    def _unseen(self, columns: Ints) -> Iterator[Ints]:
+        new = columns[~self._seen[columns]]
+        self._seen[new] = True
+        return (new[some] for some in _chunks(len(new), len(self._seen)))
+
+    def _rows(self, some: Ints) -> Any:
+        rows = self._kernel.part(some)
+        rows[np.arange(len(some)), some] = 0
+        if self._laplacian:
+            self._degree[some] = np.einsum("ij,j", rows, self._root)
+        return rows
+
+
+class StoredCoupling(Coupling):
+    """Keeps the row of K of each column that has been worked on."""
+
+    def __init__(self, *definition: Any) -> None:
+        super().__init__(*definition)
         self._stored: list[tuple[Ints, Any]] = []
 
-    def block(self, columns: Ints) -> Floats:
-        """The matrix on some columns."""
-        check_size("The kernel", len(columns), len(columns), "Raise l1_ratio or lambda.")
-        n, p = self._X.shape
-        if self._laplacian or p < 8 * n:
-            self._store(columns)
-            block, place = np.empty((len(columns), len(columns))), np.full(p, -1)
-            place[columns] = np.arange(len(columns))
-            for stored, rows in self._stored:
-                wanted = place[stored] >= 0
-                block[place[stored[wanted]]] = rows.take(columns, axis=1)[wanted]
-        else:  # whole rows are long, and many of these columns will never be active
-            block = self._rows(columns, columns).astype(float)
-        if self._laplacian:
-            block *= -1
-            block.flat[:: len(block) + 1] += self._degree[columns]
-        block *= self._size[columns]
-        block *= self._size[columns, None]
-        return block
+    def _fill(self, block: Any, columns: Ints) -> None:
+        check_size("The kernel", self._seen.sum() + len(columns), len(self._seen), _REMEDY)
+        self._stored += [(some, self._rows(some)) for some in self._unseen(columns)]
+        for wanted, place, rows in self._stored_for(columns):
+            block[place] = rows.take(columns, axis=1)[wanted]
 
-    def __rmatmul__(self, betas: Floats) -> Floats:
-        scaled = betas * self._size
-        self._store(np.flatnonzero(scaled.any(axis=0)))
-        product = np.zeros(betas.shape, self._X.dtype)
-        for columns, rows in self._stored:
-            product += scaled[:, columns].astype(rows.dtype) @ rows
-        return (scaled * self._degree - product if self._laplacian else product) * self._size
+    def _product(self, scaled: Any, active: Ints, slack: Floats) -> tuple[Any, Any]:
+        product = np.zeros((len(scaled), len(slack)), scaled.dtype)
+        for wanted, place, rows in self._stored_for(active):
+            product += scaled[:, place] @ rows[wanted]
+        return slice(None), product
 
-    def _store(self, columns: Ints) -> None:
-        new = columns[~self._known[columns]]
-        self._known[new] = True
-        check_size("The kernel", self._known.sum(), len(self._size), "Raise l1_ratio or lambda.")
-        for begin in range(0, len(new), _ROWS_AT_ONCE):
-            some = new[begin : begin + _ROWS_AT_ONCE]
-            rows = self._rows(some, slice(None))
-            if self._laplacian:
-                self._degree[some] = rows.sum(axis=1, dtype=float)
-            self._stored.append((some, rows))
-
-    def _rows(self, rows: Ints, columns: Any) -> Any:
-        """Part of K: ``exp(-(1 - correlation) / sigma^2)``, or the user's own."""
-        if isinstance(self._kernel, np.ndarray):
-            block = self._kernel[rows][:, columns]
-        else:
-            block = self._correlations(rows, columns)
-            block -= 1
-            block *= self._kernel**-2
-            np.exp(block, out=block)
-        if (self._root != 1).any():
-            block *= np.outer(self._root[rows], self._root[columns])
-        return block
-
-    def _correlations(self, rows: Ints, columns: Any) -> Any:
-        X, scale = self._X, self._covariates.scale
-        right = X if isinstance(columns, slice) else X[:, columns]
-        parts, step = [], max(2**21 // X.shape[0], 1)
-        for begin in range(0, len(rows), step):
-            some = rows[begin : begin + step]
-            left = dense(X[:, some])
-            for _ in range(2):  # centring twice leaves no trace of a large mean
-                left = left - (self._shares @ left).astype(X.dtype)
-            left *= np.outer(self._shares, 1 / scale[some])
-            parts.append(transposed_times(right, left.T))
-        block = parts[0] if len(parts) == 1 else np.vstack([np.empty((0, right.shape[1])), *parts])
-        block *= (1 / scale[columns]).astype(block.dtype)
-        own = rows if isinstance(columns, slice) else np.arange(len(rows))
-        block[np.arange(len(rows)), own] = 1
-        return block
+    def _stored_for(self, columns: Ints) -> Iterator[tuple[Any, Ints, Any]]:
+        place = np.full(len(self._seen), -1)
+        place[columns] = np.arange(len(columns))
+        for stored, rows in self._stored:
+            wanted = place[stored] >= 0
+            yield wanted, place[stored[wanted]], rows
 
 
-def check_kernel(given: Any, coupling: str) -> Any:
-    """Return a user's kernel, if it makes the penalty convex."""
-    if isinstance(given, pd.DataFrame) and set(given.index) == set(given.columns):
-        given = given[given.index]
-    try:
-        matrix = np.array(given, float)
-    except (TypeError, ValueError):
-        raise ArcsurvError("kernel must be a dense square matrix of numbers.") from None
-    if matrix.ndim != 2 or len(matrix) != len(matrix.T) or not np.isfinite(matrix).all():
-        raise ArcsurvError(f"kernel must be square and finite; its shape is {matrix.shape}.")
-    size = abs(matrix).max(initial=0)
-    if abs(matrix - matrix.T).max(initial=0) > 1e-8 * size:
-        raise ArcsurvError("kernel must be symmetric. Pass (K + K.T) / 2.")
-    laplacian = np.diag(matrix.sum(axis=1) + 0.5) - matrix
-    lowest = np.linalg.eigvalsh(laplacian if coupling == "laplacian" else matrix).min(initial=0)
-    if lowest < -1e-8 * size * len(matrix):
-        remedy = "Use entries of 0 or more" if coupling == "laplacian" else "Add to its diagonal"
-        raise ArcsurvError(
-            f"kernel must make the penalty positive semi-definite, but an eigenvalue is "
-            f"{lowest:.3g}. {remedy}."
-        )
-    return given if isinstance(given, pd.DataFrame) else matrix
+class BoundedCoupling(Coupling):
+    """For wide data, whose rows of K would outgrow the design.
+
+    Keeps only each column's largest K with any that has been active. That bounds its pull, which
+    is then computed where the bound leaves doubt.
+    """
+
+    def __init__(self, *definition: Any) -> None:
+        super().__init__(*definition)
+        self._largest = np.zeros(len(self._seen))
+
+    def _fill(self, block: Any, columns: Ints) -> None:
+        for some in self._unseen(columns) if self._laplacian else ():
+            self._largest = np.maximum(self._largest, self._rows(some).max(axis=0))
+        kernel, places = self._kernel.among(columns), np.arange(len(columns))
+        for some in _chunks(len(columns), _NUMBERS_AT_ONCE // 256):
+            block[some, some.start :] = kernel.part(places[some], places[some.start :])
+            block[some.stop :, some] = block[some, some.stop :].T
+
+    def _product(self, scaled: Any, active: Ints, slack: Floats) -> tuple[Any, Any]:
+        for some in self._unseen(active):
+            self._largest = np.maximum(self._largest, self._kernel.largest(some))
+        one_way = (abs(scaled).sum(axis=1) + abs(scaled.sum(axis=1))).max() / 2
+        doubtful = np.flatnonzero(one_way * self._largest * self._weight > slack.clip(0))
+        product = np.empty((len(scaled), len(doubtful)), scaled.dtype)
+        for some in _chunks(len(doubtful), len(active)):
+            product[:, some] = scaled @ self._kernel.part(active, doubtful[some])
+        return doubtful, product
+
+
+def _chunks(count: int, length: int) -> Iterator[slice]:
+    """Of `count` rows of some `length`, evenly."""
+    parts = min(-(-count * length // _NUMBERS_AT_ONCE), count)
+    return (slice(count * k // parts, count * (k + 1) // parts) for k in range(parts))

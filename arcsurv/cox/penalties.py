@@ -9,11 +9,14 @@ import pandas as pd
 
 from arcsurv.arrays import Floats, Ints
 from arcsurv.checks import check_choice, check_number
-from arcsurv.cox.coupling import Coupling, check_kernel
+from arcsurv.cox.coupling import BoundedCoupling, StoredCoupling
 from arcsurv.cox.covariates import Covariates
+from arcsurv.cox.products import transposed_times
+from arcsurv.cox.similarity import Correlated, Given, check_kernel
 from arcsurv.exceptions import ArcsurvError, first_few
 
 _BARRED = 1e100  # an l1 weight that holds a coefficient at zero
+_WIDE = 2  # the kernel's rows are kept unless all of them would be so many times the design
 
 
 class Target(NamedTuple):
@@ -36,12 +39,13 @@ class PenaltyWeights:
     l1: Floats
     ridge: Floats
     entry: Floats
-    coupling: Any = None  # a matrix, or a Coupling, which computes the columns that it needs
+    coupling: Any = None  # a Coupling; after `take`, a matrix whose diagonal has gone to `ridge`
 
     def take(self, columns: Ints) -> "PenaltyWeights":
         """The penalty on some columns, with the others at zero."""
-        coupling = None if self.coupling is None else self.coupling.block(columns)
-        return PenaltyWeights(self.l1[columns], self.ridge[columns], self.entry[columns], coupling)
+        own, coupling = (0, None) if self.coupling is None else self.coupling.block(columns)
+        ridge = self.ridge[columns] + own
+        return PenaltyWeights(self.l1[columns], ridge, self.entry[columns], coupling)
 
     def barring(self, columns: Any) -> "PenaltyWeights":
         """The penalty that holds some columns at zero."""
@@ -52,11 +56,7 @@ class PenaltyWeights:
     def pull(self, betas: Floats) -> Floats:
         """The gradient of the quadratic part at each row of `betas`."""
         pull = betas * self.ridge
-        return pull if self.coupling is None else pull + betas @ self.coupling
-
-    def diagonal(self) -> Floats:
-        """The diagonal of `hessian`."""
-        return self.ridge if self.coupling is None else self.ridge + self.coupling.diagonal()
+        return pull if self.coupling is None else pull + transposed_times(self.coupling, betas)
 
     def hessian(self) -> Floats:
         """The Hessian of the quadratic part, after `take`."""
@@ -179,11 +179,14 @@ class KernelElasticNet(ElasticNet):
         """The Hessian of the penalty's quadratic part: a diagonal, and the rest or None."""
         laplacian = self.coupling == "laplacian"
         ridge = super().quadratic(target, factor)[0] * laplacian
-        kernel = self.sigma if self.kernel is None else self._aligned(target.design.names)
-        size = target.size * np.sqrt(2 * (1 - self.l1_ratio))
-        rough = target.rough and self.kernel is None and self.sigma >= 0.2
-        covariates, row_weights = target.covariates, target.row_weights
-        return ridge, Coupling(covariates, row_weights, kernel, laplacian, factor, size, rough)
+        covariates, size = target.covariates, target.size * np.sqrt(2 * (1 - self.l1_ratio))
+        scaling = (laplacian, np.sqrt(factor) * ~covariates.constant, size)
+        if self.kernel is not None:
+            return ridge, StoredCoupling(Given(self._aligned(target.design.names)), *scaling)
+        rough = target.rough and self.sigma >= 0.2
+        kernel = Correlated(covariates, target.row_weights, self.sigma, rough)
+        wide = len(factor) ** 2 > _WIDE * max(covariates.X.size, 2**19)
+        return ridge, (BoundedCoupling if wide else StoredCoupling)(kernel, *scaling)
 
     def _aligned(self, names: list[str]) -> Floats:
         kernel = self.kernel

@@ -34,6 +34,12 @@ class Points(NamedTuple):
         lams, betas, logliks, gradients = self
         return Points(lams, betas.take(which, axis=1), logliks, gradients.take(which, axis=1))
 
+    def among(self, columns: Ints, outer: Any) -> "Points":
+        """The inverse of `columns`, given the `outer` gradients."""
+        betas, gradients = np.zeros(outer.shape), outer.astype(float)
+        betas[:, columns], gradients[:, columns] = self.betas, self.gradients
+        return Points(self.lams, betas, self.logliks, gradients)
+
 
 @dataclass(frozen=True)
 class Problem:

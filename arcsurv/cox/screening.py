@@ -1,6 +1,6 @@
 """Which columns a block of lambdas works on, and the check that no other was needed."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -70,28 +70,27 @@ class Screen:
             return Block(lams, np.arange(p), p)
         return Block(lams, columns, n_likely)
 
-    def check(self, near: Neighbourhood, columns: Ints, solved: Points) -> tuple[Points, int]:
-        """The points on all columns, and how many in a row need none beyond `columns`."""
+    def check(self, near: Neighbourhood, columns: Ints, solved: Points) -> tuple[Any, int]:
+        """The gradients outside `columns`, and how many points in a row need none of those."""
         problem, lams = self._problem, solved.lams
         X, coupling = problem.covariates.single(), problem.penalty.coupling
-        (scores,) = near.problem.in_batches(
-            lambda betas: (transposed_times(X, near.slopes(betas)[1]),), solved.betas
+        (gradients,) = near.problem.in_batches(
+            lambda betas: (transposed_times(X, near.slopes(betas)[1] / problem.total_weight),),
+            solved.betas,
         )
-        gradients = np.multiply(scores, 1 / problem.total_weight, dtype=float)
-        betas = np.zeros(gradients.shape)
-        betas[:, columns] = solved.betas
-        if coupling is not None:
-            gradients += lams[:, None] * (betas @ coupling)
-        gradients[:, columns] = solved.gradients
-
         outside, excess = self._l1.copy(), np.zeros(len(self._l1))
         outside[columns] = np.inf
+        if coupling is not None:
+            slack = outside - (abs(gradients) / lams[:, None].astype(X.dtype)).max(axis=0)
+            pulled, pulls = coupling.pull(solved.betas, columns, slack)
+            gradients[:, pulled] += lams[:, None] * pulls
+
         passed = _excess(lams, gradients, outside, problem.covariates.scale, excess)
         room = max(int(np.count_nonzero(solved.betas[-1])), _ROOM)
         self._lacking = (excess > 0) & (excess >= _nth_largest(excess, room))
         if not passed:  # drop none, so that the working set grows until a lambda passes
             self._lacking[columns] = True
-        return Points(lams, betas, solved.logliks, gradients), passed
+        return gradients, passed
 
 
 def _nth_largest(values: Floats, n: float) -> float:
@@ -124,7 +123,7 @@ def _forecast(
 
 
 @kernel
-def _excess(lams: Floats, gradients: Floats, l1: Floats, scale: Floats, excess: Floats) -> int:
+def _excess(lams: Floats, gradients: Any, l1: Floats, scale: Floats, excess: Floats) -> int:
     """Fill in how far each column passes its threshold; give the first lane in which one does."""
     passed = len(lams)
     for lane in range(len(lams)):

@@ -86,8 +86,8 @@ class Solver:
                     guesses = guide[done : done + len(block.lams)] + apart
                 points, violations = self._solve_block(block, guesses)
                 new, good = slice(done, done := done + len(violations)), slice(len(violations))
-                betas[new], logliks[new] = points.betas[good], points.logliks[good]
-                kkt[new] = violations
+                betas[new, block.columns] = points.betas[good]
+                logliks[new], kkt[new] = points.logliks[good], violations
                 advance(len(violations))
         return Solutions(betas, logliks, kkt)
 
@@ -115,14 +115,16 @@ class Solver:
         growth = 2 if steps < _FEW_STEPS else 0.7 if steps > _MANY_STEPS else 1
         size = growth * min(self._block_size, 1.5 * len(lams))
         self._block_size = min(max(size, _SHORTEST_BLOCK), _LONGEST_BLOCK)
-        points, passed = (solved, len(lams)) if whole else self._screen.check(near, columns, solved)
-        if passed > 1:
-            kept = [max(passed - 1 - _BASELINE, 0), *range(passed - 1, len(lams))]
-            self._trail = points.rows(np.array(kept))
-        else:
-            older = self._trail.rows(np.arange(passed, 2))
-            self._trail = Points(*map(np.concatenate, zip(older, points)))
-        return points, kkt[:passed]
+        outer, passed = (None, len(lams)) if whole else self._screen.check(near, columns, solved)
+        earlier = [max(passed - 1 - _BASELINE, 0)] if passed > 1 else []
+        kept = np.array([*earlier, *range(max(passed - 1, 0), len(lams))])
+        trail = solved.rows(kept)
+        if outer is not None:
+            trail = trail.among(columns, outer[kept])
+        if passed <= 1:
+            trail = Points(*map(np.concatenate, zip(self._trail.rows(np.arange(passed, 2)), trail)))
+        self._trail = trail
+        return solved, kkt[:passed]
 
 
 def _starts(trail: Points, lams: Floats) -> tuple[Points, Floats]:

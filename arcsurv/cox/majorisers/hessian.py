@@ -72,7 +72,7 @@ class LocalHessian:
         self._damping, weight = damping, self._near.problem.total_weight
         matrix, squares = self._information(k, rough), self._units**2
         trace = matrix.diagonal() @ squares[:k]
-        self._ridge = weight * (penalty.diagonal()[:k] @ squares[:k]) / max(trace, 1e-300)
+        self._ridge = weight * (penalty.ridge[:k] @ squares[:k]) / max(trace, 1e-300)
         if penalty.coupling is not None:
             matrix += self._lam * weight * penalty.coupling[:k, :k]
         self._own = self._lam * weight * penalty.ridge * squares + self._covariates.constant

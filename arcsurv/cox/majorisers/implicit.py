@@ -36,7 +36,7 @@ class ImplicitHessian:
         self._total, expected = problem.total_weight, near.likelihood.exposure
         spread = moments(self._X, expected)[1] ** 2 + 1e-6 * self._scale**2
         self._diagonal = expected.sum() / self._total * spread
-        self._ridge = self._penalty.diagonal()
+        self._ridge = self._penalty.ridge
         crossed = (guesses * betas <= 0) & (self._penalty.l1 > 0)
         self._guesses: Floats | None = np.where(crossed, 0, guesses)
 
