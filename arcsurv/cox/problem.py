@@ -112,13 +112,13 @@ class Neighbourhood:
         """At the centre."""
         return PartialLikelihood(self.problem.sets, self._eta)
 
-    def differences(self, k: int) -> Floats:
-        """The information on the first `k` columns, as the change of the gradient by each."""
-        nudges = _NUDGE / self.problem.covariates.scale
-        betas = self._beta[None].repeat(k + 1, axis=0)
-        betas.reshape(-1)[len(nudges) :: len(nudges) + 1] += nudges[:k]
-        scores = self.scores(betas)[1]
-        return (scores[1:, :k] - scores[0, :k]) / nudges[:k, None]
+    def differences(self, columns: Ints) -> Floats:
+        """The information on some columns, as the change of the gradient by each."""
+        nudges = _NUDGE / self.problem.covariates.scale[columns]
+        betas = self._beta[None].repeat(len(columns) + 1, axis=0)
+        betas[np.arange(len(columns)), columns] += nudges
+        scores = self.scores(betas)[1].take(columns, 1)
+        return (scores[:-1] - scores[-1]) / nudges[:, None]
 
     def scores(self, betas: Floats) -> tuple[Floats, Floats]:
         """The log-likelihood at each row of `betas`, and minus its gradient."""

@@ -13,7 +13,7 @@ from arcsurv.lanes import LANES
 _TOO_SMALL_TO_SCREEN = 40_000  # numbers in the design
 _DOUBT = 1e-6  # the check's rounding is far below this; a column so near its threshold is let in
 _LIKELY, _POSSIBLE = 0.02, 0.9  # the caution of the two forecasts
-_ROOM, _ROOM_PER_ACTIVE = 180, 0.8  # how many columns may be expected to enter in one block
+_ROOM, _ROOM_PER_ACTIVE = 130, 0.8  # how many columns may be expected to enter in one block
 _EASY_SWEEPS = 15  # beyond these a step, the room shrinks
 _STRETCH = 1.4  # a block this much too long is not cut, since its remainder would cost more
 _MOST_COPIED = 0.8  # of the columns; beyond, all are worked on where they lie

@@ -4,7 +4,8 @@ from functools import partial
 
 import numpy as np
 
-from arcsurv.arrays import Bools, Floats, Ints
+from arcsurv.arrays import Bools, Floats, Ints, Matrix
+from arcsurv.cox.covariates import columns_of
 from arcsurv.cox.descent import Majorise
 from arcsurv.cox.majorisers.tableau import Tableau
 from arcsurv.cox.problem import Neighbourhood
@@ -32,15 +33,17 @@ class LocalHessian:
         self._covariates, self._penalty = problem.covariates, problem.penalty
         self._near, self._lam, self._signs = near, lams[len(lams) // 2], np.sign(betas[0])
         self._units = problem.total_weight**-0.5 / self._covariates.scale
-        dense, p, k = self._covariates.is_dense, betas.shape[1], problem.n_likely
-        k = k if k == p or (dense and not betas[:, k:].any()) else p
-        self._dormant, self._stepped = np.arange(k, p), False
+        self._awake, self._dormant = np.arange(betas.shape[1]), np.arange(0)
+        if problem.n_likely < betas.shape[1] and self._covariates.is_dense:
+            awake = betas.any(axis=0) | (self._awake < problem.n_likely)
+            self._awake, self._dormant = np.flatnonzero(awake), np.flatnonzero(~awake)
         steady = np.minimum(self._signs * betas[-1], self._signs * guesses[-1]) > 0
-        core = (steady | (self._penalty.l1 == 0))[:k]
+        core, self._stepped = (steady | (self._penalty.l1 == 0))[self._awake], False
 
-        if rough and dense:
+        rough &= self._covariates.is_dense
+        if rough:
             self._build(core, _ROUGH)
-        if not (rough and dense) or self._tableau.unexplained < 100 * _ROUGH:
+        if not rough or self._tableau.unexplained < 100 * _ROUGH:
             self._build(core, _EXACT)
 
     def minimise(
@@ -68,30 +71,31 @@ class LocalHessian:
         return None
 
     def _build(self, core: Bools, damping: float) -> None:
-        k, rough, penalty = len(core), damping == _ROUGH, self._penalty
+        awake, rough, penalty = self._awake, damping == _ROUGH, self._penalty
         self._damping, weight = damping, self._near.problem.total_weight
-        matrix, squares = self._information(k, rough), self._units**2
-        trace = matrix.diagonal() @ squares[:k]
-        self._ridge = weight * (penalty.ridge[:k] @ squares[:k]) / max(trace, 1e-300)
+        matrix, squares = self._information(rough), self._units**2
+        ridge = weight * penalty.ridge * squares
+        self._ridge = ridge[awake].sum() / max(matrix.diagonal() @ squares[awake], 1e-300)
+        self._own = self._lam * ridge + self._covariates.constant
         if penalty.coupling is not None:
-            matrix += self._lam * weight * penalty.coupling[:k, :k]
-        self._own = self._lam * weight * penalty.ridge * squares + self._covariates.constant
-        dtype = np.float32 if rough and k > _SINGLE_TABLE else float
+            matrix += self._lam * weight * _on(_on(penalty.coupling, awake).T, awake)
+        dtype = np.float32 if rough and len(awake) > _SINGLE_TABLE else float
         while True:
-            self._tableau = Tableau(matrix, self._units, self._own + damping, core, dtype)
+            self._tableau = Tableau(matrix, awake, core, self._units, self._own + damping, dtype)
             if self._tableau.unexplained > 0 or rough:
                 return
             damping *= 100
 
-    def _information(self, k: int, rough: bool) -> Floats:
-        covariates, near = self._covariates, self._near
+    def _information(self, rough: bool) -> Floats:
+        covariates, near, awake = self._covariates, self._near, self._awake
         if rough and covariates.is_large:
             self._X, self._centre = covariates.single(), np.zeros(len(covariates.mean), "f4")
         else:
             self._X, self._centre = covariates.X, covariates.mean
-        if rough and self._X.size * (k + 8) < _FEW_MULTIPLICATIONS:
-            return near.differences(k)
-        return near.likelihood.information(self._X[:, :k], centre=self._centre[:k], rough=rough)
+        if rough and self._X.size * (len(awake) + 8) < _FEW_MULTIPLICATIONS:
+            return near.differences(awake)
+        X, centre = _on(self._X, awake), self._centre[awake]
+        return near.likelihood.information(X, centre=centre, rough=rough)
 
     def _wake(self, new: Ints) -> None:
         bent = self._near.likelihood.curvature(self._X.take(new, axis=1) - self._centre[new])
@@ -99,3 +103,10 @@ class LocalHessian:
         if self._penalty.coupling is not None:
             rows += self._lam * self._near.problem.total_weight * self._penalty.coupling[new]
         self._tableau.extend(new, rows, self._units, self._own, self._damping)
+
+
+def _on(X: Matrix, columns: Ints) -> Matrix:
+    """Some rising columns, uncopied if they are the first."""
+    if len(columns) == X.shape[1]:
+        return X
+    return X[:, : len(columns)] if columns[-1:].sum() < len(columns) else columns_of(X, columns)

@@ -1,5 +1,6 @@
 """A local majoriser that stores no matrix, for sparse designs and thousands of active columns."""
 
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -12,6 +13,7 @@ from arcsurv.cox.problem import Neighbourhood
 from arcsurv.cox.products import times, transposed_times
 
 _LARGEST_RESORT = 4000  # columns whose Hessian is formed after all, if products converge slowly
+_WEAK = 0.7  # a coupling that adds up to less of the ridge is left to the outer steps
 _MOST_SUPPORTS = 6
 _MOST_STEPS = 40  # on one support
 _ENOUGH = 0.2  # of a lane's violation, and of the residual on one support
@@ -36,7 +38,9 @@ class ImplicitHessian:
         self._total, expected = problem.total_weight, near.likelihood.exposure
         spread = moments(self._X, expected)[1] ** 2 + 1e-6 * self._scale**2
         self._diagonal = expected.sum() / self._total * spread
-        self._ridge = self._penalty.ridge
+        self._ridge, coupling = self._penalty.ridge, self._penalty.coupling
+        if coupling is not None and (abs(coupling).sum(axis=1) <= _WEAK * self._ridge).all():
+            self._penalty = replace(self._penalty, coupling=None)
         crossed = (guesses * betas <= 0) & (self._penalty.l1 > 0)
         self._guesses: Floats | None = np.where(crossed, 0, guesses)
 

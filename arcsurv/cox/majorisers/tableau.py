@@ -16,7 +16,7 @@ from arcsurv.parallel import one_blas_thread
 from arcsurv.simd import shrink
 
 _MOST_SWEEPS = 200
-_ENOUGH = 0.01  # sweeps stop at this share of a lane's violation
+_ENOUGH = 0.02  # sweeps stop at this share of a lane's violation
 _DIVERGING = 1e4  # or at this multiple of it, which rounding in the table can bring about
 _WORTH_LAPACK = 64  # columns
 
@@ -34,10 +34,13 @@ class Tableau:
         tableau can be used.
     """
 
-    def __init__(self, matrix: Floats, units: Floats, own: Floats, core: Bools, dtype: Any) -> None:
-        self._table, self.order = np.empty(matrix.shape, dtype), (~core).argsort(kind="stable")
+    def __init__(
+        self, matrix: Floats, columns: Ints, core: Bools, units: Floats, own: Floats, dtype: Any
+    ) -> None:
+        self._table, places = np.empty(matrix.shape, dtype), (~core).argsort(kind="stable")
+        self.order = columns[places]
         self._n_core = int(np.count_nonzero(core))
-        _arrange(matrix, units, own, self.order, self._table)
+        _arrange(matrix, places, units[self.order], own[self.order], self._table)
         eliminate = _eliminate_at_once if len(core) > _WORTH_LAPACK else _eliminate_in_turn
         definite = not self._n_core or eliminate(self._table, self._n_core)
         self.unexplained: float = definite and _unexplained(self._table, self._n_core)
@@ -89,13 +92,12 @@ def _eliminate_in_turn(table: Any, core: int) -> bool:
 
 
 @kernel
-def _arrange(matrix: Floats, units: Floats, own: Floats, order: Ints, table: Any) -> None:
-    for at in range(len(order)):
-        i, entries = order[at], table[at]
-        for other in range(len(order)):
-            j = np.uint32(order[other])
-            entries[other] = matrix[i, j] * units[i] * units[j]
-        entries[at] += own[i]
+def _arrange(matrix: Floats, places: Ints, units: Floats, own: Floats, table: Any) -> None:
+    for at in range(len(places)):
+        row, entries = matrix[places[at]], table[at]
+        for other in range(len(places)):
+            entries[other] = row[np.uint32(places[other])] * units[at] * units[other]
+        entries[at] += own[at]
 
 
 @kernel
@@ -151,6 +153,8 @@ def _minimise(
         for _ in range(_MOST_SWEEPS if n_core < size else 0):
             worst, sweeps = 0.0, sweeps + 1
             for at in range(n_core, size):
+                if not end[at] and abs(slope[at] - move[at]) <= threshold[at]:
+                    continue
                 curvature, entries = table[at, at], table[at, n_core:]
                 new = shrink(curvature * end[at] - slope[at] + move[at], threshold[at]) / curvature
                 change, end[at] = number(new - end[at]), new
