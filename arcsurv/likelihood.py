@@ -100,7 +100,7 @@ class PartialLikelihood:
             centre = exposure @ X / max(exposure.sum(), 1e-300)
         root = np.sqrt(self._timed_exposure(time_weights)).astype(dtype)[:, None]
         sums, information = self._no_sums(X), np.zeros((p, p))
-        step = max(_CHUNK // max(p, 1), 4 * p)
+        step = max(_CHUNK // max(p, 1), 2 * p)
         for begin in range(0, len(root), step):
             pieces = slice(begin, begin + step)
             rows = X[pieces if self._rows is None else self._rows[pieces]]

@@ -7,11 +7,12 @@ from typing import Any
 import numpy as np
 
 from arcsurv.arrays import Bools, Floats, Ints, Matrix, dense
-from arcsurv.cox.products import entries
+from arcsurv.cox.products import entries, times, transposed_times
 from arcsurv.jit import kernel
 from arcsurv.lanes import LANES
 
 _FARTHEST_MEAN = 1e4  # in standard deviations; implicit centring loses that many digits
+_FARTHEST_UNCENTRED = 3  # and the same in single precision, which has none to spare
 _WIDEST_SCALE = 1e9  # squares and their sums stay well inside single precision
 _ROUNDING = 1e-15
 _WORTH_SINGLE_PRECISION = 200_000
@@ -84,16 +85,18 @@ class Covariates:
         measures = (of[columns] for of in (self.mean, self.scale, self.constant, self.unit))
         return Covariates(source, *measures, self.lanes, *selection)  # type: ignore[call-arg]
 
-    def predictor(self, beta: Floats) -> Floats:
-        """The centred columns times `beta`."""
-        spread = beta
-        if self._columns is not None:
-            spread = np.bincount(self._columns, beta, self._source.shape[1])
-        return self._source @ spread - self.mean @ beta
+    def times(self, betas: Floats) -> Floats:
+        """``betas @ X.T``, without making `X`."""
+        if self._columns is None:
+            return times(self._source, betas)
+        spread = np.zeros((len(betas), self._source.shape[1]))
+        spread[:, self._columns] = betas
+        return times(self._source, spread)
 
-    def products(self, slope: Floats) -> Floats:
-        """``slope @ X``."""
-        return (slope @ self._source)[slice(None) if self._columns is None else self._columns]
+    def transposed_times(self, slopes: Floats) -> Floats:
+        """``slopes @ X``, without making `X`."""
+        products = transposed_times(self._source, slopes)
+        return products if self._columns is None else products.take(self._columns, axis=1)
 
     def is_better_dense(self, n_columns: int) -> bool:
         """Whether so many sparse columns are few enough to work on in a dense copy."""
@@ -107,17 +110,30 @@ class Covariates:
     @property
     def is_large(self) -> bool:
         """Whether a copy in single precision is worth making."""
-        return self._source.size > _WORTH_SINGLE_PRECISION
+        return self._source.size > _WORTH_SINGLE_PRECISION and self.single().dtype != float
 
     def single(self) -> Matrix:
-        """The centred columns in single precision, which are read twice as fast."""
-        if not self._single and not isinstance(self.X, np.ndarray):
-            X = self.X
-            self._single.append(type(X)((X.data.astype(np.float32), X.indices, X.indptr), X.shape))
-        if not self._single:
+        """The centred columns in single precision, which are read twice as fast.
+
+        A sparse column is centred only if it is full. If others need it, precision stays double.
+        """
+        if not self._single and self.is_dense:
             copy = np.empty_like(self.X, np.float32, subok=False)
             self._single.append(np.subtract(self.X, self.mean, out=copy, casting="same_kind"))
+        if not self._single:
+            self._single.append(_sparse_single(self.X, self.mean, self.scale))
         return self._single[0]
+
+
+def _sparse_single(X: Matrix, mean: Floats, scale: Floats) -> Matrix:
+    full = np.diff(X.indptr) == X.shape[0]
+    if (abs(mean) > _FARTHEST_UNCENTRED * scale)[~full].any():
+        return X
+    values = X.data.astype(np.float32)
+    for j in np.flatnonzero(full):
+        column = slice(X.indptr[j], X.indptr[j + 1])
+        values[column] = X.data[column] - mean[j]
+    return type(X)((values, X.indices, X.indptr), X.shape)
 
 
 def columns_of(X: Matrix, columns: Ints) -> Matrix:

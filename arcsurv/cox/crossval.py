@@ -10,7 +10,7 @@ import pandas as pd
 from arcsurv.arrays import Bools, Floats, Ints
 from arcsurv.cox.job import Job, checked_lams
 from arcsurv.cox.problem import Problem
-from arcsurv.cox.solver import Solutions, Solver
+from arcsurv.cox.solver import Solver
 from arcsurv.exceptions import ArcsurvError, ConvergenceWarning, warn
 from arcsurv.parallel import run_jobs
 from arcsurv.riskset import RiskSets
@@ -96,29 +96,36 @@ def cross_validate(
     lams = job.grid(solver, 100, None) if extend else lams
     tasks = [(fold, k) for fold in folds for k in range(fold.max() + 1)]
     sizes = np.array([job.frame.weights[fold == k].sum() for fold, k in tasks])
-    solutions, scores, new = solver.solve(lams), np.empty((len(tasks), 0)), lams
+    nonzero, scores, new = np.empty(0, np.int64), np.empty((len(tasks), 0)), lams
     for _ in range(_MOST_EXTENSIONS + 1):
-        score = partial(_score_fold, job, new, solutions.betas[-len(new) :], scoring)
+        counts, spent, guide = _on_all_rows(solver, new)
+        score = partial(_score_fold, job, new, guide, scoring)
         answers = run_jobs(score, tasks, label="cross-validation", prefer="threads", **running)
         scores = np.hstack([scores, [values for values, _ in answers]])
         if (worst := max(kkt for _, kkt in answers)) > job.tol:
             warn(f"A fold's fit stopped at a violation of {worst:.2g}.", ConvergenceWarning)
         mean, se = _pool(scores, sizes, len(folds))
-        nonzero = np.count_nonzero(solutions.betas, axis=1)
+        nonzero = np.concatenate([nonzero, counts])
         columns = {"lam": lams, "mean": mean, "se": se, "nonzero": nonzero}
         result = CrossValidation(columns, scoring, len(tasks) // len(folds), len(folds))
-        if not extend or result.position("min") < len(lams) - 1 or _spent(solver, lams, solutions):
+        if not extend or result.position("min") < len(lams) - 1 or spent:
             break
         new = lams[-1] * (lams[-1] / lams[-2]) ** np.arange(1, 34)
         lams = np.concatenate([lams, new])
-        solutions = Solutions(*map(np.concatenate, zip(solutions, solver.solve(new))))
     return result
 
 
-def _spent(solver: Solver, lams: Floats, solutions: Solutions) -> bool:
-    """Whether the path, continued straight to lambda = 0, would hardly move."""
-    last_step = (solutions.betas[-1] - solutions.betas[-2]) * solver.problem.covariates.scale
-    return bool(abs(last_step).max() * lams[-1] / (lams[-2] - lams[-1]) < _NEGLIGIBLE_SHRINKAGE)
+def _on_all_rows(solver: Solver, lams: Floats) -> tuple[Ints, bool, Floats | None]:
+    """The counts of non-zero coefficients; whether the path is spent; and a guide for the folds.
+
+    It is spent if, continued straight to lambda = 0, it would hardly move. On wide data a fold's
+    path is too unlike it to be guided.
+    """
+    betas, covariates = solver.solve(lams).betas, solver.problem.covariates
+    ahead = np.diff(betas[-2:], axis=0) * covariates.scale * lams[-1] / np.diff(lams[-2:])[:, None]
+    spent = bool((abs(ahead) < _NEGLIGIBLE_SHRINKAGE).all())
+    n, p = covariates.X.shape
+    return np.count_nonzero(betas, axis=1), spent, betas if p < n else None
 
 
 def _pool(scores: Floats, sizes: Floats, repeats: int) -> tuple[Floats, Floats]:
@@ -135,7 +142,7 @@ def _pool(scores: Floats, sizes: Floats, repeats: int) -> tuple[Floats, Floats]:
 
 
 def _score_fold(
-    job: Job, lams: Floats, guide: Floats, scoring: str, task: tuple[Ints, int]
+    job: Job, lams: Floats, guide: Floats | None, scoring: str, task: tuple[Ints, int]
 ) -> tuple[Floats, float]:
     """One fold's score at each lambda, and its fit's worst violation."""
     held_out = task[0] == task[1]
@@ -143,11 +150,11 @@ def _score_fold(
     betas, logliks, kkt = solver.solve(lams, guide=guide)
     used = np.flatnonzero(betas.any(axis=0))
     covariates = job.covariates
-    if 2 * len(used) < betas.shape[1]:
+    if 8 * len(used) < betas.shape[1]:
         covariates, betas = covariates.take(used), betas[:, used]
     if scoring == "concordance":
         return _concordance(job, held_out, covariates.X, betas), kkt.max()
-    whole = Problem(job.sets, job.offset, covariates, solver.problem.penalty, 0)
+    whole = Problem(job.sets, job.offset, covariates, solver.problem.penalty)
     (on_all_rows,) = whole.in_batches(lambda some: whole.slopes_at(some)[:1], betas)
     deviance = _deviance(job.sets, on_all_rows) - _deviance(solver.problem.sets, logliks)
     return deviance / job.frame.weights[held_out].sum(), kkt.max()

@@ -44,7 +44,7 @@ class Job:
         size = covariates.scale if self.standardize else 1 / covariates.unit
         rough = self.standardize and self.tol >= 1e-6 and covariates.is_large
         target = Target(self.frame.design, covariates, sets.weights, size, rough)
-        problem = Problem(sets, self.offset, covariates, self.penalty.weights(target), len(size))
+        problem = Problem(sets, self.offset, covariates, self.penalty.weights(target))
         further = max(self.tol * _EXTRA_DIGITS, min(self.tol, 1e-12))
         return Solver(problem, self.curvature, further if n_lams <= _FEW_LAMBDAS else self.tol)
 

@@ -13,6 +13,7 @@ from arcsurv.cox.products import times, transposed_times
 from arcsurv.likelihood import PartialLikelihood
 from arcsurv.riskset import RiskSets
 
+ROOM = 0.12  # the share of the tolerance that is left for the rounding of a gradient
 _SINGLE_ROUNDING = 1e-7  # of a standardised gradient, for each unit of a standardised move
 _NUDGE = 2e-7  # of a standardised coefficient; rounding and the third derivative cost about as much
 
@@ -49,7 +50,7 @@ class Problem:
     offset: Floats
     covariates: Covariates
     penalty: PenaltyWeights
-    n_likely: int  # the first so many columns are expected to be active, and the rest may be
+    likely: Ints | None = None  # the columns that are expected to be active, if not all
 
     @cached_property
     def total_weight(self) -> float:
@@ -61,14 +62,14 @@ class Problem:
         """A row at risk. Predictors are measured from its own, so that exp does not overflow."""
         return int(self.sets.event.argmax())
 
-    def take(self, columns: Ints, n_likely: int) -> "Problem":
+    def take(self, columns: Ints, likely: Ints | None) -> "Problem":
         """The problem on a working set of columns."""
         whole = len(columns) == len(self.penalty.l1)
         as_it_is = whole and not self.covariates.is_better_dense(len(columns))
-        if as_it_is and self.penalty.coupling is None:
+        if as_it_is and likely is None and self.penalty.coupling is None:
             return self
         covariates = self.covariates if as_it_is else self.covariates.select(columns)
-        return Problem(self.sets, self.offset, covariates, self.penalty.take(columns), n_likely)
+        return Problem(self.sets, self.offset, covariates, self.penalty.take(columns), likely)
 
     def slopes(self, etas: Any, offset: Floats, base: Any = None) -> Floats:
         """The log-likelihood at each row of `etas`, which become minus its derivative by them.
@@ -85,7 +86,7 @@ class Problem:
 
     def slopes_at(self, betas: Floats) -> tuple[Floats, Floats]:
         """The log-likelihoods and slopes at each row of `betas`."""
-        slopes = times(self.covariates.X, betas)
+        slopes = self.covariates.times(betas)
         return self.slopes(slopes, self.offset), slopes
 
     def in_batches(self, compute: Any, betas: Floats) -> Any:
@@ -101,11 +102,11 @@ class Neighbourhood:
     """The problem near one coefficient vector, at which majorisers take their curvature.
 
     Only the change from there is computed in single precision, so a large design is read twice as
-    fast, and the gradients are still good to a twentieth of `tol`.
+    fast, and the gradients are still good to the `ROOM` that the solver leaves.
     """
 
     def __init__(self, problem: Problem, beta: Floats, tol: float) -> None:
-        self.problem, self._beta, self._reach = problem, beta, tol / 20 / _SINGLE_ROUNDING
+        self.problem, self._beta, self._reach = problem, beta, ROOM * tol / _SINGLE_ROUNDING
 
     @cached_property
     def likelihood(self) -> PartialLikelihood:
@@ -138,14 +139,14 @@ class Neighbourhood:
     def _scores(self, betas: Floats) -> tuple[Floats, Floats]:
         logliks, slopes = self.slopes(betas, relative=True)
         if slopes.itemsize == 8:
-            return logliks, transposed_times(self.problem.covariates.X, slopes)
+            return logliks, self.problem.covariates.transposed_times(slopes)
         return logliks, transposed_times(self.problem.covariates.single(), slopes) + self._score
 
     @cached_property
     def _eta(self) -> Floats:
-        problem = self.problem
-        return problem.offset + (self._beta.any() and problem.covariates.predictor(self._beta))
+        covariates, offset, beta = self.problem.covariates, self.problem.offset, self._beta
+        return offset + (beta.any() and covariates.times(beta[None])[0] - covariates.mean @ beta)
 
     @cached_property
     def _score(self) -> Floats:
-        return self.problem.covariates.products(self.likelihood.slope)
+        return self.problem.covariates.transposed_times(self.likelihood.slope[None])

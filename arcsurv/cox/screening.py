@@ -13,10 +13,10 @@ from arcsurv.lanes import LANES
 _TOO_SMALL_TO_SCREEN = 40_000  # numbers in the design
 _DOUBT = 1e-6  # the check's rounding is far below this; a column so near its threshold is let in
 _LIKELY, _POSSIBLE = 0.02, 0.9  # the caution of the two forecasts
-_ROOM, _ROOM_PER_ACTIVE = 130, 0.8  # how many columns may be expected to enter in one block
+_ROOM, _ROOM_PER_ACTIVE = 130, 0.7  # how many columns may be expected to enter in one block
 _EASY_SWEEPS = 15  # beyond these a step, the room shrinks
-_STRETCH = 1.4  # a block this much too long is not cut, since its remainder would cost more
-_MOST_COPIED = 0.8  # of the columns; beyond, all are worked on where they lie
+_STRETCH = 1.3  # a block this much too long is not cut, since its remainder would cost more
+_MOST_COPIED = 0.75  # of the columns; beyond, all are worked on where they lie
 _RESERVE = 2  # columns taken in, for each that is expected
 
 
@@ -25,7 +25,7 @@ class Block(NamedTuple):
 
     lams: Floats
     columns: Ints
-    n_likely: int  # the first so many columns are expected to be active, and the rest may be
+    likely: Ints | None = None  # the places of those that are expected to be active, if not all
 
 
 class Screen:
@@ -46,7 +46,7 @@ class Screen:
         """The columns that may be active in `lams`, which are cut short if those are many."""
         n, p = self._problem.covariates.X.shape
         if n * p <= _TOO_SMALL_TO_SCREEN and p <= _ROOM / 2:
-            return Block(lams, np.arange(p), p)
+            return Block(lams, np.arange(p))
         likely, possible = np.empty((2, p))
         for caution, entries in ((_LIKELY, likely), (_POSSIBLE, possible)):
             _forecast(trail.lams, trail.betas, trail.gradients, self._l1, caution, entries)
@@ -62,13 +62,11 @@ class Screen:
         expected = likely >= max(lams[-1], _nth_largest(likely, certain + _STRETCH * room))
         n_likely = int(np.count_nonzero(expected))
         most = certain + _RESERVE * max(n_likely - certain, room)
-        if n_likely < _MOST_COPIED * p - _ROOM / 2:  # a shorter reserve is better than all columns
-            most = min(most, _MOST_COPIED * p - _ROOM / 4)
         reserve = (possible >= max(lams[-1], _nth_largest(possible, most))) & ~expected
         columns = np.concatenate([expected.nonzero()[0], reserve.nonzero()[0]])
         if len(columns) > _MOST_COPIED * p:
-            return Block(lams, np.arange(p), p)
-        return Block(lams, columns, n_likely)
+            return Block(lams, np.arange(p), expected.nonzero()[0] if p - n_likely > _ROOM else None)
+        return Block(lams, columns, np.arange(n_likely))
 
     def check(self, near: Neighbourhood, columns: Ints, solved: Points) -> tuple[Any, int]:
         """The gradients outside `columns`, and how many points in a row need none of those."""

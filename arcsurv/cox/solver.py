@@ -11,7 +11,7 @@ from arcsurv.arrays import Floats
 from arcsurv.cox.descent import descend
 from arcsurv.cox.majorisers import CURVATURES
 from arcsurv.cox.newton import maximise
-from arcsurv.cox.problem import Points, Problem
+from arcsurv.cox.problem import ROOM, Points, Problem
 from arcsurv.cox.screening import Block, Screen
 from arcsurv.parallel import one_blas_thread
 
@@ -59,7 +59,7 @@ class Solver:
         gradient = slope[0] @ X / problem.total_weight
         self.lam_max = float((abs(gradient) / np.where(entry > 0, entry, np.inf)).max(initial=0))
         self.problem, self._majorise = problem, CURVATURES[curvature]
-        self._tol = 0.95 * tol  # room for the rounding of a gradient
+        self._tol = (1 - ROOM) * tol
         self._screen = Screen(problem)
         self._block_size: float = _FIRST_BLOCK
         # An earlier solution, the latest, and then any points that lacked a column.
@@ -104,8 +104,8 @@ class Solver:
 
     def _solve_block(self, block: Block, guesses: Floats | None) -> tuple[Points, Floats]:
         """The points found, and their violations up to the first that needs another column."""
-        lams, columns, n_likely = block
-        working = self.problem.take(columns, n_likely)
+        lams, columns, likely = block
+        working = self.problem.take(columns, likely)
         whole = len(columns) == len(self.problem.penalty.l1)
         start, onward = _starts(self._trail if whole else self._trail.columns(columns), lams)
         guesses = onward if guesses is None else guesses

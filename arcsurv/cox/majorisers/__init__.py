@@ -22,7 +22,8 @@ def local_majoriser(near: Neighbourhood, lams: Floats, betas: Floats, guesses: F
         return Sweeps(near, lams, betas, guesses)
     ridge = 2 * np.count_nonzero(penalty.l1) < len(penalty.l1)
     largest = _LARGEST_RIDGE_HESSIAN if ridge else _LARGEST_HESSIAN
-    pays = dense and near.problem.n_likely <= largest
+    likely = penalty.l1 if near.problem.likely is None else near.problem.likely
+    pays = dense and len(likely) <= largest
     return (LocalHessian if pays else ImplicitHessian)(near, lams, betas, guesses)
 
 

@@ -34,8 +34,9 @@ class LocalHessian:
         self._near, self._lam, self._signs = near, lams[len(lams) // 2], np.sign(betas[0])
         self._units = problem.total_weight**-0.5 / self._covariates.scale
         self._awake, self._dormant = np.arange(betas.shape[1]), np.arange(0)
-        if problem.n_likely < betas.shape[1] and self._covariates.is_dense:
-            awake = betas.any(axis=0) | (self._awake < problem.n_likely)
+        if problem.likely is not None and self._covariates.is_dense:
+            awake = betas.any(axis=0)
+            awake[problem.likely] = True
             self._awake, self._dormant = np.flatnonzero(awake), np.flatnonzero(~awake)
         steady = np.minimum(self._signs * betas[-1], self._signs * guesses[-1]) > 0
         core, self._stepped = (steady | (self._penalty.l1 == 0))[self._awake], False
