@@ -41,6 +41,7 @@ class Correlated:
         return self._from_correlations(correlations.max(axis=0))
 
     def _from_correlations(self, correlations: Any) -> Any:
+        np.minimum(correlations, 1, out=correlations)  # or duplicates would make K indefinite
         correlations -= 1
         correlations *= self._sigma**-2
         return np.exp(correlations, out=correlations)

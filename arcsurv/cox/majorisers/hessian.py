@@ -4,7 +4,7 @@ from functools import partial
 
 import numpy as np
 
-from arcsurv.arrays import Bools, Floats, Ints, Matrix
+from arcsurv.arrays import Floats, Ints, Matrix
 from arcsurv.cox.covariates import columns_of
 from arcsurv.cox.descent import Majorise
 from arcsurv.cox.majorisers.tableau import Tableau
@@ -33,19 +33,18 @@ class LocalHessian:
         self._covariates, self._penalty = problem.covariates, problem.penalty
         self._near, self._lam, self._signs = near, lams[len(lams) // 2], np.sign(betas[0])
         self._units = problem.total_weight**-0.5 / self._covariates.scale
-        self._awake, self._dormant = np.arange(betas.shape[1]), np.arange(0)
+        self._awake = np.ones(betas.shape[1], bool)
         if problem.likely is not None and self._covariates.is_dense:
-            awake = betas.any(axis=0)
-            awake[problem.likely] = True
-            self._awake, self._dormant = np.flatnonzero(awake), np.flatnonzero(~awake)
+            self._awake = betas.any(axis=0)
+            self._awake[problem.likely] = True
+        self._dormant, self._stepped = (~self._awake).nonzero()[0], False
         steady = np.minimum(self._signs * betas[-1], self._signs * guesses[-1]) > 0
-        core, self._stepped = (steady | (self._penalty.l1 == 0))[self._awake], False
+        self._core = steady | (self._penalty.l1 == 0)
 
         rough &= self._covariates.is_dense
-        if rough:
-            self._build(core, _ROUGH)
-        if not rough or self._tableau.unexplained < 100 * _ROUGH:
-            self._build(core, _EXACT)
+        self._build(rough, _ROUGH if rough else _EXACT)
+        if rough and self._tableau.unexplained < 100 * _ROUGH:
+            self._build(False, _EXACT)
 
     def minimise(
         self, lams: Floats, betas: Floats, gradients: Floats, live: Ints, violations: Floats
@@ -56,39 +55,39 @@ class LocalHessian:
             urge = (abs(gradients[live][:, dormant]) / lams[live, None]).max(axis=0) / l1[dormant]
             if urge.max() > 1:
                 self._wake(dormant[urge > _NEARLY])
-                self._dormant = dormant[urge <= _NEARLY]
         self._stepped, targets = True, np.zeros((len(live), len(l1)))
-        sweeps = self._tableau.minimise(
-            targets, self._signs, l1, self._covariates.scale, self._ridge, self._lam,
-            lams, betas, gradients, live, violations,
-        )  # fmt: skip
+        arguments = (self._signs, l1, self._covariates.scale, self._ridge, self._lam)
+        lanes = (lams, betas, gradients, live, violations)
+        while (sweeps := self._tableau.minimise(targets, *arguments, *lanes)) < 0:
+            self._build(False, _EXACT if self._rough else 100 * self._damping)
         self.sweeps = max(self.sweeps, sweeps)
         return targets
 
     def successor(self, age: int, progress: float) -> Majorise | None:
         """A new Hessian, once the descent has slowed; an exact one, if it has stalled."""
         if age >= 15 or (age >= 3 and progress > 0.6):
-            return partial(LocalHessian, rough=self._damping == _ROUGH and progress < 0.95)
+            return partial(LocalHessian, rough=self._rough and progress < 0.95)
         return None
 
-    def _build(self, core: Bools, damping: float) -> None:
-        awake, rough, penalty = self._awake, damping == _ROUGH, self._penalty
-        self._damping, weight = damping, self._near.problem.total_weight
-        matrix, squares = self._information(rough), self._units**2
-        ridge = weight * penalty.ridge * squares
+    def _build(self, rough: bool, damping: float) -> None:
+        penalty, weight = self._penalty, self._near.problem.total_weight
+        awake, squares = self._awake.nonzero()[0], self._units**2
+        matrix, ridge = self._information(awake, rough), weight * penalty.ridge * squares
         self._ridge = ridge[awake].sum() / max(matrix.diagonal() @ squares[awake], 1e-300)
         self._own = self._lam * ridge + self._covariates.constant
         if penalty.coupling is not None:
             matrix += self._lam * weight * _on(_on(penalty.coupling, awake).T, awake)
+            self._own *= 1 + 100 * float(np.finfo(penalty.coupling.dtype).eps)
         dtype = np.float32 if rough and len(awake) > _SINGLE_TABLE else float
         while True:
-            self._tableau = Tableau(matrix, awake, core, self._units, self._own + damping, dtype)
+            self._rough, self._damping, own = rough, damping, self._own + damping
+            self._tableau = Tableau(matrix, awake, self._core[awake], self._units, own, dtype)
             if self._tableau.unexplained > 0 or rough:
                 return
             damping *= 100
 
-    def _information(self, rough: bool) -> Floats:
-        covariates, near, awake = self._covariates, self._near, self._awake
+    def _information(self, awake: Ints, rough: bool) -> Floats:
+        covariates, near = self._covariates, self._near
         if rough and covariates.is_large:
             self._X, self._centre = covariates.single(), np.zeros(len(covariates.mean), "f4")
         else:
@@ -99,6 +98,8 @@ class LocalHessian:
         return near.likelihood.information(X, centre=centre, rough=rough)
 
     def _wake(self, new: Ints) -> None:
+        self._awake[new] = True
+        self._dormant = (~self._awake).nonzero()[0]
         bent = self._near.likelihood.curvature(self._X.take(new, axis=1) - self._centre[new])
         rows = transposed_times(self._X, bent.T)
         if self._penalty.coupling is not None:

@@ -17,7 +17,7 @@ from arcsurv.simd import shrink
 
 _MOST_SWEEPS = 200
 _ENOUGH = 0.02  # sweeps stop at this share of a lane's violation
-_DIVERGING = 1e4  # or at this multiple of it, which rounding in the table can bring about
+_DIVERGING = 1e4  # times the first sweep's gain: rounding has made the table indefinite
 _WORTH_LAPACK = 64  # columns
 
 
@@ -60,7 +60,10 @@ class Tableau:
         self._table, self.order = table, order
 
     def minimise(self, targets: Floats, *lanes: Any) -> float:
-        """Fill `targets` from the arguments of `_minimise`; give the mean number of sweeps."""
+        """Fill `targets` from the arguments of `_minimise`; give the mean number of sweeps.
+
+        That is negative if the table has proved indefinite.
+        """
         self._n_core, sweeps = _minimise(self._table, self.order, self._n_core, *lanes, targets)
         return sweeps / len(targets)
 
@@ -150,8 +153,9 @@ def _minimise(
             move[at] = total
 
         eased = move[n_core:]  # how far the moves so far have brought the slopes down
-        for _ in range(_MOST_SWEEPS if n_core < size else 0):
-            worst, sweeps = 0.0, sweeps + 1
+        first_gain = 0.0
+        for sweep in range(_MOST_SWEEPS if n_core < size else 0):
+            worst, gain, sweeps = 0.0, 0.0, sweeps + 1
             for at in range(n_core, size):
                 if not end[at] and abs(slope[at] - move[at]) <= threshold[at]:
                     continue
@@ -160,9 +164,13 @@ def _minimise(
                 change, end[at] = number(new - end[at]), new
                 if change:
                     worst = max(worst, abs(change) * curvature)
+                    gain += change * curvature * change if curvature > 0 else np.nan
                     for other in range(len(eased)):
                         eased[other] -= change * entries[other]
-            if not _ENOUGH < worst / violations[lane] < _DIVERGING:
+            first_gain = first_gain if sweep else gain
+            if not gain <= _DIVERGING * first_gain:
+                return n_core, -1
+            if worst <= _ENOUGH * violations[lane]:
                 break
         for at in range(n_core, size):
             change, entries = number(end[at] - start[at]), table[at]
