@@ -100,7 +100,8 @@ class Covariates:
 
     def is_better_dense(self, n_columns: int) -> bool:
         """Whether so many sparse columns are few enough to work on in a dense copy."""
-        return not self.is_dense and self._source.shape[0] * n_columns <= _SMALL_ENOUGH_FOR_DENSE
+        X = self._source
+        return not self.is_dense and X.shape[0] * n_columns <= max(_SMALL_ENOUGH_FOR_DENSE, X.nnz)
 
     @property
     def is_dense(self) -> bool:

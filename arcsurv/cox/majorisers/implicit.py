@@ -13,7 +13,7 @@ from arcsurv.cox.problem import Neighbourhood
 from arcsurv.cox.products import times, transposed_times
 
 _LARGEST_RESORT = 4000  # columns whose Hessian is formed after all, if products converge slowly
-_WEAK = 0.7  # a coupling that adds up to less of the ridge is left to the outer steps
+_WEAK = 0.45  # a coupling that adds up to less of the ridge is left to the outer steps
 _MOST_SUPPORTS = 6
 _MOST_STEPS = 40  # on one support
 _ENOUGH = 0.2  # of a lane's violation, and of the residual on one support

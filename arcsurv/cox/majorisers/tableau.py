@@ -79,7 +79,7 @@ def _eliminate_at_once(table: Any, core: int) -> bool:
     inverse = np.add(upper, upper.T, out=table[:core, :core])
     np.fill_diagonal(inverse, upper.diagonal())
     link = inverse @ table[:core, core:]
-    table[core:, core:] -= table[core:, :core] @ link
+    table[core:, core:] -= table[:core, core:].T @ link
     table[:core, core:], table[core:, :core] = link, link.T
     inverse *= -1
     return True
@@ -201,11 +201,14 @@ def _swap(table: Any, order: Ints, a: int, b: int) -> None:
 
 @kernel
 def _pivot(table: Any, at: int) -> None:
-    """Eliminate a column, or undo its elimination, which has made its diagonal negative."""
+    """Eliminate a column, or undo its elimination, which has made its diagonal negative.
+
+    Only its row is read: a rough matrix is not quite symmetric, and pivots would magnify that.
+    """
     pivots, diagonal = table[at], table[at, at]
     for i in range(len(table)):
         if i != at:
-            entries, factor = table[i], table[i, at] / diagonal
+            entries, factor = table[i], pivots[i] / diagonal
             for other in range(len(table)):
                 entries[other] -= factor * pivots[other]
     for i in range(len(table)):
