@@ -17,7 +17,7 @@ _ROOM, _ROOM_PER_ACTIVE = 130, 0.7  # how many columns may be expected to enter 
 _EASY_SWEEPS = 15  # beyond these a step, the room shrinks
 _STRETCH = 1.3  # a block this much too long is not cut, since its remainder would cost more
 _MOST_COPIED = 0.75  # of the columns; beyond, all are worked on where they lie
-_RESERVE = 2  # columns taken in, for each that is expected
+_RESERVE = 2.2  # columns taken in, for each that is expected
 
 
 class Block(NamedTuple):
@@ -61,7 +61,7 @@ class Screen:
 
         expected = likely >= max(lams[-1], _nth_largest(likely, certain + _STRETCH * room))
         n_likely = int(np.count_nonzero(expected))
-        most = certain + _RESERVE * max(n_likely - certain, room)
+        most = certain + _RESERVE * max(n_likely - certain, min(room, _ROOM))
         reserve = (possible >= max(lams[-1], _nth_largest(possible, most))) & ~expected
         columns = np.concatenate([expected.nonzero()[0], reserve.nonzero()[0]])
         if len(columns) > _MOST_COPIED * p:
