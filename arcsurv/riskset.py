@@ -91,11 +91,6 @@ class RiskSets:
         self.flow.pour(slice(None), np.ones(len(table)), table, sums)
         return self.flow.settle(sums).reshape(len(self), *np.shape(values)[1:])
 
-    def dying(self, values: Floats) -> Floats:
-        """Sum `values`, one entry or row a subject, over each set's events."""
-        by_set = np.asarray(values[self._by_set(self.event)], float)
-        return np.add.reduceat(by_set, self.n_deaths.cumsum() - self.n_deaths)
-
     @cached_property
     def flow(self) -> Flow:
         """The sets as the kernels read them."""

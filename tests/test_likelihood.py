@@ -44,7 +44,6 @@ def test_sums_over_risk_sets(shape):
     data = oracle.simulate(p=2, **shape)
     sets, members = sets_of(data), list(oracle.risk_sets(data))
     np.testing.assert_allclose(sets.at_risk(data.X), [data.X[r].sum(0) for r, _ in members])
-    np.testing.assert_allclose(sets.dying(data.X), [data.X[r[d]].sum(0) for r, d in members])
 
 
 @given(shape=shapes)

@@ -12,6 +12,7 @@ from arcsurv.cox.newton import maximise
 from arcsurv.cox.penalties import ElasticNet, Target
 from arcsurv.cox.problem import Problem
 from arcsurv.cox.solver import Solver
+from arcsurv.cox.wide_ridge import WideRidgeSolver, is_wide_ridge
 from arcsurv.exceptions import ArcsurvError, ConvergenceWarning, first_few, warn
 from arcsurv.frame import Frame
 from arcsurv.riskset import RiskSets
@@ -42,11 +43,12 @@ class Job:
             sets = sets.only(kept)
             covariates = covariates.reweighted(sets.weights)
         size = covariates.scale if self.standardize else 1 / covariates.unit
-        rough = self.standardize and self.tol >= 1e-6 and covariates.is_large
+        rough = self.standardize and self.tol >= 1e-6
         target = Target(self.frame.design, covariates, sets.weights, size, rough)
         problem = Problem(sets, self.offset, covariates, self.penalty.weights(target))
         further = max(self.tol * _EXTRA_DIGITS, min(self.tol, 1e-12))
-        return Solver(problem, self.curvature, further if n_lams <= _FEW_LAMBDAS else self.tol)
+        kind = WideRidgeSolver if self.curvature == "local" and is_wide_ridge(problem) else Solver
+        return kind(problem, self.curvature, further if n_lams <= _FEW_LAMBDAS else self.tol)
 
     def grid(self, solver: Solver, n_lams: int, lam_min_ratio: float | None) -> Floats:
         """Lambdas from the largest that matters downwards, evenly spaced in their logarithm."""

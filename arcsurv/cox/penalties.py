@@ -26,7 +26,7 @@ class Target(NamedTuple):
     covariates: Covariates
     row_weights: Floats
     size: Floats  # a coefficient of `covariates` times this is the b that is penalised
-    rough: bool  # whether the design is large and the tolerance allows single precision
+    rough: bool  # whether the tolerance allows single precision
 
 
 @dataclass(frozen=True)
@@ -183,7 +183,7 @@ class KernelElasticNet(ElasticNet):
         scaling = (laplacian, np.sqrt(factor) * ~covariates.constant, size)
         if self.kernel is not None:
             return ridge, StoredCoupling(Given(self._aligned(target.design.names)), *scaling)
-        rough = target.rough and self.sigma >= 0.2
+        rough = target.rough and self.sigma >= 0.2 and covariates.is_large
         kernel = Correlated(covariates, target.row_weights, self.sigma, rough)
         wide = len(factor) ** 2 > _WIDE * max(covariates.X.size, 2**19)
         return ridge, (BoundedCoupling if wide else StoredCoupling)(kernel, *scaling)

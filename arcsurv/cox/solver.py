@@ -23,7 +23,7 @@ _STRIDE = 0.7  # from one stage to the next, on the way to a distant lambda
 _BASELINE = 3  # lambdas between the two solutions from which the path is extrapolated
 
 
-def _unheard(steps: int) -> None:
+def unheard(steps: int) -> None:
     """Stands for a progress bar where there is none."""
 
 
@@ -58,8 +58,7 @@ class Solver:
         (loglik,) = problem.slopes(slope := np.zeros((1, len(eta))), eta)
         gradient = slope[0] @ X / problem.total_weight
         self.lam_max = float((abs(gradient) / np.where(entry > 0, entry, np.inf)).max(initial=0))
-        self.problem, self._majorise = problem, CURVATURES[curvature]
-        self._tol = (1 - ROOM) * tol
+        self.problem, self.tol, self._majorise = problem, tol, CURVATURES[curvature]
         self._screen = Screen(problem)
         self._block_size: float = _FIRST_BLOCK
         # An earlier solution, the latest, and then any points that lacked a column.
@@ -67,7 +66,7 @@ class Solver:
         self._trail = Points(*(np.array([field, field]) for field in start))
 
     def solve(
-        self, lams: Floats, advance: Callable[[int], object] = _unheard, guide: Floats | None = None
+        self, lams: Floats, advance: Callable[[int], object] = unheard, guide: Floats | None = None
     ) -> Solutions:
         """Solve for decreasing positive `lams`; `advance` hears how many more are done.
 
@@ -109,7 +108,7 @@ class Solver:
         whole = len(columns) == len(self.problem.penalty.l1)
         start, onward = _starts(self._trail if whole else self._trail.columns(columns), lams)
         guesses = onward if guesses is None else guesses
-        descent = descend(working, lams, start, guesses, self._majorise, self._tol)
+        descent = descend(working, lams, start, guesses, self._majorise, (1 - ROOM) * self.tol)
         solved, kkt, near, steps, sweeps = descent
         self._screen.adapt(sweeps)
         growth = 2 if steps < _FEW_STEPS else 0.7 if steps > _MANY_STEPS else 1
