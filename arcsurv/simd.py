@@ -57,7 +57,9 @@ def exp(x: float) -> float:
     x = 700.0 if x > 700.0 else x
     halvings = np.floor(x * 1.4426950408889634 + 0.5)
     rest = x - halvings * _LN2_HIGH - halvings * _LN2_LOW
-    return _series(_EXP_SERIES, rest) * _reinterpret(_reinterpret(halvings + (_TWO_52 + 1023)) << 52)
+    return _series(_EXP_SERIES, rest) * _reinterpret(
+        _reinterpret(halvings + (_TWO_52 + 1023)) << 52
+    )
 
 
 @_inlined

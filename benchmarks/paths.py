@@ -83,10 +83,13 @@ def ken(shape, coupling):
     return Row(ours, "elastic net", enet, 2, f"violation {worst:.1e}", True, exact=worst <= TOL)
 
 
-@section({f"down to {ratio}": (ratio,) for ratio in (0.1, 0.05)})
-def sparse(lam_min_ratio):
+@section(
+    {f"down to {ratio}": (partial(problems.sparse_design, ratio),) for ratio in (0.1, 0.05)}
+    | {"codes, down to 0.05": (problems.sparse_codes,)}
+)
+def sparse(make):
     """The lasso path on a sparse matrix of which 0.5% is filled."""
-    return race(problems.sparse_design(lam_min_ratio), GLMNET, 2)
+    return race(make(), GLMNET, 2)
 
 
 @section(

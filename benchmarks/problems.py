@@ -82,6 +82,14 @@ def scattered(rng, n, p, density=0.005):
     return sparse.csc_array((rng.standard_normal(len(rows)), (rows, columns)), shape=(n, p))
 
 
+def codes(rng, n, p, each=25):
+    """Indicators such as diagnoses: few are common, and those of one chapter come together."""
+    rows, chapter = np.arange(n).repeat(each), rng.integers(20, size=n).repeat(each)
+    chapter = np.where(rng.random(len(rows)) < 0.5, chapter, rng.integers(20, size=len(rows)))
+    columns = 20 * ((p / 20 + 1) ** rng.random(len(rows)) - 1).astype(int) + chapter
+    return sparse.csc_array((np.ones(len(rows)), (rows, columns)), shape=(n, p)).sign()
+
+
 def simulate(n, p, columns=equicorrelated, times=None, fade=10, **structure):
     """Weibull outcomes from effects that alternate and fade, on `times` distinct times."""
     rng, j = np.random.default_rng(0), np.arange(1, p + 1)
@@ -130,6 +138,10 @@ def with_efron(problem):
 def sparse_design(lam_min_ratio=0.05):
     problem = simulate(50_000, 20_000, scattered, times=3650, fade=50)
     return replace(problem, lam_min_ratio=lam_min_ratio)
+
+
+def sparse_codes():
+    return replace(simulate(30_000, 5000, codes, times=365, fade=100), lam_min_ratio=0.05)
 
 
 SHAPES = {

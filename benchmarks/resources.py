@@ -25,12 +25,13 @@ LARGE = ["ehr", "tall", "wide", "square"]
     }
     | {"tall, fit, formula": (SHAPES["tall"], "fit", "lasso", "formula")}
     | {"wide, fit_path, ken": (SHAPES["wide"], "fit_path", "ken")}
+    | {"wide, fit, ridge": (SHAPES["wide"], "fit", "ridge")}
     | {"sparse, fit_path": (sparse_design, "fit_path")}
 )
 def memory(make, method, penalty="lasso", interface="arrays"):
     """Peak memory of a path or a cross-validation, one copy of the design matrix included."""
     problem = make()
-    X, lams = problem.X, lambdas(problem) * (2 if penalty == "ken" else 1)
+    X, lams = problem.X, lambdas(problem) * {"ken": 2, "ridge": 1000}.get(penalty, 1)
     size = sum(x.nbytes for x in ([X.data, X.indices] if sparse.issparse(X) else [X])) / 1e6
 
     def fit(lams):

@@ -11,6 +11,7 @@ import numpy as np
 
 from arcsurv.arrays import Floats, Ints
 from arcsurv.checks import check_size
+from arcsurv.cox.products import transposed_times
 
 _NUMBERS_AT_ONCE = 2**21
 _REMEDY = "Raise l1_ratio or lambda."
@@ -21,18 +22,17 @@ class Coupling(ABC):
 
     def __init__(self, kernel: Any, laplacian: bool, root: Floats, size: Floats) -> None:
         self._kernel, self._laplacian, self._root, self._size = kernel, laplacian, root, size
-        self._sign, self._weight = -1 if laplacian else 1, (root * size).astype(kernel.dtype)
+        self._sign, self._weight = -1 if laplacian else 1, root * size
         self._degree = np.zeros(len(size))  # K root, off the diagonal, where the row has been seen
         self._seen = np.zeros(len(size), bool)
 
     def block(self, columns: Ints) -> tuple[Floats, Any]:
         """The matrix on some columns: its diagonal, and the rest in the kernel's precision."""
         check_size("The kernel", len(columns), len(columns), _REMEDY)
-        block = np.empty((len(columns), len(columns)), self._kernel.dtype)
-        self._fill(block, columns)
-        block *= self._weight[columns]
-        block *= self._sign * self._weight[columns, None]
-        np.fill_diagonal(block, 0)
+        block = self._square(columns)
+        weight = self._weight[columns].astype(block.dtype)
+        block *= weight
+        block *= self._sign * weight[:, None]
         own = self._degree if self._laplacian else self._kernel.own * self._root
         return (own * self._root * self._size**2)[columns], block
 
@@ -42,14 +42,14 @@ class Coupling(ABC):
         Those on which that is surely less than their `slack` may be left out.
         """
         active = betas.any(axis=0)
-        scaled = (betas[:, active] * self._weight[columns[active]]).astype(self._kernel.dtype)
+        scaled = betas[:, active] * self._weight[columns[active]]
         pulled, product = self._product(scaled, columns[active], slack)
         product *= self._sign * self._weight[pulled]
         return pulled, product
 
     @abstractmethod
-    def _fill(self, block: Any, columns: Ints) -> None:
-        """Put K on some columns into `block`, and make sure of their degrees if needed."""
+    def _square(self, columns: Ints) -> Any:
+        """K among some columns, off its diagonal; their degrees are known afterwards."""
 
     @abstractmethod
     def _product(self, scaled: Any, active: Ints, slack: Floats) -> tuple[Any, Any]:
@@ -61,8 +61,7 @@ class Coupling(ABC):
         return (new[some] for some in _chunks(len(new), len(self._seen)))
 
     def _rows(self, some: Ints) -> Any:
-        rows = self._kernel.part(some)
-        rows[np.arange(len(some)), some] = 0
+        rows = self._kernel.rows(some)
         if self._laplacian:
             self._degree[some] = np.einsum("ij,j", rows, self._root)
         return rows
@@ -75,16 +74,19 @@ class StoredCoupling(Coupling):
         super().__init__(*definition)
         self._stored: list[tuple[Ints, Any]] = []
 
-    def _fill(self, block: Any, columns: Ints) -> None:
+    def _square(self, columns: Ints) -> Any:
         check_size("The kernel", self._seen.sum() + len(columns), len(self._seen), _REMEDY)
         self._stored += [(some, self._rows(some)) for some in self._unseen(columns)]
+        finest = self._stored[-1][1].dtype if self._stored else float
+        block = np.empty((len(columns), len(columns)), finest)
         for wanted, place, rows in self._stored_for(columns):
             block[place] = rows.take(columns, axis=1)[wanted]
+        return block
 
     def _product(self, scaled: Any, active: Ints, slack: Floats) -> tuple[Any, Any]:
-        product = np.zeros((len(scaled), len(slack)), scaled.dtype)
+        product = np.zeros((len(scaled), len(slack)))
         for wanted, place, rows in self._stored_for(active):
-            product += scaled[:, place] @ rows[wanted]
+            product += transposed_times(rows[wanted], scaled[:, place])
         return slice(None), product
 
     def _stored_for(self, columns: Ints) -> Iterator[tuple[Any, Ints, Any]]:
@@ -106,22 +108,20 @@ class BoundedCoupling(Coupling):
         super().__init__(*definition)
         self._largest = np.zeros(len(self._seen))
 
-    def _fill(self, block: Any, columns: Ints) -> None:
-        for some in self._unseen(columns) if self._laplacian else ():
-            self._largest = np.maximum(self._largest, self._rows(some).max(axis=0))
-        kernel, places = self._kernel.among(columns), np.arange(len(columns))
-        for some in _chunks(len(columns), _NUMBERS_AT_ONCE // 256):
-            block[some, some.start :] = kernel.part(places[some], places[some.start :])
-            block[some.stop :, some] = block[some, some.stop :].T
+    def _square(self, columns: Ints) -> Any:
+        for new in self._unseen(columns) if self._laplacian else ():
+            self._largest = np.maximum(self._largest, self._rows(new).max(axis=0))
+        return self._kernel.square(columns)
 
     def _product(self, scaled: Any, active: Ints, slack: Floats) -> tuple[Any, Any]:
-        for some in self._unseen(active):
-            self._largest = np.maximum(self._largest, self._kernel.largest(some))
+        for new in self._unseen(active):
+            self._largest = np.maximum(self._largest, self._kernel.largest(new))
         one_way = (abs(scaled).sum(axis=1) + abs(scaled.sum(axis=1))).max() / 2
         doubtful = np.flatnonzero(one_way * self._largest * self._weight > slack.clip(0))
-        product = np.empty((len(scaled), len(doubtful)), scaled.dtype)
+        product = np.empty((len(scaled), len(doubtful)))
         for some in _chunks(len(doubtful), len(active)):
-            product[:, some] = scaled @ self._kernel.part(active, doubtful[some])
+            part = self._kernel.between(active, doubtful[some])
+            product[:, some] = transposed_times(part, scaled)
         return doubtful, product
 
 

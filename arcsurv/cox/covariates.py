@@ -1,14 +1,14 @@
 """The design as the solver reads it: standardised implicitly, so neither copied nor made dense."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from arcsurv.arrays import Bools, Floats, Ints, Matrix, dense
-from arcsurv.cox.products import entries, times, transposed_times
-from arcsurv.jit import kernel
+from arcsurv.cox.moments import moments
+from arcsurv.cox.products import times, transposed_times
 from arcsurv.lanes import LANES
 
 _FARTHEST_MEAN = 1e4  # in standard deviations; implicit centring loses that many digits
@@ -33,7 +33,7 @@ class Covariates:
     constant: Bools
     unit: Floats
     lanes: int  # how many linear predictors take little memory beside the whole design
-    _single: list[Matrix] = field(default_factory=list)  # made once, for the folds too
+    _origin: "Covariates | None" = None  # whose copy in single precision these share
     _columns: Ints | None = None  # those of the source, if not all
 
     @classmethod
@@ -45,7 +45,7 @@ class Covariates:
         odd = np.flatnonzero(~ordinary | (sd > _WIDEST_SCALE))
         unit = np.ones(len(mean))
         if len(odd):
-            low, high = (_flat(extreme(axis=0)) for extreme in (X[:, odd].min, X[:, odd].max))
+            low, high = (dense(end(axis=0)).ravel() for end in (X[:, odd].min, X[:, odd].max))
             varies = high - low > _ROUNDING * np.maximum(abs(low), abs(high))
             if varies.any():
                 shift = np.zeros(len(mean))
@@ -62,10 +62,11 @@ class Covariates:
         """The same columns, measured under other weights, such as a fold's."""
         mean, sd = moments(self.X, weights)
         constant = self.constant | (sd <= _ROUNDING * abs(mean))
-        return replace(self, mean=mean, scale=np.where(constant, 1, sd), constant=constant)
+        scale = np.where(constant, 1, sd)
+        return replace(self, mean=mean, scale=scale, constant=constant, _origin=self)
 
     @cached_property
-    def X(self) -> Matrix:  # noqa: N802
+    def X(self) -> Matrix:
         """The columns in double precision."""
         return self._source if self._columns is None else columns_of(self._source, self._columns)
 
@@ -79,11 +80,11 @@ class Covariates:
         few = len(columns) <= _WORTH_A_COPY * len(self.mean) or self.is_better_dense(len(columns))
         if few or not self.is_large:
             return self.take(columns)
-        return self._on(columns, self.X, [columns_of(self.single(), columns)], columns)
+        return self._on(columns, self.X, self, columns)
 
     def _on(self, columns: Ints, source: Matrix, *selection: Any) -> "Covariates":
-        measures = (of[columns] for of in (self.mean, self.scale, self.constant, self.unit))
-        return Covariates(source, *measures, self.lanes, *selection)  # type: ignore[call-arg]
+        mean, scale, unit = self.mean[columns], self.scale[columns], self.unit[columns]
+        return Covariates(source, mean, scale, self.constant[columns], unit, self.lanes, *selection)
 
     def times(self, betas: Floats) -> Floats:
         """``betas @ X.T``, without making `X`."""
@@ -111,19 +112,21 @@ class Covariates:
     @property
     def is_large(self) -> bool:
         """Whether a copy in single precision is worth making."""
-        return self._source.size > _WORTH_SINGLE_PRECISION and self.single().dtype != float
+        return self._source.size > _WORTH_SINGLE_PRECISION and self.single.dtype != float
 
+    @cached_property
     def single(self) -> Matrix:
         """The centred columns in single precision, which are read twice as fast.
 
         A sparse column is centred only if it is full. If others need it, precision stays double.
         """
-        if not self._single and self.is_dense:
-            copy = np.empty_like(self.X, np.float32, subok=False)
-            self._single.append(np.subtract(self.X, self.mean, out=copy, casting="same_kind"))
-        if not self._single:
-            self._single.append(_sparse_single(self.X, self.mean, self.scale))
-        return self._single[0]
+        if self._origin is not None:
+            whole = self._origin.single
+            return whole if self._columns is None else columns_of(whole, self._columns)
+        if not self.is_dense:
+            return _sparse_single(self.X, self.mean, self.scale)
+        copy = np.empty_like(self.X, np.float32, subok=False)
+        return np.subtract(self.X, self.mean, out=copy, casting="same_kind")
 
 
 def _sparse_single(X: Matrix, mean: Floats, scale: Floats) -> Matrix:
@@ -143,10 +146,6 @@ def columns_of(X: Matrix, columns: Ints) -> Matrix:
     return X.take(columns, axis=1) if by_row else X[:, columns]
 
 
-def _flat(extremes: Any) -> Floats:
-    return np.ravel(dense(extremes))
-
-
 def _rescaled(X: Matrix, shift: Floats, unit: Floats) -> Matrix:
     if isinstance(X, np.ndarray):
         X = X - shift
@@ -155,54 +154,3 @@ def _rescaled(X: Matrix, shift: Floats, unit: Floats) -> Matrix:
     X, counts = X.copy(), np.diff(X.indptr)  # a column that holds a zero has no shift
     X.data = (X.data - shift.repeat(counts)) / unit.repeat(counts)
     return X
-
-
-def moments(X: Matrix, weights: Floats) -> tuple[Floats, Floats]:
-    """Means and standard deviations in one pass, measured from a row so that nothing cancels."""
-    shares, row = weights / weights.sum(), weights.argmax()
-    sums = np.zeros((2, X.shape[1]))
-    if isinstance(X, np.ndarray):
-        origin = np.array(X[row], float)
-        table = np.asarray(X.T if X.flags.f_contiguous else X).view()
-        table.flags.writeable = False  # one compiled form serves writable and read-only arrays
-        (_sum_by_column if X.flags.f_contiguous else _sum_by_row)(table, origin, shares, sums)
-    else:
-        origin, full = np.zeros(X.shape[1]), np.flatnonzero(np.diff(X.indptr) == X.shape[0])
-        origin[full] = _flat(X[:, full][[row]])
-        _sum_by_entry(*entries(X), origin, shares, sums)
-    return origin + sums[0], np.sqrt(np.maximum(sums[1] - sums[0] ** 2, 0))
-
-
-@kernel
-def _sum_by_row(rows: Floats, origin: Floats, shares: Floats, sums: Floats) -> None:
-    first, second = sums[0], sums[1]
-    for i in range(len(rows)):
-        row, share = rows[i], shares[i]
-        for j in range(len(row)):
-            deviation = row[j] - origin[j]
-            first[j] += share * deviation
-            second[j] += share * deviation * deviation
-
-
-@kernel
-def _sum_by_column(columns: Floats, origin: Floats, shares: Floats, sums: Floats) -> None:
-    for j in range(len(columns)):
-        column, first, second = columns[j], 0.0, 0.0
-        for i in range(len(column)):
-            deviation = column[i] - origin[j]
-            first += shares[i] * deviation
-            second += shares[i] * deviation * deviation
-        sums[0, j], sums[1, j] = first, second
-
-
-@kernel
-def _sum_by_entry(
-    starts: Any, rows: Any, values: Any, origin: Floats, shares: Floats, sums: Floats
-) -> None:
-    for j in range(len(origin)):
-        first, second = 0.0, 0.0
-        for at in range(starts[j], starts[j + 1]):
-            deviation = values[at] - origin[j]
-            first += shares[rows[at]] * deviation
-            second += shares[rows[at]] * deviation * deviation
-        sums[0, j], sums[1, j] = first, second

@@ -131,7 +131,7 @@ class Neighbourhood:
         if covariates.is_large:
             moves = betas - self._beta
             if np.linalg.norm(moves * covariates.scale, axis=1).max() < self._reach:
-                slopes = times(covariates.single(), moves)
+                slopes = times(covariates.single, moves)
                 base = self.likelihood.slope if relative else None
                 return problem.slopes(slopes, self._eta, base), slopes
         return problem.slopes_at(betas)
@@ -140,7 +140,7 @@ class Neighbourhood:
         logliks, slopes = self.slopes(betas, relative=True)
         if slopes.itemsize == 8:
             return logliks, self.problem.covariates.transposed_times(slopes)
-        return logliks, transposed_times(self.problem.covariates.single(), slopes) + self._score
+        return logliks, transposed_times(self.problem.covariates.single, slopes) + self._score
 
     @cached_property
     def _eta(self) -> Floats:

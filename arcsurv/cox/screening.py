@@ -65,13 +65,15 @@ class Screen:
         reserve = (possible >= max(lams[-1], _nth_largest(possible, most))) & ~expected
         columns = np.concatenate([expected.nonzero()[0], reserve.nonzero()[0]])
         if len(columns) > _MOST_COPIED * p:
-            return Block(lams, np.arange(p), expected.nonzero()[0] if p - n_likely > _ROOM else None)
+            return Block(
+                lams, np.arange(p), expected.nonzero()[0] if p - n_likely > _ROOM else None
+            )
         return Block(lams, columns, np.arange(n_likely))
 
     def check(self, near: Neighbourhood, columns: Ints, solved: Points) -> tuple[Any, int]:
         """The gradients outside `columns`, and how many points in a row need none of those."""
         problem, lams = self._problem, solved.lams
-        X, coupling = problem.covariates.single(), problem.penalty.coupling
+        X, coupling = problem.covariates.single, problem.penalty.coupling
         (gradients,) = near.problem.in_batches(
             lambda betas: (transposed_times(X, near.slopes(betas)[1] / problem.total_weight),),
             solved.betas,

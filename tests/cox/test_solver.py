@@ -90,6 +90,18 @@ def test_a_sparse_design(penalty):
     assert_optimal(data, penalty, model.fit_path(penalty, n_lams=25, lam_min_ratio=0.03), every=12)
 
 
+@pytest.mark.parametrize("gaps", [0, 3])
+@pytest.mark.parametrize("strata", [1, 1500])
+def test_sweeps_over_sparse_columns_beside_a_calendar_year(gaps, strata):
+    data, rng = oracle.simulate(6000, 500, tied=True, strata=strata), np.random.default_rng(1)
+    year = np.round(2000 + 3 * data.X[:, 0]) * (np.arange(6000) >= gaps)
+    data.X *= rng.random(data.X.shape) < 0.08
+    data.X[:, 0], data.X[:, 5] = year, data.X[:, 1]
+    path = oracle.model(data, sparse.csc_array(data.X)).fit_path(n_lams=30, lam_min_ratio=0.005)
+    assert np.count_nonzero(path.params.iloc[-1]) > 300
+    assert_optimal(data, ElasticNet(), path, every=14)
+
+
 def test_a_sparse_design_is_never_made_dense():
     data = oracle.simulate(8000, 1, tied=True)
     X = sparse.random(8000, 5000, 0.001, "csc", random_state=np.random.default_rng(0))
@@ -103,6 +115,53 @@ def test_a_sparse_design_is_never_made_dense():
     tracemalloc.stop()
     assert res.cv.table["nonzero"].iloc[-1] > 200
     assert peak < 8 * 8000 * 5000 / 10
+
+
+@pytest.mark.parametrize("coupling", ["kernel", "laplacian"])
+def test_wide_data_on_which_the_kernel_pulls_near_copies_in(coupling):
+    data, rng = oracle.simulate(100, 2400, rho=0.1), np.random.default_rng(1)
+    data.X[:, 1200:] = data.X[:, :1200] + 0.1 * rng.normal(size=(100, 1200))
+    data.X[:, -300:] = data.X[:, :300]
+    penalty = KernelElasticNet(0.3, coupling=coupling, factor=rng.uniform(0.2, 5, 2400))
+    path = oracle.model(data).fit_path(penalty, n_lams=30, lam_min_ratio=0.05)
+    assert_optimal(data, penalty, path)
+
+
+def test_a_kernel_made_singular_by_rare_columns_that_coincide():
+    data = oracle.simulate(400, 700, 435, rho=0.99)
+    data.X = 1.0 * (np.quantile(data.X, 0.97, axis=0) <= data.X)
+    penalty = KernelElasticNet()
+    assert_optimal(data, penalty, oracle.model(data).fit_path(penalty), every=20)
+
+
+@settings(max_examples=10)
+@given(shape=shapes, standardize=st.booleans(), free=st.integers(0, 2))
+def test_ridge_on_principal_components(shape, standardize, free):
+    data = oracle.simulate(60, 300, **shape)
+    data.X[1] = data.X[0]
+    penalty = ElasticNet(0, np.where(np.arange(300) < free, 0, np.linspace(0.5, 2, 300)))
+    path = oracle.model(data).fit_path(penalty, standardize=standardize)
+    assert_optimal(data, penalty, path, every=33, standardize=standardize)
+
+
+def test_ridge_goes_back_to_the_columns_when_one_swamps_the_components():
+    data = oracle.simulate(30, 150)
+    data.X[:, 0] *= 1e7
+    path = oracle.model(data).fit_path("ridge", lams=[10, 1], standardize=False)
+    assert_optimal(data, ElasticNet(0), path, standardize=False)
+
+
+@pytest.mark.parametrize("penalty", ["lasso", "ridge", "ken"])
+def test_wide_data_takes_little_memory_beside_the_design(penalty):
+    data = oracle.simulate(300, 8000)
+    model, lams = oracle.model(data), np.geomspace(0.4, 0.07, 30)
+    oracle.model(data).fit_path(penalty, lams=lams)  # compiles
+    tracemalloc.start()
+    path = model.fit_path(penalty, lams=lams)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert np.count_nonzero(path.params.iloc[-1]) > 50
+    assert peak < 1.5 * data.X.nbytes
 
 
 @pytest.mark.parametrize("form", [np.asarray, sparse.csc_array])

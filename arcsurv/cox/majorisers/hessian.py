@@ -1,6 +1,7 @@
 """The default majoriser: the Hessian on the working set."""
 
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -33,7 +34,7 @@ class LocalHessian:
         self._covariates, self._penalty = problem.covariates, problem.penalty
         self._near, self._lam, self._signs = near, lams[len(lams) // 2], np.sign(betas[0])
         self._units = problem.total_weight**-0.5 / self._covariates.scale
-        self._awake = np.ones(betas.shape[1], bool)
+        self._awake: Any = np.ones(betas.shape[1], bool)
         if problem.likely is not None and self._covariates.is_dense:
             self._awake = betas.any(axis=0)
             self._awake[problem.likely] = True
@@ -77,7 +78,6 @@ class LocalHessian:
         self._own = self._lam * ridge + self._covariates.constant
         if penalty.coupling is not None:
             matrix += self._lam * weight * _on(_on(penalty.coupling, awake).T, awake)
-            self._own *= 1 + 100 * float(np.finfo(penalty.coupling.dtype).eps)
         dtype = np.float32 if rough and len(awake) > _SINGLE_TABLE else float
         while True:
             self._rough, self._damping, own = rough, damping, self._own + damping
@@ -89,7 +89,7 @@ class LocalHessian:
     def _information(self, awake: Ints, rough: bool) -> Floats:
         covariates, near = self._covariates, self._near
         if rough and covariates.is_large:
-            self._X, self._centre = covariates.single(), np.zeros(len(covariates.mean), "f4")
+            self._X, self._centre = covariates.single, np.zeros(len(covariates.mean), "f4")
         else:
             self._X, self._centre = covariates.X, covariates.mean
         if rough and self._X.size * (len(awake) + 8) < _FEW_MULTIPLICATIONS:

@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 
 from arcsurv.arrays import Floats, Ints
-from arcsurv.cox.covariates import moments
 from arcsurv.cox.descent import Majorise
 from arcsurv.cox.majorisers.implicit import ImplicitHessian
+from arcsurv.cox.moments import moments
 from arcsurv.cox.problem import Neighbourhood
 from arcsurv.cox.products import entries
 from arcsurv.jit import kernel
@@ -29,7 +29,7 @@ class Sweeps:
 
     def __init__(self, near: Neighbourhood, lams: Floats, betas: Floats, guesses: Floats) -> None:
         problem, expected = near.problem, near.likelihood.exposure
-        self._X, self._penalty = problem.covariates.single(), problem.penalty
+        self._X, self._penalty = problem.covariates.single, problem.penalty
         self._weights = (expected / problem.total_weight).astype(np.float32)
         self._total, self._scale = expected.sum() / problem.total_weight, problem.covariates.scale
         self._mean, sd = moments(self._X, expected)
