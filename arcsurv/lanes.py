@@ -52,15 +52,16 @@ def _store(typing_context: Any, table: Any, row: Any, lanes: Any) -> Any:
 
 
 def _add_scaled(typing_context: Any, total: Any, factor: Any, lanes: Any) -> Any:
-    """``total + factor * lanes``."""
+    """``total + factor * lanes``, in the precision of `total`."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         spread = ir.Constant(arguments[0].type, ir.Undefined)
         for lane in range(LANES):
             spread = builder.insert_element(spread, arguments[1], ir.IntType(32)(lane))
-        return builder.fadd(arguments[0], builder.fmul(spread, arguments[2]))
+        terms = arguments[2] if lanes == total else builder.fpext(arguments[2], spread.type)
+        return builder.fadd(arguments[0], builder.fmul(spread, terms))
 
-    return total(total, total.dtype, total), generate
+    return total(total, total.dtype, lanes), generate
 
 
 load: Any = intrinsic(_load)

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
@@ -63,7 +62,10 @@ class Covariates:
         mean, sd = moments(self.X, weights)
         constant = self.constant | (sd <= _ROUNDING * abs(mean))
         scale = np.where(constant, 1, sd)
-        return replace(self, mean=mean, scale=scale, constant=constant, _origin=self)
+        # Without a wild value, a column may lie too far from the centre of the shared copy.
+        near = (abs(mean - self.mean) <= _FARTHEST_UNCENTRED * scale)[~constant].all()
+        origin = self if near else None
+        return replace(self, mean=mean, scale=scale, constant=constant, _origin=origin)
 
     @cached_property
     def X(self) -> Matrix:
@@ -80,11 +82,11 @@ class Covariates:
         few = len(columns) <= _WORTH_A_COPY * len(self.mean) or self.is_better_dense(len(columns))
         if few or not self.is_large:
             return self.take(columns)
-        return self._on(columns, self.X, self, columns)
+        return replace(self._on(columns, self.X), _origin=self, _columns=columns)
 
-    def _on(self, columns: Ints, source: Matrix, *selection: Any) -> "Covariates":
+    def _on(self, columns: Ints, source: Matrix) -> "Covariates":
         mean, scale, unit = self.mean[columns], self.scale[columns], self.unit[columns]
-        return Covariates(source, mean, scale, self.constant[columns], unit, self.lanes, *selection)
+        return Covariates(source, mean, scale, self.constant[columns], unit, self.lanes)
 
     def times(self, betas: Floats) -> Floats:
         """``betas @ X.T``, without making `X`."""

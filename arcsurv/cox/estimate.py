@@ -38,5 +38,5 @@ class Estimate:
         unit, weights = self.problem.covariates.unit[columns], self.problem.penalty.take(columns)
         strength = self.lam * self.problem.total_weight
         if weights.coupling is None:
-            return strength * unit**2 * weights.ridge
+            return strength * unit * (unit * weights.ridge)
         return strength * unit[:, None] * weights.hessian() * unit

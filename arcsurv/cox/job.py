@@ -21,6 +21,7 @@ from arcsurv.riskset import RiskSets
 # solving further costs next to nothing.
 _FEW_LAMBDAS = 20
 _EXTRA_DIGITS = 1e-2
+_WIDEST_WEIGHT = 1e12  # weighted sums of squares stay inside single precision
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,6 +40,12 @@ class Job:
     def solver(self, kept: Bools | None = None, n_lams: int = 100) -> Solver:
         """A solver for all rows, or for the `kept` ones, standardised on their own."""
         sets, covariates = self.sets, self.covariates
+        if not 1 / _WIDEST_WEIGHT <= (largest := sets.weights.max()) <= _WIDEST_WEIGHT:
+            raise ArcsurvError(
+                f"The largest of the weights is {largest:.3g}, and a penalised fit needs it within "
+                f"{1 / _WIDEST_WEIGHT:g} and {_WIDEST_WEIGHT:g}. Divide them by their mean, which "
+                "leaves the coefficients as they are."
+            )
         if kept is not None:
             sets = sets.only(kept)
             covariates = covariates.reweighted(sets.weights)

@@ -19,8 +19,7 @@ def moments(X: Matrix, weights: Floats) -> tuple[Floats, Floats]:
         table.flags.writeable = False  # one compiled form serves writable and read-only arrays
         (_sum_by_column if X.flags.f_contiguous else _sum_by_row)(table, origin, shares, sums)
     else:
-        origin, full = np.zeros(X.shape[1]), np.flatnonzero(np.diff(X.indptr) == X.shape[0])
-        origin[full] = X[:, full][[row]].toarray()[0]
+        origin = np.zeros(X.shape[1])
         _sum_by_entry(*entries(X), origin, shares, sums)
     return origin + sums[0], np.sqrt(np.maximum(sums[1] - sums[0] ** 2, 0))
 
@@ -51,8 +50,15 @@ def _sum_by_column(columns: Floats, origin: Floats, shares: Floats, sums: Floats
 def _sum_by_entry(
     starts: Any, rows: Any, values: Any, origin: Floats, shares: Floats, sums: Floats
 ) -> None:
+    """A column with an entry in every row that has a share gets one of those as its `origin`."""
+    counted = np.count_nonzero(shares)
     for j in range(len(origin)):
-        first, second = 0.0, 0.0
+        first, second, met, value = 0.0, 0.0, 0, 0.0
+        if starts[j + 1] - starts[j] >= counted:
+            for at in range(starts[j], starts[j + 1]):
+                if shares[rows[at]]:
+                    met, value = met + 1, values[at]
+        origin[j] = value if met == counted else 0.0
         for at in range(starts[j], starts[j + 1]):
             deviation = values[at] - origin[j]
             first += shares[rows[at]] * deviation

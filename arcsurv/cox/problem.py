@@ -145,7 +145,9 @@ class Neighbourhood:
     @cached_property
     def _eta(self) -> Floats:
         covariates, offset, beta = self.problem.covariates, self.problem.offset, self._beta
-        return offset + (beta.any() and covariates.times(beta[None])[0] - covariates.mean @ beta)
+        if not beta.any():
+            return offset
+        return offset + (covariates.times(beta[None])[0] - covariates.mean @ beta)
 
     @cached_property
     def _score(self) -> Floats:

@@ -17,14 +17,15 @@ def times(X: Matrix, betas: Any) -> Any:
     """``betas @ X.T``, in the precision of `X`."""
     if isinstance(X, np.ndarray):
         return betas.astype(X.dtype, copy=False) @ X.T
-    return _by_eights(_scatter, X, betas, X.shape[0])
+    return _by_eights(_scatter, X, betas, np.empty((X.shape[0], LANES), X.dtype))
 
 
 def transposed_times(X: Matrix, slopes: Any) -> Any:
     """``slopes @ X``, in the precision of `X`."""
     if isinstance(X, np.ndarray):
         return slopes.astype(X.dtype, copy=False) @ X
-    return _by_eights(_gather, X, slopes, X.shape[1])
+    # A long sum of like terms is rounded with a bias, so it is kept in double precision.
+    return _by_eights(_gather, X, slopes, np.empty((X.shape[1], LANES)))
 
 
 def entries(X: Matrix) -> tuple[Any, Any, Any]:
@@ -33,9 +34,9 @@ def entries(X: Matrix) -> tuple[Any, Any, Any]:
     return starts, rows, X.data
 
 
-def _by_eights(product: Any, X: Matrix, vectors: Any, length: int) -> Any:
-    answer = np.empty((len(vectors), length), X.dtype)
-    given, sums = np.zeros((vectors.shape[1], LANES), X.dtype), np.empty((length, LANES), X.dtype)
+def _by_eights(product: Any, X: Matrix, vectors: Any, sums: Any) -> Any:
+    answer = np.empty((len(vectors), len(sums)), X.dtype)
+    given = np.zeros((vectors.shape[1], LANES), X.dtype)
     for begin in range(0, len(vectors), LANES):
         some = vectors[begin : begin + LANES]
         given[:, : len(some)], sums[:] = some.T, 0

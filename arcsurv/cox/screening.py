@@ -81,7 +81,7 @@ class Screen:
         outside, excess = self._l1.copy(), np.zeros(len(self._l1))
         outside[columns] = np.inf
         if coupling is not None:
-            slack = outside - (abs(gradients) / lams[:, None].astype(X.dtype)).max(axis=0)
+            slack = outside - (abs(gradients) / lams[:, None]).max(axis=0)
             pulled, pulls = coupling.pull(solved.betas, columns, slack)
             gradients[:, pulled] += lams[:, None] * pulls
 

@@ -45,7 +45,7 @@ class WideRidgeSolver(Solver):
             kkt[some] = self._violations(lams[some], betas[some])
         if (kkt <= self.tol).all():
             return Solutions(betas, logliks, kkt)
-        return super().solve(lams)
+        return super().solve(lams, guide=guide)
 
     @cached_property
     def _inverse_ridge(self) -> Floats:

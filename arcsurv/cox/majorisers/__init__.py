@@ -16,14 +16,14 @@ _LARGEST_RIDGE_HESSIAN = 250
 
 
 def local_majoriser(near: Neighbourhood, lams: Floats, betas: Floats, guesses: Floats) -> Majoriser:
-    """The Hessian at `near`: as a matrix where that pays, and otherwise by its products."""
+    """The curvature at `near`, in the form that suits the design and the number of columns."""
     dense, penalty = near.problem.covariates.is_dense, near.problem.penalty
     if not dense and penalty.coupling is None:
         return Sweeps(near, lams, betas, guesses)
     ridge = 2 * np.count_nonzero(penalty.l1) < len(penalty.l1)
     largest = _LARGEST_RIDGE_HESSIAN if ridge else _LARGEST_HESSIAN
-    likely = penalty.l1 if near.problem.likely is None else near.problem.likely
-    pays = dense and len(likely) <= largest
+    n_likely = betas.shape[1] if near.problem.likely is None else len(near.problem.likely)
+    pays = dense and n_likely <= largest
     return (LocalHessian if pays else ImplicitHessian)(near, lams, betas, guesses)
 
 

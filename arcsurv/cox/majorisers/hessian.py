@@ -11,9 +11,11 @@ from arcsurv.cox.descent import Majorise
 from arcsurv.cox.majorisers.tableau import Tableau
 from arcsurv.cox.problem import Neighbourhood
 from arcsurv.cox.products import transposed_times
+from arcsurv.exceptions import ArcsurvError
 
 _NEARLY = 0.98  # of its threshold: such a column wakes with those that have passed theirs
 _ROUGH, _EXACT = 1e-6, 1e-11  # the damping that covers a Hessian's rounding
+_HOPELESS = 1e20
 _FEW_MULTIPLICATIONS = 4e5  # below these, the Hessian's formula is slower than its definition
 _SINGLE_TABLE = 100  # columns, beyond which a rough tableau is in single precision too
 
@@ -79,12 +81,13 @@ class LocalHessian:
         if penalty.coupling is not None:
             matrix += self._lam * weight * _on(_on(penalty.coupling, awake).T, awake)
         dtype = np.float32 if rough and len(awake) > _SINGLE_TABLE else float
-        while True:
+        while damping < _HOPELESS:
             self._rough, self._damping, own = rough, damping, self._own + damping
             self._tableau = Tableau(matrix, awake, self._core[awake], self._units, own, dtype)
             if self._tableau.unexplained > 0 or rough:
                 return
             damping *= 100
+        raise ArcsurvError("The Hessian has overflowed. Look for wild values, or rescale columns.")
 
     def _information(self, awake: Ints, rough: bool) -> Floats:
         covariates, near = self._covariates, self._near
@@ -109,6 +112,6 @@ class LocalHessian:
 
 def _on(X: Matrix, columns: Ints) -> Matrix:
     """Some rising columns, uncopied if they are the first."""
-    if len(columns) == X.shape[1]:
-        return X
-    return X[:, : len(columns)] if columns[-1:].sum() < len(columns) else columns_of(X, columns)
+    if len(columns) and columns[-1] >= len(columns):
+        return columns_of(X, columns)
+    return X if len(columns) == X.shape[1] else X[:, : len(columns)]
