@@ -16,6 +16,7 @@ from arcsurv.riskset import RiskSets
 ROOM = 0.12  # the share of the tolerance that is left for the rounding of a gradient
 _SINGLE_ROUNDING = 1e-7  # of a standardised gradient, for each unit of a standardised move
 _NUDGE = 2e-7  # of a standardised coefficient; rounding and the third derivative cost about as much
+_DITHER = 0.01 * np.sin(np.arange(1021.0) ** 2)
 
 
 class Points(NamedTuple):
@@ -132,7 +133,7 @@ class Neighbourhood:
             moves = betas - self._beta
             if np.linalg.norm(moves * covariates.scale, axis=1).max() < self._reach:
                 slopes = times(covariates.single, moves)
-                base = self.likelihood.slope if relative else None
+                base = self._base if relative else None
                 return problem.slopes(slopes, self._eta, base), slopes
         return problem.slopes_at(betas)
 
@@ -150,5 +151,13 @@ class Neighbourhood:
         return offset + (covariates.times(beta[None])[0] - covariates.mean @ beta)
 
     @cached_property
+    def _base(self) -> Floats:
+        """The centre's slopes, dithered: a sum of equal terms would be rounded with a bias."""
+        weights = self.problem.sets.weights
+        dither = np.resize(self._reach * _DITHER, len(weights))
+        dither -= dither @ weights / self.problem.total_weight  # so that centring changes nothing
+        return self.likelihood.slope + dither * weights
+
+    @cached_property
     def _score(self) -> Floats:
-        return self.problem.covariates.transposed_times(self.likelihood.slope[None])
+        return self.problem.covariates.transposed_times(self._base[None])

@@ -12,6 +12,8 @@ from arcsurv.arrays import Matrix
 from arcsurv.jit import kernel
 from arcsurv.lanes import LANES, add_scaled, load, store
 
+_SHORT = 2**13  # rows that may be summed in single precision
+
 
 def times(X: Matrix, betas: Any) -> Any:
     """``betas @ X.T``, in the precision of `X`."""
@@ -21,17 +23,25 @@ def times(X: Matrix, betas: Any) -> Any:
 
 
 def transposed_times(X: Matrix, slopes: Any) -> Any:
-    """``slopes @ X``, in the precision of `X`."""
-    if isinstance(X, np.ndarray):
-        return slopes.astype(X.dtype, copy=False) @ X
-    # A long sum of like terms is rounded with a bias, so it is kept in double precision.
-    return _by_eights(_gather, X, slopes, np.empty((X.shape[1], LANES)))
+    """``slopes @ X``, in the precision of `X`; but long sums are gathered in double."""
+    if not isinstance(X, np.ndarray):
+        return _by_eights(_gather, X, slopes, np.empty((X.shape[1], LANES)))
+    return slopes @ X if X.itemsize == 8 else _in_short_sums(X, slopes.astype(X.dtype, copy=False))
 
 
 def entries(X: Matrix) -> tuple[Any, Any, Any]:
     """Where each sparse column starts, and its entries' rows and values, as kernels read them."""
     starts, rows = (index.view(f"u{index.itemsize}") for index in (X.indptr, X.indices))
     return starts, rows, X.data
+
+
+def _in_short_sums(X: Any, slopes: Any) -> Any:
+    if len(slopes) == 1:  # BLAS sums a vector's product straight through, and a matrix's in panels
+        return _in_short_sums(X, slopes.repeat(2, axis=0))[:1]
+    if len(X) <= _SHORT:
+        return slopes @ X
+    parts = [slopes[:, at : at + _SHORT] @ X[at : at + _SHORT] for at in range(0, len(X), _SHORT)]
+    return np.sum(parts, axis=0, dtype=float).astype(X.dtype)
 
 
 def _by_eights(product: Any, X: Matrix, vectors: Any, sums: Any) -> Any:

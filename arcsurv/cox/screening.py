@@ -12,6 +12,7 @@ from arcsurv.lanes import LANES
 
 _TOO_SMALL_TO_SCREEN = 40_000  # numbers in the design
 _DOUBT = 1e-6  # the check's rounding is far below this; a column so near its threshold is let in
+_BIAS = 3e-5  # the share of a gradient that a sum of equal terms may lose besides
 _LIKELY, _POSSIBLE = 0.02, 0.9  # the caution of the two forecasts
 _ROOM, _ROOM_PER_ACTIVE = 130, 0.7  # how many columns may be expected to enter in one block
 _EASY_SWEEPS = 15  # beyond these a step, the room shrinks
@@ -129,7 +130,7 @@ def _excess(lams: Floats, gradients: Any, l1: Floats, scale: Floats, excess: Flo
     for lane in range(len(lams)):
         lam, gradient = lams[lane], gradients[lane]
         for j in range(len(l1)):
-            over = abs(gradient[j]) - lam * l1[j] + _DOUBT * scale[j]
+            over = (1 + _BIAS) * abs(gradient[j]) - lam * l1[j] + _DOUBT * scale[j]
             if over > 0:
                 excess[j], passed = max(excess[j], over / scale[j]), min(passed, lane)
     return passed
