@@ -49,7 +49,7 @@ def folds_apart(data, penalty, fold, lams):
         kept = oracle.rows(data, fold != k)
         for at, beta in enumerate(oracle.model(kept).fit_path(penalty, lams=lams).params.values):
             whole, part = (oracle.likelihood(d, d.X @ beta)[0] for d in (data, kept))
-            losses[at] += 2 * (part - whole) / len(fold)
+            losses[at] += 2 * (part - whole) / data.weights.sum()
     return losses
 
 
@@ -61,13 +61,13 @@ def assert_scored_as_apart(data, X, penalty, lams):
 
 
 def test_a_fold_that_leaves_out_a_wild_value():
-    data = oracle.simulate(1100, 200)
-    data.X[0, 0], data.event[0], data.stop[0] = -99_999_999, False, data.stop.max()
-    assert_scored_as_apart(data, data.X, "enet", [0.1, 0.03, 0.01])
+    data = oracle.simulate(400, 520)
+    data.X[0, 0], data.event[0] = -999_999_999, False
+    assert_scored_as_apart(data, data.X, "enet", np.geomspace(0.1, 0.03, 21))
 
 
 def test_a_sparse_column_whose_only_zero_is_held_out():
-    data = oracle.simulate(90, 8, tied=True)
+    data = oracle.simulate(90, 8, 1, tied=True, weighted=True)
     data.X[:, 4:] = 0.37 * np.arange(4, 8) * (1 - np.eye(90, 4))
     assert_scored_as_apart(data, sparse.csc_array(data.X), "ridge", [1, 0.1, 0.01])
 
