@@ -92,9 +92,9 @@ class Flow(NamedTuple):
         return flow, row, scale
 
     def evaluate(
-        self, etas: Any, offset: Floats, less: Floats, anchor: int = -1
+        self, etas: Any, offset: Floats, less: Floats, reference: int = -1
     ) -> tuple[bool, Floats, Floats, Floats]:
-        """The log partial likelihood at each row of ``etas + offset``, less any `anchor` piece's.
+        """The log partial likelihood at each row of ``etas + offset``, less its `reference`'s.
 
         Overwrites the row with each piece's weighted expected count minus `less`. For a `less` of
         `observed`, that is minus the likelihood's derivative. Where this flow is not safe, the row
@@ -105,7 +105,7 @@ class Flow(NamedTuple):
         """
         logliks, by_piece = np.empty(len(etas)), np.empty((2, etas.shape[1]))
         by_node = np.zeros((4, len(self.source)))
-        safe = _evaluate(etas, offset, less, anchor, logliks, by_piece, by_node, *self)
+        safe = _evaluate(etas, offset, less, reference, logliks, by_piece, by_node, *self)
         return safe, logliks, by_piece[0], by_node
 
     def pour(self, pieces: slice, factors: Floats, values: Any, sums: Floats) -> None:
@@ -144,7 +144,7 @@ def _evaluate(
     etas: Any,
     offset: Floats,
     less: Floats,
-    anchor: int,
+    reference: int,
     logliks: Floats,
     by_piece: Floats,
     by_node: Floats,
@@ -165,7 +165,7 @@ def _evaluate(
     chain = drain == len(dead_weight)  # there the running sum can stay in a register
     for lane in range(len(etas)):
         eta, loglik, everyone = etas[lane], 0.0, 0.0
-        centre = eta[anchor] + offset[anchor] if anchor >= 0 else 0.0
+        centre = eta[reference] + offset[reference] if reference >= 0 else 0.0
         for i in range(len(eta)):
             centred = eta[i] + offset[i] - centre
             loglik += observed[i] * centred

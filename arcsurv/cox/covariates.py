@@ -112,6 +112,11 @@ class Covariates:
         return isinstance(self._source, np.ndarray)
 
     @property
+    def is_selection(self) -> bool:
+        """Whether a product in double precision reads other columns besides these."""
+        return self._columns is not None
+
+    @property
     def is_large(self) -> bool:
         """Whether a copy in single precision is worth making."""
         return self._source.size > _WORTH_SINGLE_PRECISION and self.single.dtype != float

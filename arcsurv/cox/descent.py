@@ -10,7 +10,8 @@ from typing import Any, NamedTuple, Protocol, TypeAlias
 import numpy as np
 
 from arcsurv.arrays import Floats, Ints
-from arcsurv.cox.problem import Neighbourhood, Points, Problem
+from arcsurv.cox.anchor import Anchor
+from arcsurv.cox.problem import Neighbourhood, Points
 from arcsurv.jit import kernel
 
 _ROUNDING = 1e-7  # a smaller change of the objective is better judged from the gradients
@@ -43,7 +44,6 @@ class Descent(NamedTuple):
 
     solved: Points
     kkt: Floats
-    near: Neighbourhood
     steps: float  # for each lambda
     sweeps: float  # for each step, at most
 
@@ -55,17 +55,18 @@ def soft_threshold(beta: Floats, gradient: Floats, curvature: Floats, threshold:
 
 
 def descend(
-    problem: Problem,
+    anchor: Anchor,
     lams: Floats,
     start: Points,
     guesses: Floats,
     majorise: Majorise,
     tol: float,
 ) -> Descent:
-    """Solve for each lambda from its `start`.
+    """Solve the anchor's problem for each lambda from its `start`.
 
     `guesses`, rough solutions, say where the first majoriser is to be tight.
     """
+    problem = anchor.problem
     penalty, weight = problem.penalty, problem.total_weight
     l1, inverse_scale = penalty.l1, 1 / problem.covariates.scale
     betas, gradients = np.empty(start.betas.shape), np.empty(start.betas.shape)
@@ -76,13 +77,13 @@ def descend(
     scores = weight * (start.gradients - start.lams[:, None] * pulls)
     left, excess = _judge(live, start.betas, start.logliks, scores, pulls, *state, tol)
 
-    near = Neighbourhood(problem, guesses[len(lams) // 2], tol)
+    near = Neighbourhood(problem, guesses[len(lams) // 2])
     renew: Majorise | None = majorise
     age, steps, iterations, sweeps = 0, 0, 0, 0.0
     while left:
         live = live[:left]
         if renew and iterations:
-            near = Neighbourhood(problem, betas[live[left // 2]].copy(), tol)
+            near = Neighbourhood(problem, betas[live[left // 2]].copy())
         if renew:
             majoriser, age = renew(near, lams[live], betas.take(live, 0), guesses.take(live, 0)), 0
             history = np.empty((len(lams), majoriser.memory + 1, 2, len(l1)))
@@ -91,9 +92,9 @@ def descend(
         _extrapolate(live, trials, betas, status, history, l1, inverse_scale)
         sketch = iterations == 0 and left >= 2 * _SKETCH_STRIDE
         if sketch:
-            trials, logliks, scores = _sketch(near, lams[live], trials)
+            trials, logliks, scores = _sketch(anchor, lams[live], trials)
         else:
-            logliks, scores = near.scores(trials)
+            logliks, scores = anchor.scores(trials)
         before, steps, pulls = excess, steps + left, penalty.pull(trials)
         left, excess = _judge(live, trials, logliks, scores, pulls, *state, -1.0 if sketch else tol)
         if sketch:  # its gradients are not good enough to judge the next step by
@@ -103,10 +104,10 @@ def descend(
             break
         renew = majoriser.successor(age, excess / before)
     solved = Points(lams, betas, status[_LOGLIK], gradients)
-    return Descent(solved, status[_VIOLATION], near, steps / len(lams), sweeps)
+    return Descent(solved, status[_VIOLATION], steps / len(lams), sweeps)
 
 
-def _sketch(near: Neighbourhood, lams: Floats, trials: Floats) -> tuple[Floats, Floats, Floats]:
+def _sketch(anchor: Anchor, lams: Floats, trials: Floats) -> tuple[Floats, Floats, Floats]:
     """Evaluate a few trials, and put the rest on the lines between them.
 
     A first step is off by much more than this, so the second loses nothing.
@@ -114,7 +115,7 @@ def _sketch(near: Neighbourhood, lams: Floats, trials: Floats) -> tuple[Floats, 
     picks = np.empty(len(lams) // _SKETCH_STRIDE + 1, np.int64)
     shares = np.zeros((len(lams), len(picks)))
     _knots(lams, picks, shares)
-    logliks, scores = near.scores(trials := trials.take(picks, 0))
+    logliks, scores = anchor.scores(trials := trials.take(picks, 0))
     return shares.dot(trials), shares.dot(logliks), shares.dot(scores)
 
 

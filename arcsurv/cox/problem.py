@@ -9,14 +9,11 @@ import numpy as np
 from arcsurv.arrays import Floats, Ints
 from arcsurv.cox.covariates import Covariates
 from arcsurv.cox.penalties import PenaltyWeights
-from arcsurv.cox.products import times, transposed_times
+from arcsurv.cox.products import times
 from arcsurv.likelihood import PartialLikelihood
 from arcsurv.riskset import RiskSets
 
-ROOM = 0.12  # the share of the tolerance that is left for the rounding of a gradient
-_SINGLE_ROUNDING = 1e-7  # of a standardised gradient, for each unit of a standardised move
 _NUDGE = 2e-7  # of a standardised coefficient; rounding and the third derivative cost about as much
-_DITHER = 0.01 * np.sin(np.arange(1021.0) ** 2)
 
 
 class Points(NamedTuple):
@@ -59,7 +56,7 @@ class Problem:
         return float(self.sets.weights.sum())
 
     @cached_property
-    def _anchor(self) -> int:
+    def _reference(self) -> int:
         """A row at risk. Predictors are measured from its own, so that exp does not overflow."""
         return int(self.sets.event.argmax())
 
@@ -79,7 +76,7 @@ class Problem:
         """
         flow = self.sets.flow
         less = flow.observed if base is None else flow.observed + base
-        safe, logliks, _, _ = flow.evaluate(etas, offset, less, self._anchor)
+        safe, logliks, _, _ = flow.evaluate(etas, offset, less, self._reference)
         for lane in () if safe else np.flatnonzero(np.isnan(logliks)):
             careful = PartialLikelihood(self.sets, etas[lane] + offset)
             logliks[lane], etas[lane] = careful.loglik, careful.slope + (flow.observed - less)
@@ -89,6 +86,11 @@ class Problem:
         """The log-likelihoods and slopes at each row of `betas`."""
         slopes = self.covariates.times(betas)
         return self.slopes(slopes, self.offset), slopes
+
+    def scores_at(self, betas: Floats) -> tuple[Floats, Floats]:
+        """The log-likelihood at each row of `betas`, and minus its gradient."""
+        logliks, slopes = self.slopes_at(betas)
+        return logliks, self.covariates.transposed_times(slopes)
 
     def in_batches(self, compute: Any, betas: Floats) -> Any:
         """`compute` on few enough lanes at a time that their predictors take little memory."""
@@ -100,64 +102,22 @@ class Problem:
 
 
 class Neighbourhood:
-    """The problem near one coefficient vector, at which majorisers take their curvature.
+    """The problem near one coefficient vector, at which majorisers take their curvature."""
 
-    Only the change from there is computed in single precision, so a large design is read twice as
-    fast, and the gradients are still good to the `ROOM` that the solver leaves.
-    """
-
-    def __init__(self, problem: Problem, beta: Floats, tol: float) -> None:
-        self.problem, self._beta, self._reach = problem, beta, ROOM * tol / _SINGLE_ROUNDING
+    def __init__(self, problem: Problem, beta: Floats) -> None:
+        self.problem, self._beta = problem, beta
 
     @cached_property
     def likelihood(self) -> PartialLikelihood:
-        """At the centre."""
-        return PartialLikelihood(self.problem.sets, self._eta)
+        """At the centre, or within single precision of it."""
+        problem, covariates = self.problem, self.problem.covariates
+        X = covariates.single if covariates.is_large else covariates.X
+        return PartialLikelihood(problem.sets, problem.offset + times(X, self._beta[None])[0])
 
     def differences(self, columns: Ints) -> Floats:
         """The information on some columns, as the change of the gradient by each."""
         nudges = _NUDGE / self.problem.covariates.scale[columns]
         betas = self._beta[None].repeat(len(columns) + 1, axis=0)
         betas[np.arange(len(columns)), columns] += nudges
-        scores = self.scores(betas)[1].take(columns, 1)
+        scores = self.problem.scores_at(betas)[1].take(columns, 1)
         return (scores[:-1] - scores[-1]) / nudges[:, None]
-
-    def scores(self, betas: Floats) -> tuple[Floats, Floats]:
-        """The log-likelihood at each row of `betas`, and minus its gradient."""
-        return self.problem.in_batches(self._scores, betas)
-
-    def slopes(self, betas: Floats, relative: bool = False) -> tuple[Floats, Any]:
-        """`Problem.slopes_at`. Those in single precision may be `relative` to the centre's."""
-        problem, covariates = self.problem, self.problem.covariates
-        if covariates.is_large:
-            moves = betas - self._beta
-            if np.linalg.norm(moves * covariates.scale, axis=1).max() < self._reach:
-                slopes = times(covariates.single, moves)
-                base = self._base if relative else None
-                return problem.slopes(slopes, self._eta, base), slopes
-        return problem.slopes_at(betas)
-
-    def _scores(self, betas: Floats) -> tuple[Floats, Floats]:
-        logliks, slopes = self.slopes(betas, relative=True)
-        if slopes.itemsize == 8:
-            return logliks, self.problem.covariates.transposed_times(slopes)
-        return logliks, transposed_times(self.problem.covariates.single, slopes) + self._score
-
-    @cached_property
-    def _eta(self) -> Floats:
-        covariates, offset, beta = self.problem.covariates, self.problem.offset, self._beta
-        if not beta.any():
-            return offset
-        return offset + (covariates.times(beta[None])[0] - covariates.mean @ beta)
-
-    @cached_property
-    def _base(self) -> Floats:
-        """The centre's slopes, dithered: a sum of equal terms would be rounded with a bias."""
-        weights = self.problem.sets.weights
-        dither = np.resize(self._reach * _DITHER, len(weights))
-        dither -= dither @ weights / self.problem.total_weight  # so that centring changes nothing
-        return self.likelihood.slope + dither * weights
-
-    @cached_property
-    def _score(self) -> Floats:
-        return self.problem.covariates.transposed_times(self._base[None])

@@ -5,7 +5,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from arcsurv.arrays import Floats, Ints
-from arcsurv.cox.problem import Neighbourhood, Points, Problem
+from arcsurv.cox.anchor import Anchor
+from arcsurv.cox.problem import Points, Problem
 from arcsurv.cox.products import transposed_times
 from arcsurv.jit import kernel
 from arcsurv.lanes import LANES
@@ -71,12 +72,12 @@ class Screen:
             )
         return Block(lams, columns, np.arange(n_likely))
 
-    def check(self, near: Neighbourhood, columns: Ints, solved: Points) -> tuple[Any, int]:
+    def check(self, anchor: Anchor, columns: Ints, solved: Points) -> tuple[Any, int]:
         """The gradients outside `columns`, and how many points in a row need none of those."""
         problem, lams = self._problem, solved.lams
         X, coupling = problem.covariates.single, problem.penalty.coupling
-        (gradients,) = near.problem.in_batches(
-            lambda betas: (transposed_times(X, near.slopes(betas)[1] / problem.total_weight),),
+        (gradients,) = anchor.problem.in_batches(
+            lambda betas: (transposed_times(X, anchor.slopes(betas)[1] / problem.total_weight),),
             solved.betas,
         )
         outside, excess = self._l1.copy(), np.zeros(len(self._l1))

@@ -7,11 +7,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from arcsurv.arrays import Floats
+from arcsurv.arrays import Floats, Ints
+from arcsurv.cox.anchor import ROOM, Anchor
 from arcsurv.cox.descent import descend
 from arcsurv.cox.majorisers import CURVATURES
 from arcsurv.cox.newton import maximise
-from arcsurv.cox.problem import ROOM, Points, Problem
+from arcsurv.cox.problem import Points, Problem
 from arcsurv.cox.screening import Block, Screen
 from arcsurv.parallel import one_blas_thread
 
@@ -20,6 +21,8 @@ _SHORTEST_BLOCK, _FIRST_BLOCK, _LONGEST_BLOCK = 8, 24, 64
 _FEW_STEPS, _MANY_STEPS = 4.5, 8
 _WORTH_THREADS = 2e6  # numbers in the design; below, waking BLAS's threads costs more than it saves
 _STRIDE = 0.7  # from one stage to the next, on the way to a distant lambda
+_STAGE_TOL = 1e-4
+_LEEWAY = 1.25  # how much farther from the anchor than their guesses the solutions may lie
 _BASELINE = 3  # lambdas between the two solutions from which the path is extrapolated
 
 
@@ -59,7 +62,7 @@ class Solver:
         gradient = slope[0] @ X / problem.total_weight
         self.lam_max = float((abs(gradient) / np.where(entry > 0, entry, np.inf)).max(initial=0))
         self.problem, self.tol, self._majorise = problem, tol, CURVATURES[curvature]
-        self._screen = Screen(problem)
+        self._screen, self._anchor = Screen(problem), Anchor(problem, beta, tol)
         self._block_size: float = _FIRST_BLOCK
         # An earlier solution, the latest, and then any points that lacked a column.
         start = (self.lam_max, beta, loglik, gradient)
@@ -95,7 +98,9 @@ class Solver:
         latest, l1, sets = self._trail.lams[1], self.problem.penalty.l1, self.problem.sets
         if lam < _STRIDE**2 * latest and 2 * np.count_nonzero(l1) > sets.n_deaths.sum():
             stages = int(np.log(lam / latest) / np.log(_STRIDE))
+            tol, self.tol = self.tol, max(self.tol, _STAGE_TOL)
             self.solve(np.geomspace(latest, lam, stages + 2)[1:-1])
+            self.tol = tol
 
     def _next_block(self, lams: Floats) -> Floats:
         block = lams[: int(self._block_size) if len(lams) > 1.4 * self._block_size else None]
@@ -108,13 +113,14 @@ class Solver:
         whole = len(columns) == len(self.problem.penalty.l1)
         start, onward = _starts(self._trail if whole else self._trail.columns(columns), lams)
         guesses = onward if guesses is None else guesses
-        descent = descend(working, lams, start, guesses, self._majorise, (1 - ROOM) * self.tol)
-        solved, kkt, near, steps, sweeps = descent
+        anchor = self._anchor_for(working, columns, guesses)
+        descent = descend(anchor, lams, start, guesses, self._majorise, (1 - ROOM) * self.tol)
+        solved, kkt, steps, sweeps = descent
         self._screen.adapt(sweeps)
         growth = 2 if steps < _FEW_STEPS else 0.7 if steps > _MANY_STEPS else 1
         size = growth * min(self._block_size, 1.5 * len(lams))
         self._block_size = min(max(size, _SHORTEST_BLOCK), _LONGEST_BLOCK)
-        outer, passed = (None, len(lams)) if whole else self._screen.check(near, columns, solved)
+        outer, passed = (None, len(lams)) if whole else self._screen.check(anchor, columns, solved)
         earlier = [max(passed - 1 - _BASELINE, 0)] if passed > 1 else []
         kept = np.array([*earlier, *range(max(passed - 1, 0), len(lams))])
         trail = solved.rows(kept)
@@ -124,6 +130,23 @@ class Solver:
             trail = Points(*map(np.concatenate, zip(self._trail.rows(np.arange(passed, 2)), trail)))
         self._trail = trail
         return solved, kkt[:passed]
+
+    def _anchor_for(self, working: Problem, columns: Ints, guesses: Floats) -> Anchor:
+        """Where a new anchor costs two passes over the whole design, one serves many blocks."""
+        covariates, middle = working.covariates, guesses[len(guesses) // 2]
+        whole = len(columns) == len(self._anchor.beta)
+        if not (covariates.is_large and (whole or covariates.is_selection)):
+            return Anchor(working, middle, self.tol)
+        old = self._anchor.beta
+        held = np.count_nonzero(old[columns]) == np.count_nonzero(old)
+        held &= self._anchor.tol == self.tol
+        if not (
+            held and self._anchor.reaches(_LEEWAY * (guesses - old[columns]), covariates.scale)
+        ):
+            beta = np.zeros(len(old))
+            beta[columns] = middle
+            self._anchor = Anchor(self.problem, beta, self.tol)
+        return self._anchor.on(working, columns)
 
 
 def _starts(trail: Points, lams: Floats) -> tuple[Points, Floats]:

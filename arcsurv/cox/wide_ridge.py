@@ -76,7 +76,7 @@ class WideRidgeSolver(Solver):
 
     def _violations(self, lams: Floats, betas: Floats) -> Floats:
         problem = self.problem
-        gradients = problem.covariates.transposed_times(problem.slopes_at(betas)[1])
+        gradients = problem.scores_at(betas)[1]
         gradients /= problem.total_weight
         gradients += lams[:, None] * problem.penalty.pull(betas)
         gradients *= (problem.penalty.l1 == 0) / problem.covariates.scale

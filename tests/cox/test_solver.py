@@ -197,7 +197,7 @@ def test_the_global_bound_is_equation_6_and_its_sweep_is_algorithm_1():
         z = bound * beta[j] + oracle.likelihood(data, data.X @ beta + data.offset)[1] @ x / total
         beta[j] = np.sign(z) * max(abs(z) - lam / 2, 0) / (bound + lam / 2)
     lams, zeros = np.array([lam]), np.zeros((1, 3))
-    majoriser = GlobalBound(Neighbourhood(problem, zeros[0], 1e-6), lams, zeros, zeros)
+    majoriser = GlobalBound(Neighbourhood(problem, zeros[0]), lams, zeros, zeros)
     assert beta.any()
     np.testing.assert_allclose(majoriser.minimise(lams, zeros, zeros, np.array([0]), lams)[0], beta)
 
