@@ -19,7 +19,7 @@ _ROOM, _ROOM_PER_ACTIVE = 130, 0.7  # how many columns may be expected to enter 
 _EASY_SWEEPS = 15  # beyond these a step, the room shrinks
 _STRETCH = 1.3  # a block this much too long is not cut, since its remainder would cost more
 _MOST_COPIED = 0.75  # of the columns; beyond, all are worked on where they lie
-_RESERVE = 2.2  # columns taken in, for each that is expected
+_RESERVE, _LAST_RESERVE = 2.2, 3  # columns taken in, for each that is expected
 
 
 class Block(NamedTuple):
@@ -44,8 +44,11 @@ class Screen:
         change = min((_EASY_SWEEPS / max(sweeps, 1)) ** 0.5, 1.5)
         self._ease = min(max(self._ease * change, 0.2), 1)
 
-    def choose(self, trail: Points, lams: Floats) -> Block:
-        """The columns that may be active in `lams`, which are cut short if those are many."""
+    def choose(self, trail: Points, lams: Floats, end: float) -> Block:
+        """The columns that may be active in `lams`, which are cut short if those are many.
+
+        The path stops at `end`, so no later block would share the cost of a column found lacking.
+        """
         n, p = self._problem.covariates.X.shape
         if n * p <= _TOO_SMALL_TO_SCREEN and p <= _ROOM / 2:
             return Block(lams, np.arange(p))
@@ -63,7 +66,8 @@ class Screen:
 
         expected = likely >= max(lams[-1], _nth_largest(likely, certain + _STRETCH * room))
         n_likely = int(np.count_nonzero(expected))
-        most = certain + _RESERVE * max(n_likely - certain, min(room, _ROOM))
+        spare = _LAST_RESERVE if lams[-1] == end else _RESERVE
+        most = certain + spare * max(n_likely - certain, min(room, _ROOM))
         reserve = (possible >= max(lams[-1], _nth_largest(possible, most))) & ~expected
         columns = np.concatenate([expected.nonzero()[0], reserve.nonzero()[0]])
         if len(columns) > _MOST_COPIED * p:

@@ -81,7 +81,7 @@ class Solver:
         with nullcontext() if threaded else one_blas_thread():
             while done < len(lams):
                 self._approach(lams[done])
-                block = self._screen.choose(self._trail, self._next_block(lams[done:]))
+                block = self._screen.choose(self._trail, self._next_block(lams[done:]), lams[-1])
                 guesses = None
                 if guide is not None and len(block.columns) == betas.shape[1]:
                     apart = betas[done - 1] - guide[done - 1] if done else 0
