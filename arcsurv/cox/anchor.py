@@ -9,17 +9,25 @@ from arcsurv.arrays import Floats, Ints
 from arcsurv.cox.problem import Problem
 from arcsurv.cox.products import times, transposed_times
 
-ROOM = 0.12  # the share of the tolerance that is left for the rounding of a gradient
-_SINGLE_ROUNDING = 1e-7  # of a standardised gradient, for each unit of a standardised move
+_ROOM = 0.2  # the share of the tolerance that is left for the rounding of a gradient
+# That rounding, in standardised units: for each unit of a move, and of the gradient's change.
+_BY_MOVE, _BY_CHANGE = 1.6e-7, 4e-7
+_MANY_ROWS = 1000  # over so many, the rounding of the predictors averages out
+_PROBED_ROWS = 8
 _DITHER = 0.01 * np.sin(np.arange(1021.0) ** 2)
 
 
 class Anchor:
-    """Reads a large design twice as fast, for coefficients near enough to its `beta`."""
+    """Reads a large design twice as fast, wherever that leaves the gradients good enough."""
 
     def __init__(self, problem: Problem, beta: Floats, tol: float) -> None:
         self.problem, self.beta, self.tol = problem, beta, tol
-        self._reach = ROOM * tol / _SINGLE_ROUNDING
+        self._room, self._reach = _ROOM * tol, _ROOM * tol / _BY_MOVE
+
+    @property
+    def aim(self) -> float:
+        """The violation to stop at, so that the true one is within `tol`."""
+        return self.tol - (self._room if self.problem.covariates.is_large else self.tol / 100)
 
     def on(self, working: Problem, columns: Ints) -> "Anchor":
         """The same point on a working set, which holds all its non-zero coefficients."""
@@ -29,7 +37,7 @@ class Anchor:
         return narrow
 
     def reaches(self, moves: Floats, scale: Floats) -> bool:
-        """Whether single precision is enough for each row of `moves`."""
+        """Whether each row of `moves` is short enough for single precision."""
         return np.linalg.norm(moves * scale, axis=1).max() < self._reach
 
     def scores(self, betas: Floats) -> tuple[Floats, Floats]:
@@ -38,23 +46,32 @@ class Anchor:
 
     def slopes(self, betas: Floats) -> tuple[Floats, Any]:
         """As `Problem.slopes_at`."""
-        if (moves := self._moves(betas)) is None:
+        if (slopes := self._changes_of_eta(betas)) is None:
             return self.problem.slopes_at(betas)
-        slopes = times(self.problem.covariates.single, moves)
         return self.problem.slopes(slopes, self._known[0]), slopes
 
     def _scores(self, betas: Floats) -> tuple[Floats, Floats]:
-        if (moves := self._moves(betas)) is None:
-            return self.problem.scores_at(betas)
-        X, (eta, base, score) = self.problem.covariates.single, self._known
-        logliks = self.problem.slopes(changes := times(X, moves), eta, base)
-        return logliks, transposed_times(X, changes) + score
+        problem, covariates = self.problem, self.problem.covariates
+        if (changes := self._changes_of_eta(betas)) is not None:
+            eta, base, score = self._known
+            logliks = problem.slopes(changes, eta, base)
+            changes = transposed_times(covariates.single, changes)
+            largest = (abs(changes).max(axis=0) / covariates.scale).max() / problem.total_weight
+            if _BY_CHANGE * largest < self._room:
+                return logliks, changes + score
+        return problem.scores_at(betas)
 
-    def _moves(self, betas: Floats) -> Floats | None:
+    def _changes_of_eta(self, betas: Floats) -> Any:
+        """In single precision, or None where that will not do."""
         covariates = self.problem.covariates
-        if covariates.is_large and self.reaches(moves := betas - self.beta, covariates.scale):
-            return moves
-        return None
+        if not (covariates.is_large and self.reaches(moves := betas - self.beta, covariates.scale)):
+            return None
+        changes, n = times(X := covariates.single, moves), len(self.problem.offset)
+        if n < _MANY_ROWS:  # many equal columns are summed with a bias
+            rows = abs(changes).max(axis=0).argsort()[-_PROBED_ROWS:]
+            if abs(changes[:, rows] - moves @ X[rows].T).max() > 0.7 * self._room * n**0.5:
+                return None
+        return changes
 
     @cached_property
     def _known(self) -> tuple[Floats, Floats, Floats]:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from arcsurv.arrays import Floats, Ints
-from arcsurv.cox.anchor import ROOM, Anchor
+from arcsurv.cox.anchor import Anchor
 from arcsurv.cox.descent import descend
 from arcsurv.cox.majorisers import CURVATURES
 from arcsurv.cox.newton import maximise
@@ -114,7 +114,7 @@ class Solver:
         start, onward = _starts(self._trail if whole else self._trail.columns(columns), lams)
         guesses = onward if guesses is None else guesses
         anchor = self._anchor_for(working, columns, guesses)
-        descent = descend(anchor, lams, start, guesses, self._majorise, (1 - ROOM) * self.tol)
+        descent = descend(anchor, lams, start, guesses, self._majorise, anchor.aim)
         solved, kkt, steps, sweeps = descent
         self._screen.adapt(sweeps)
         growth = 2 if steps < _FEW_STEPS else 0.7 if steps > _MANY_STEPS else 1

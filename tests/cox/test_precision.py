@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy import sparse
 
-from arcsurv import RegCoxModel, Surv
+from arcsurv import ElasticNet, RegCoxModel, Surv
 from arcsurv.cox.products import transposed_times
 from arcsurv.exceptions import ArcsurvError
 from tests.cox import oracle
@@ -81,3 +81,12 @@ def test_weights_of_any_scale_within_the_limit(scale):
     data.weights *= scale
     with pytest.raises(ArcsurvError, match=r"largest of the weights.*Divide them by their mean"):
         oracle.model(data).fit(lam=0.02)
+
+
+def test_few_rows_and_hundreds_of_equal_columns():
+    data = oracle.simulate(100, 2500, 2428, rho=0.99, late=True)
+    data.X = 1.0 * (np.quantile(data.X, 0.97, axis=0) <= data.X)
+    path = oracle.model(data).fit_path(standardize=False, n_lams=50, lam_min_ratio=0.1)
+    worst = oracle.violations(data, ElasticNet(), path.lams, path.params, standardize=False)
+    assert worst.max() <= 1e-6
+    np.testing.assert_allclose(path.kkt, worst, atol=2e-7)
