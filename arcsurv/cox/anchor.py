@@ -11,7 +11,9 @@ from arcsurv.cox.products import times, transposed_times
 
 _ROOM = 0.2  # the share of the tolerance that is left for the rounding of a gradient
 # That rounding, in standardised units: for each unit of a move, and of the gradient's change.
-_BY_MOVE, _BY_CHANGE = 1.6e-7, 4e-7
+_BY_MOVE, _BY_CHANGE = 2e-7, 4e-7
+_LEEWAY = 1.25  # how much farther from the anchor than their guesses the solutions may lie
+_GENTLE = 0.08  # a gradient that has little left to change on the way down the path
 _MANY_ROWS = 1000  # over so many, the rounding of the predictors averages out
 _PROBED_ROWS = 8
 _DITHER = 0.01 * np.sin(np.arange(1021.0) ** 2)
@@ -36,8 +38,16 @@ class Anchor:
         narrow._known = eta, base, score[:, columns]
         return narrow
 
-    def reaches(self, moves: Floats, scale: Floats) -> bool:
-        """Whether each row of `moves` is short enough for single precision."""
+    def serves(self, columns: Ints, guesses: Floats) -> bool:
+        """Whether a later block, on some columns and with these rough solutions, can use it too."""
+        scale, beta = self.problem.covariates.scale, self.beta[columns]
+        return (
+            np.count_nonzero(beta) == np.count_nonzero(self.beta)
+            and self._reaches(_LEEWAY * (guesses - beta), scale[columns])
+            and abs(self._known[2] / scale).max() < _GENTLE * self.problem.total_weight
+        )
+
+    def _reaches(self, moves: Floats, scale: Floats) -> bool:
         return np.linalg.norm(moves * scale, axis=1).max() < self._reach
 
     def scores(self, betas: Floats) -> tuple[Floats, Floats]:
@@ -64,7 +74,9 @@ class Anchor:
     def _changes_of_eta(self, betas: Floats) -> Any:
         """In single precision, or None where that will not do."""
         covariates = self.problem.covariates
-        if not (covariates.is_large and self.reaches(moves := betas - self.beta, covariates.scale)):
+        if not (
+            covariates.is_large and self._reaches(moves := betas - self.beta, covariates.scale)
+        ):
             return None
         changes, n = times(X := covariates.single, moves), len(self.problem.offset)
         if n < _MANY_ROWS:  # many equal columns are summed with a bias

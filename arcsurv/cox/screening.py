@@ -35,7 +35,7 @@ class Screen:
 
     def __init__(self, problem: Problem) -> None:
         self._problem, self._l1 = problem, problem.penalty.l1
-        self._sparse = not isinstance(problem.covariates.X, np.ndarray)
+        self._sparse = not problem.covariates.is_dense
         self._lacking = np.zeros(len(self._l1), bool)
         self._ease = 0.5  # the share of the room that a block may use
 
@@ -71,9 +71,8 @@ class Screen:
         reserve = (possible >= max(lams[-1], _nth_largest(possible, most))) & ~expected
         columns = np.concatenate([expected.nonzero()[0], reserve.nonzero()[0]])
         if len(columns) > _MOST_COPIED * p:
-            return Block(
-                lams, np.arange(p), expected.nonzero()[0] if p - n_likely > _ROOM else None
-            )
+            many_dormant = p - n_likely > _ROOM
+            return Block(lams, np.arange(p), columns[:n_likely] if many_dormant else None)
         return Block(lams, columns, np.arange(n_likely))
 
     def check(self, anchor: Anchor, columns: Ints, solved: Points) -> tuple[Any, int]:

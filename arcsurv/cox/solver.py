@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from contextlib import nullcontext
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -21,8 +21,7 @@ _SHORTEST_BLOCK, _FIRST_BLOCK, _LONGEST_BLOCK = 8, 24, 64
 _FEW_STEPS, _MANY_STEPS = 4.5, 8
 _WORTH_THREADS = 2e6  # numbers in the design; below, waking BLAS's threads costs more than it saves
 _STRIDE = 0.7  # from one stage to the next, on the way to a distant lambda
-_STAGE_TOL = 1e-4
-_LEEWAY = 1.25  # how much farther from the anchor than their guesses the solutions may lie
+_STAGE_TOL = 1e-4  # the stages only show the way
 _BASELINE = 3  # lambdas between the two solutions from which the path is extrapolated
 
 
@@ -62,7 +61,8 @@ class Solver:
         gradient = slope[0] @ X / problem.total_weight
         self.lam_max = float((abs(gradient) / np.where(entry > 0, entry, np.inf)).max(initial=0))
         self.problem, self.tol, self._majorise = problem, tol, CURVATURES[curvature]
-        self._screen, self._anchor = Screen(problem), Anchor(problem, beta, tol)
+        self._screen = Screen(problem)
+        self._anchor: Anchor | None = None
         self._block_size: float = _FIRST_BLOCK
         # An earlier solution, the latest, and then any points that lacked a column.
         start = (self.lam_max, beta, loglik, gradient)
@@ -121,32 +121,29 @@ class Solver:
         size = growth * min(self._block_size, 1.5 * len(lams))
         self._block_size = min(max(size, _SHORTEST_BLOCK), _LONGEST_BLOCK)
         outer, passed = (None, len(lams)) if whole else self._screen.check(anchor, columns, solved)
+        self._extend_trail(solved, passed, columns, outer)
+        return solved, kkt[:passed]
+
+    def _extend_trail(self, solved: Points, passed: int, columns: Ints, outer: Any) -> None:
         earlier = [max(passed - 1 - _BASELINE, 0)] if passed > 1 else []
-        kept = np.array([*earlier, *range(max(passed - 1, 0), len(lams))])
+        kept = np.array([*earlier, *range(max(passed - 1, 0), len(solved.lams))])
         trail = solved.rows(kept)
         if outer is not None:
             trail = trail.among(columns, outer[kept])
         if passed <= 1:
             trail = Points(*map(np.concatenate, zip(self._trail.rows(np.arange(passed, 2)), trail)))
         self._trail = trail
-        return solved, kkt[:passed]
 
     def _anchor_for(self, working: Problem, columns: Ints, guesses: Floats) -> Anchor:
         """Where a new anchor costs two passes over the whole design, one serves many blocks."""
         covariates, middle = working.covariates, guesses[len(guesses) // 2]
-        whole = len(columns) == len(self._anchor.beta)
-        if not (covariates.is_large and (whole or covariates.is_selection)):
+        beta, anchor = np.zeros(len(self.problem.penalty.l1)), self._anchor
+        if not (covariates.is_large and (covariates.is_selection or len(columns) == len(beta))):
             return Anchor(working, middle, self.tol)
-        old = self._anchor.beta
-        held = np.count_nonzero(old[columns]) == np.count_nonzero(old)
-        held &= self._anchor.tol == self.tol
-        if not (
-            held and self._anchor.reaches(_LEEWAY * (guesses - old[columns]), covariates.scale)
-        ):
-            beta = np.zeros(len(old))
+        if not (anchor and anchor.tol == self.tol and anchor.serves(columns, guesses)):
             beta[columns] = middle
-            self._anchor = Anchor(self.problem, beta, self.tol)
-        return self._anchor.on(working, columns)
+            self._anchor = anchor = Anchor(self.problem, beta, self.tol)
+        return anchor.on(working, columns)
 
 
 def _starts(trail: Points, lams: Floats) -> tuple[Points, Floats]:

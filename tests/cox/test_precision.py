@@ -61,7 +61,7 @@ def assert_scored_as_apart(data, X, penalty, lams):
 
 
 def test_a_fold_that_leaves_out_a_wild_value():
-    data = oracle.simulate(400, 520)
+    data = oracle.simulate(2100, 100, tied=True)
     data.X[0, 0], data.event[0] = -999_999_999, False
     assert_scored_as_apart(data, data.X, "enet", np.geomspace(0.1, 0.03, 21))
 
