@@ -1,7 +1,7 @@
 """Conjugate gradients on the coefficients that have a sign, for several lambdas at once."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -10,6 +10,8 @@ from arcsurv.jit import kernel
 
 _MOST_STEPS = 40  # on one support
 _LAMBDA, _SIZE, _WORST = range(3)  # the rows of the lanes' status
+# The status; by lane and column the signs, moves, targets and slopes; by column l1 and ridge.
+_State: TypeAlias = tuple[Floats, Any, Floats, Floats, Floats, Floats, Floats]
 
 
 class Search:
@@ -41,8 +43,8 @@ class Search:
 
     def choose_signs(self, admit: Bools) -> Floats:
         """Start anew, with new columns in the lanes that `admit` them; give the worst residuals."""
-        _choose_signs(admit, *self._state)
-        _turn(np.arange(len(admit)), *self._columns, *self._state)
+        _choose_signs(admit, self._state)
+        _turn(np.arange(len(admit)), *self._columns, self._state)
         return self._status[_WORST].copy()
 
     def settle(self, lanes: Ints, aims: Floats) -> None:
@@ -51,33 +53,25 @@ class Search:
             if (self._status[_WORST, lanes] <= aims).all():
                 return
             self._go(lanes, to_minimum=True)
-            _turn(lanes, *self._columns, *self._state)
+            _turn(lanes, *self._columns, self._state)
 
     def stop_at_zero(self) -> Bools:
         """Take back the coefficients that have passed zero, and say which lanes had any."""
         stopped = np.empty(len(self._moves), bool)
-        _find_overshoots(stopped, *self._state)
+        _find_overshoots(stopped, self._state)
         if stopped.any():
             self._go(stopped.nonzero()[0], to_minimum=False)
         return stopped
 
     def _go(self, lanes: Ints, to_minimum: bool) -> None:
         moves = self._moves if len(lanes) == len(self._moves) else self._moves[lanes]
-        _step(lanes, self._times(self._status[_LAMBDA, lanes], moves), to_minimum, *self._state)
+        _step(lanes, self._times(self._status[_LAMBDA, lanes], moves), to_minimum, self._state)
 
 
 @kernel
-def _choose_signs(
-    admit: Bools,
-    status: Floats,
-    signs: Any,
-    moves: Floats,
-    targets: Floats,
-    slopes: Floats,
-    l1: Floats,
-    ridge: Floats,
-) -> None:
+def _choose_signs(admit: Bools, state: _State) -> None:
     """Give a sign to each coefficient that may move, and start the search anew."""
+    status, signs, moves, targets, slopes, l1, _ = state
     for lane in range(len(admit)):
         lam, status[_SIZE, lane] = status[_LAMBDA, lane], np.inf
         for j in range(len(l1)):
@@ -88,19 +82,9 @@ def _choose_signs(
 
 
 @kernel
-def _turn(
-    lanes: Ints,
-    diagonal: Floats,
-    inverse_scale: Floats,
-    status: Floats,
-    signs: Any,
-    moves: Floats,
-    targets: Floats,
-    slopes: Floats,
-    l1: Floats,
-    ridge: Floats,
-) -> None:
+def _turn(lanes: Ints, diagonal: Floats, inverse_scale: Floats, state: _State) -> None:
     """Turn `moves` to the next conjugate direction, and note the worst residual."""
+    status, signs, moves, _, slopes, l1, ridge = state
     steepest, residuals = np.empty(len(l1)), np.empty(len(l1))
     for lane in lanes:
         lam, size, move = status[_LAMBDA, lane], 0.0, moves[lane]
@@ -124,19 +108,9 @@ def _largest(positive: Floats) -> float:
 
 
 @kernel
-def _step(
-    lanes: Ints,
-    products: Any,
-    to_minimum: bool,
-    status: Floats,
-    signs: Any,
-    moves: Floats,
-    targets: Floats,
-    slopes: Floats,
-    l1: Floats,
-    ridge: Floats,
-) -> None:
+def _step(lanes: Ints, products: Any, to_minimum: bool, state: _State) -> None:
     """Go along `moves`, whose `products` are given: all the way, or to the minimum."""
+    status, _, moves, targets, slopes, l1, ridge = state
     for row, lane in enumerate(lanes):
         lam, size, move, bent = (
             status[_LAMBDA, lane],
@@ -154,17 +128,9 @@ def _step(
 
 
 @kernel
-def _find_overshoots(
-    stopped: Bools,
-    status: Floats,
-    signs: Any,
-    moves: Floats,
-    targets: Floats,
-    slopes: Floats,
-    l1: Floats,
-    ridge: Floats,
-) -> None:
+def _find_overshoots(stopped: Bools, state: _State) -> None:
     """Fill `moves` with the ways back to zero, and `stopped` with the lanes that need any."""
+    _, signs, moves, targets, _, l1, _ = state
     for lane in range(len(stopped)):
         count = 0
         for j in range(len(l1)):
