@@ -14,6 +14,7 @@ from arcsurv.cox.majorisers import CURVATURES
 from arcsurv.cox.newton import maximise
 from arcsurv.cox.problem import Points, Problem
 from arcsurv.cox.screening import Block, Screen
+from arcsurv.cox.starts import guess, nearest
 from arcsurv.parallel import one_blas_thread
 
 # A block of lambdas grows while they take few steps each, and shrinks when they take many.
@@ -111,13 +112,14 @@ class Solver:
         lams, columns, likely = block
         working = self.problem.take(columns, likely)
         whole = len(columns) == len(self.problem.penalty.l1)
-        start, onward = _starts(self._trail if whole else self._trail.columns(columns), lams)
-        guesses = onward if guesses is None else guesses
+        trail = self._trail if whole else self._trail.columns(columns)
+        start = nearest(trail, lams)
+        guesses = guess(working, trail, start, lams) if guesses is None else guesses
         anchor = self._anchor_for(working, columns, guesses)
         descent = descend(anchor, lams, start, guesses, self._majorise, anchor.aim)
         solved, kkt, steps, sweeps = descent
         self._screen.adapt(sweeps)
-        growth = 2 if steps < _FEW_STEPS else 0.7 if steps > _MANY_STEPS else 1
+        growth = 1.5 if steps < _FEW_STEPS else 0.7 if steps > _MANY_STEPS else 1
         size = growth * min(self._block_size, 1.5 * len(lams))
         self._block_size = min(max(size, _SHORTEST_BLOCK), _LONGEST_BLOCK)
         outer, passed = (None, len(lams)) if whole else self._screen.check(anchor, columns, solved)
@@ -144,13 +146,3 @@ class Solver:
             beta[columns] = middle
             self._anchor = anchor = Anchor(self.problem, beta, self.tol)
         return anchor.on(working, columns)
-
-
-def _starts(trail: Points, lams: Floats) -> tuple[Points, Floats]:
-    """Each lambda's nearest known point, and that point moved on as the path was going."""
-    start = trail.rows(1 + (-trail.lams[2:]).searchsorted(-lams, "right"))
-    earlier, latest = trail.lams[:2].tolist()
-    if not 1.001 * latest < earlier < 1e4 * latest:
-        return start, start.betas
-    course = (trail.betas[1] - trail.betas[0]) * (latest / (earlier - latest))
-    return start, start.betas + np.maximum(1 - lams / start.lams, 0)[:, None] * course

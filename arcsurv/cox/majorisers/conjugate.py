@@ -112,12 +112,8 @@ def _step(lanes: Ints, products: Any, to_minimum: bool, state: _State) -> None:
     """Go along `moves`, whose `products` are given: all the way, or to the minimum."""
     status, _, moves, targets, slopes, l1, ridge = state
     for row, lane in enumerate(lanes):
-        lam, size, move, bent = (
-            status[_LAMBDA, lane],
-            status[_SIZE, lane],
-            moves[lane],
-            products[row],
-        )
+        lam, size = status[_LAMBDA, lane], status[_SIZE, lane]
+        move, bent = moves[lane], products[row]
         curvature, target, slope = 0.0, targets[lane], slopes[lane]
         for j in range(len(l1)):
             curvature += move[j] * (bent[j] + lam * ridge[j] * move[j])
