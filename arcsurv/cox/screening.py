@@ -66,7 +66,8 @@ class Screen:
 
         expected = likely >= max(lams[-1], _nth_largest(likely, certain + _STRETCH * room))
         n_likely = int(np.count_nonzero(expected))
-        spare = _LAST_RESERVE if lams[-1] == end else _RESERVE
+        coupled = self._problem.penalty.coupling is not None  # a reserve then costs its square
+        spare = _LAST_RESERVE if lams[-1] == end and not coupled else _RESERVE
         most = certain + spare * max(n_likely - certain, min(room, _ROOM))
         reserve = (possible >= max(lams[-1], _nth_largest(possible, most))) & ~expected
         columns = np.concatenate([expected.nonzero()[0], reserve.nonzero()[0]])

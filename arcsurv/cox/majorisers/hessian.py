@@ -12,6 +12,7 @@ from arcsurv.cox.majorisers.tableau import Tableau
 from arcsurv.cox.problem import Neighbourhood
 from arcsurv.cox.products import transposed_times
 from arcsurv.exceptions import ArcsurvError
+from arcsurv.jit import kernel
 
 _NEARLY = 0.98  # of its threshold: such a column wakes with those that have passed theirs
 _ROUGH, _EXACT = 1e-6, 1e-11  # the damping that covers a Hessian's rounding
@@ -79,7 +80,7 @@ class LocalHessian:
         self._ridge = ridge[awake].sum() / max(matrix.diagonal() @ squares[awake], 1e-300)
         self._own = self._lam * ridge + self._covariates.constant
         if penalty.coupling is not None:
-            matrix += self._lam * weight * _on(_on(penalty.coupling, awake).T, awake)
+            _add_part(matrix, self._lam * weight, penalty.coupling, awake)
         dtype = np.float32 if rough and len(awake) > _SINGLE_TABLE else float
         while damping < _HOPELESS:
             self._rough, self._damping, own = rough, damping, self._own + damping
@@ -115,3 +116,12 @@ def _on(X: Matrix, columns: Ints) -> Matrix:
     if len(columns) and columns[-1] >= len(columns):
         return columns_of(X, columns)
     return X if len(columns) == X.shape[1] else X[:, : len(columns)]
+
+
+@kernel
+def _add_part(matrix: Floats, factor: float, whole: Any, columns: Ints) -> None:
+    """``matrix += factor * whole[ix_(columns, columns)]``, without its copies."""
+    for i in range(len(columns)):
+        into, row = matrix[i], whole[columns[i]]
+        for j in range(len(columns)):
+            into[j] += factor * row[columns[j]]

@@ -50,7 +50,8 @@ class Tableau:
         core, old, order = self._n_core, len(self.order), np.concatenate([self.order, new])
         table = np.empty((len(order), len(order)), self._table.dtype)
         border = table[old:]
-        border[:] = rows.take(order, axis=1) * units[order] * units[new, None]
+        np.multiply(rows.take(order, axis=1), units[order], out=border, casting="same_kind")
+        border *= units[new, None]
         through_core = border[:, :core] @ self._table[:core]
         border[:, old:] += through_core[:, :core] @ border[:, :core].T
         border[:, :core] = 0
