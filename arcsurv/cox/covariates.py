@@ -121,6 +121,11 @@ class Covariates:
         """Whether a copy in single precision is worth making."""
         return self._source.size > _WORTH_SINGLE_PRECISION and self.single.dtype != float
 
+    @property
+    def rough(self) -> Matrix:
+        """The copy that is quickest to read, for a product that need not be exact or centred."""
+        return self.single if self.is_large else self.X
+
     @cached_property
     def single(self) -> Matrix:
         """The centred columns in single precision, which are read twice as fast.

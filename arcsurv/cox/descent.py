@@ -48,6 +48,11 @@ class Descent(NamedTuple):
     sweeps: float  # for each step, at most
 
 
+def has_slowed(age: int, progress: float, oldest: int = 15) -> bool:
+    """Whether a majoriser has had its day, given the arguments of its `successor`."""
+    return age >= oldest or (age >= 3 and progress > 0.6)
+
+
 def soft_threshold(beta: Floats, gradient: Floats, curvature: Floats, threshold: Floats) -> Floats:
     """Eq 6: each coordinate's minimum under its own curvature."""
     shifted = curvature * beta - gradient
@@ -155,16 +160,14 @@ def _judge(
         for j in range(len(trial)):
             size += l1[j] * abs(trial[j]) + trial[j] * pull[j] / 2
         objective = lam * size - logliks[row] / weight
-        score, beta, gradient, worst, rise = scores[row], betas[lane], gradients[lane], 0.0, 0.0
+        score, beta, gradient, worst = scores[row], betas[lane], gradients[lane], 0.0
         for j in range(len(trial)):
             score[j] = score[j] / weight + lam * pull[j]
             worst = max(worst, _violation(trial[j], score[j], lam * l1[j]) * inverse_scale[j])
         if not abs(objective - own[_OBJECTIVE]) < _ROUNDING * (1 + abs(objective)):
             rise = objective - own[_OBJECTIVE]
-        else:  # the trapezoid rule
-            for j in range(len(trial)):
-                rise += (trial[j] - beta[j]) * (gradient[j] + score[j]) / 2
-                rise += lam * l1[j] * (abs(trial[j]) - abs(beta[j]))
+        else:
+            rise = trapezoid_rise(lam, beta, gradient, trial, score, l1)
         if rise <= 0 or (worst <= tol and rise < _ROUNDING):
             for j in range(len(trial)):
                 beta[j], gradient[j] = trial[j], score[j]
@@ -178,6 +181,18 @@ def _judge(
             left += 1
             total += own[_VIOLATION]
     return left, total
+
+
+@kernel
+def trapezoid_rise(
+    lam: float, beta: Floats, gradient: Floats, target: Floats, slope: Floats, l1: Floats
+) -> float:
+    """The rise from `beta` to `target`, by the gradients at both; exact for a quadratic."""
+    rise = 0.0
+    for j in range(len(l1)):
+        rise += (target[j] - beta[j]) * (gradient[j] + slope[j]) / 2
+        rise += lam * l1[j] * (abs(target[j]) - abs(beta[j]))
+    return rise
 
 
 @kernel

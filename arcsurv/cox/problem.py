@@ -110,8 +110,7 @@ class Neighbourhood:
     @cached_property
     def likelihood(self) -> PartialLikelihood:
         """At the centre, or within single precision of it."""
-        problem, covariates = self.problem, self.problem.covariates
-        X = covariates.single if covariates.is_large else covariates.X
+        problem, X = self.problem, self.problem.covariates.rough
         return PartialLikelihood(problem.sets, problem.offset + times(X, self._beta[None])[0])
 
     def differences(self, columns: Ints) -> Floats:

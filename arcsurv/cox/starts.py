@@ -29,7 +29,7 @@ def _downhill(problem: Problem, start: Points, lams: Floats) -> Floats:
     events = problem.sets.dead_weight.sum() / problem.total_weight
     own = events * covariates.scale**2 + lam * penalty.ridge
     move = soft_threshold(beta, start.gradients[middle], own, lam * penalty.l1) - beta
-    eta = times(covariates.single if covariates.is_large else covariates.X, move[None])[0]
+    eta = times(covariates.rough, move[None])[0]
     eta = eta - eta @ weights / problem.total_weight
     joint = events * (eta**2 @ weights) / problem.total_weight + lam * penalty.ridge @ move**2
     return move * (own @ move**2 / max(joint, 1e-300))

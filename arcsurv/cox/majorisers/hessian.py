@@ -7,7 +7,7 @@ import numpy as np
 
 from arcsurv.arrays import Floats, Ints, Matrix
 from arcsurv.cox.covariates import columns_of
-from arcsurv.cox.descent import Majorise
+from arcsurv.cox.descent import Majorise, has_slowed
 from arcsurv.cox.majorisers.tableau import Tableau
 from arcsurv.cox.problem import Neighbourhood
 from arcsurv.cox.products import transposed_times
@@ -69,7 +69,7 @@ class LocalHessian:
 
     def successor(self, age: int, progress: float) -> Majorise | None:
         """A new Hessian, once the descent has slowed; an exact one, if it has stalled."""
-        if age >= 15 or (age >= 3 and progress > 0.6):
+        if has_slowed(age, progress):
             return partial(LocalHessian, rough=self._rough and progress < 0.95)
         return None
 

@@ -6,13 +6,12 @@ from typing import Any
 import numpy as np
 
 from arcsurv.arrays import Floats, Ints
-from arcsurv.cox.descent import Majorise, soft_threshold
+from arcsurv.cox.descent import Majorise, has_slowed, soft_threshold, trapezoid_rise
 from arcsurv.cox.majorisers.conjugate import Search
 from arcsurv.cox.majorisers.hessian import LocalHessian
 from arcsurv.cox.moments import moments
 from arcsurv.cox.problem import Neighbourhood
 from arcsurv.cox.products import times, transposed_times
-from arcsurv.jit import kernel
 
 _LARGEST_RESORT = 4000  # columns whose Hessian is formed after all, if products converge slowly
 _WEAK = 0.45  # a coupling that adds up to less of the ridge is left to the outer steps
@@ -66,7 +65,7 @@ class ImplicitHessian:
             stopped = search.stop_at_zero()
         for row, lane in enumerate(live):
             start = (lams[lane], betas[lane], gradients[lane])
-            if not _rise(*start, targets[row], slopes[row], self._l1) < 0:
+            if not trapezoid_rise(*start, targets[row], slopes[row], self._l1) < 0:
                 targets[row] = self._safe_step(*start)
         return targets
 
@@ -75,7 +74,7 @@ class ImplicitHessian:
         columns = len(self._scale)
         if columns <= _LARGEST_RESORT and self._products > 100 + columns / 6:
             return LocalHessian
-        slow = age >= 10 or (age >= 3 and progress > 0.6)
+        slow = has_slowed(age, progress, oldest=10)
         return partial(ImplicitHessian, spent=self._products) if slow else None
 
     def _safe_step(self, lam: float, beta: Floats, gradient: Floats) -> Floats:
@@ -96,15 +95,3 @@ class ImplicitHessian:
         if self._coupling is not None:
             bent += lams[:, None] * transposed_times(self._coupling, moves)
         return bent
-
-
-@kernel
-def _rise(
-    lam: float, beta: Floats, gradient: Floats, target: Floats, slope: Floats, l1: Floats
-) -> float:
-    """Of the majoriser, from `beta` to `target`."""
-    rise = 0.0
-    for j in range(len(l1)):
-        rise += (target[j] - beta[j]) * (gradient[j] + slope[j]) / 2
-        rise += lam * l1[j] * (abs(target[j]) - abs(beta[j]))
-    return rise

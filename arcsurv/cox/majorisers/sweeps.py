@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from arcsurv.arrays import Floats, Ints
-from arcsurv.cox.descent import Majorise
+from arcsurv.cox.descent import Majorise, has_slowed
 from arcsurv.cox.majorisers.implicit import ImplicitHessian
 from arcsurv.cox.moments import moments
 from arcsurv.cox.problem import Neighbourhood
@@ -56,7 +56,7 @@ class Sweeps:
 
     def successor(self, age: int, progress: float) -> Majorise | None:
         """Conjugate gradients, if sweeps crawl or the bound is loose."""
-        slow = self.sweeps == _MOST_SWEEPS or age >= 15 or (age >= 3 and progress > 0.6)
+        slow = self.sweeps == _MOST_SWEEPS or has_slowed(age, progress)
         return ImplicitHessian if slow else None
 
 
