@@ -13,7 +13,7 @@ import pandas as pd
 from scipy.special import expit
 
 from arcsurv import ActiveSession, RegCoxModel, compare_samplers, datasets
-from arcsurv.active.samplers import SAMPLERS
+from arcsurv.active.sampling.samplers import SAMPLERS
 from arcsurv.active.savings import SamplerComparison
 from arcsurv.parallel import run_jobs
 from benchmarks.timing import warm

@@ -8,9 +8,9 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from arcsurv import ElasticNet, KernelElasticNet
-from arcsurv.cox import products
-from arcsurv.cox.covariates import Covariates
-from arcsurv.likelihood import PartialLikelihood
+from arcsurv.linalg import products
+from arcsurv.linalg.covariates import Covariates
+from arcsurv.risk.likelihood import PartialLikelihood
 from benchmarks import peers, problems
 from benchmarks.optimality import violation
 from benchmarks.problems import SHAPES, cohort, simulate, with_efron, with_strata

@@ -11,12 +11,13 @@ import pytest
 import arcsurv
 
 LAYERS = [
-    "exceptions arrays checks numerics jit simd lanes parallel",
+    "exceptions arrays checks numerics compiled parallel",
     "columns surv tables plotting io",
-    "frame formula flow riskset ties likelihood",
+    "frame formula risk linalg",
     "curves",
     "metrics",
     "base selection validation kaplan_meier",
+    "penalties solver inference",
     "cox",
     "neural learners",
     "active comparison loading ehr datasets",

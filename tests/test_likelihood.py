@@ -4,9 +4,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import sparse
 
-from arcsurv import simd
-from arcsurv.likelihood import PartialLikelihood
-from arcsurv.riskset import RiskSets
+from arcsurv.compiled import simd
+from arcsurv.risk.likelihood import PartialLikelihood
+from arcsurv.risk.riskset import RiskSets
 from tests.cox import oracle
 
 shapes = st.fixed_dictionaries(

@@ -1,7 +1,7 @@
 """Active learning: choose which rows an expert should label, and fit on the labels so far."""
 
 from arcsurv.active.comparison import compare_samplers
-from arcsurv.active.log import read_labels
 from arcsurv.active.session import ActiveSession
+from arcsurv.active.study.log import read_labels
 
 __all__ = ["ActiveSession", "compare_samplers", "read_labels"]

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from arcsurv.active.samplers import Sampler, sampler_from, sampler_name
+from arcsurv.active.sampling.samplers import Sampler, sampler_from, sampler_name
 from arcsurv.active.savings import SamplerComparison
 from arcsurv.active.session import ActiveSession
 from arcsurv.arrays import Floats

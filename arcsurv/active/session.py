@@ -7,14 +7,14 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 import pandas as pd
 
-from arcsurv.active import steps
-from arcsurv.active.cohort import Cohort
-from arcsurv.active.labelled import FEWEST_DRAWN_EVENTS, FEWEST_DRAWN_ROWS, FEWEST_EVENTS
-from arcsurv.active.samplers import Sampler
-from arcsurv.active.settings import Settings
+from arcsurv.active.sampling.labelled import FEWEST_DRAWN_EVENTS, FEWEST_DRAWN_ROWS, FEWEST_EVENTS
+from arcsurv.active.sampling.samplers import Sampler
 from arcsurv.active.sheets.exporting import export_sheet
 from arcsurv.active.sheets.importing import read_sheet
-from arcsurv.active.study import Study
+from arcsurv.active.study import steps
+from arcsurv.active.study.cohort import Cohort
+from arcsurv.active.study.settings import Settings
+from arcsurv.active.study.study import Study
 from arcsurv.active.summary import summarise
 from arcsurv.arrays import Bools, Ints
 from arcsurv.checks import check_count

@@ -4,11 +4,11 @@ import math
 
 import numpy as np
 
-from arcsurv.active.cohort import Cohort
-from arcsurv.active.events import SKIP_REASONS
-from arcsurv.active.history import History
-from arcsurv.active.ledger import STATES
-from arcsurv.active.samplers import sampler_name
+from arcsurv.active.sampling.samplers import sampler_name
+from arcsurv.active.study.cohort import Cohort
+from arcsurv.active.study.events import SKIP_REASONS
+from arcsurv.active.study.history import History
+from arcsurv.active.study.ledger import STATES
 from arcsurv.cox.results import CoxResults
 from arcsurv.tables import Summary
 

@@ -2,7 +2,7 @@
 
 from arcsurv.cox.model import RegCoxModel
 from arcsurv.cox.path import CoxPath
-from arcsurv.cox.penalties import ElasticNet, KernelElasticNet
 from arcsurv.cox.results import CoxResults
+from arcsurv.penalties.elastic_net import ElasticNet, KernelElasticNet
 
 __all__ = ["CoxPath", "CoxResults", "ElasticNet", "KernelElasticNet", "RegCoxModel"]

@@ -10,9 +10,9 @@ import pandas as pd
 
 from arcsurv.arrays import Floats, Ints
 from arcsurv.checks import check_size
+from arcsurv.compiled.jit import kernel
 from arcsurv.curves import ProportionalCurves, Steps, log_interval, read_times
 from arcsurv.frame import Frame
-from arcsurv.jit import kernel
 from arcsurv.numerics import exponential
 
 

@@ -9,11 +9,11 @@ import pandas as pd
 
 from arcsurv.arrays import Bools, Floats, Ints
 from arcsurv.cox.job import Job, checked_lams
-from arcsurv.cox.problem import Problem
-from arcsurv.cox.solver import Solver
 from arcsurv.exceptions import ArcsurvError, ConvergenceWarning, warn
 from arcsurv.parallel import run_jobs
-from arcsurv.riskset import RiskSets
+from arcsurv.risk.riskset import RiskSets
+from arcsurv.solver.problem import Problem
+from arcsurv.solver.solver import Solver
 
 SCORINGS = {"deviance": 1, "concordance": -1}  # the sign that makes lower better
 _MOST_EXTENSIONS = 8

@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from arcsurv.arrays import Floats
-from arcsurv.cox.chisquare import inverse
-from arcsurv.cox.newton import independent
 from arcsurv.cox.summary import note_on_aliased, wald_tables
-from arcsurv.cox.wald import WaldInference
 from arcsurv.exceptions import ArcsurvError
+from arcsurv.inference.chisquare import inverse
+from arcsurv.inference.wald import WaldInference
+from arcsurv.solver.newton import independent
 from arcsurv.tables import Summary
 
 if TYPE_CHECKING:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from arcsurv.arrays import Floats, Ints
-from arcsurv.cox.penalties import ElasticNet
+from arcsurv.penalties.elastic_net import ElasticNet
 
 
 @dataclass(frozen=True)

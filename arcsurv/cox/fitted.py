@@ -13,10 +13,10 @@ from arcsurv.arrays import Floats, Ints, Matrix, dense
 from arcsurv.base import Results
 from arcsurv.checks import check_size
 from arcsurv.cox.baseline import Baseline, CoxCurves, Uncertainty, wald_limits
-from arcsurv.cox.chisquare import inverse, pseudo_inverse
 from arcsurv.curves import last_times
 from arcsurv.exceptions import ArcsurvError
-from arcsurv.likelihood import PartialLikelihood
+from arcsurv.inference.chisquare import inverse, pseudo_inverse
+from arcsurv.risk.likelihood import PartialLikelihood
 
 if TYPE_CHECKING:
     from arcsurv.cox.crossval import CrossValidation

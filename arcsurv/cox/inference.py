@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 
 from arcsurv.arrays import Floats
-from arcsurv.cox.chisquare import chi_square, table_of_tests, upper_tail
 from arcsurv.cox.fitted import MOST_INVERTED, FittedCox
 from arcsurv.exceptions import ArcsurvError, warn
+from arcsurv.inference.chisquare import chi_square, table_of_tests, upper_tail
 
 
 class LikelihoodRatio(NamedTuple):

@@ -6,16 +6,16 @@ from typing import Any
 import numpy as np
 
 from arcsurv.arrays import Bools, Floats
-from arcsurv.cox.covariates import Covariates
 from arcsurv.cox.estimate import Estimate
-from arcsurv.cox.newton import maximise
-from arcsurv.cox.penalties import ElasticNet, Target
-from arcsurv.cox.problem import Problem
-from arcsurv.cox.solver import Solver
-from arcsurv.cox.wide_ridge import WideRidgeSolver, is_wide_ridge
 from arcsurv.exceptions import ArcsurvError, ConvergenceWarning, first_few, warn
 from arcsurv.frame import Frame
-from arcsurv.riskset import RiskSets
+from arcsurv.linalg.covariates import Covariates
+from arcsurv.penalties.elastic_net import ElasticNet, Target
+from arcsurv.risk.riskset import RiskSets
+from arcsurv.solver.newton import maximise
+from arcsurv.solver.problem import Problem
+from arcsurv.solver.solver import Solver
+from arcsurv.solver.wide_ridge import WideRidgeSolver, is_wide_ridge
 
 # Coefficients are less exact than gradients, by the Hessian's condition. Where lambdas are few,
 # solving further costs next to nothing.

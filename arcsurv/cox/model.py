@@ -8,16 +8,16 @@ import numpy as np
 
 from arcsurv.base import Model
 from arcsurv.checks import check_choice, check_count, check_number, check_size
-from arcsurv.cox.covariates import Covariates
 from arcsurv.cox.crossval import SCORINGS, cross_validate
 from arcsurv.cox.job import Job, checked_lams
-from arcsurv.cox.majorisers import CURVATURES
 from arcsurv.cox.path import CoxPath
-from arcsurv.cox.penalties import ElasticNet, as_penalty
 from arcsurv.cox.results import CoxResults
 from arcsurv.exceptions import ArcsurvError, first_few
-from arcsurv.riskset import TIES, RiskSets
+from arcsurv.linalg.covariates import Covariates
+from arcsurv.penalties.elastic_net import ElasticNet, as_penalty
+from arcsurv.risk.riskset import TIES, RiskSets
 from arcsurv.selection import fold_labels, make_folds
+from arcsurv.solver.majorisers import CURVATURES
 
 _MOST_DIGITS = 140
 

@@ -8,8 +8,8 @@ import pandas as pd
 
 from arcsurv.arrays import Bools, Floats
 from arcsurv.cox.job import Job
-from arcsurv.cox.solver import Solver
 from arcsurv.parallel import progress_bar
+from arcsurv.solver.solver import Solver
 
 if TYPE_CHECKING:
     from arcsurv.cox.model import RegCoxModel

@@ -15,10 +15,10 @@ from arcsurv.cox.baseline import Baseline, Uncertainty
 from arcsurv.cox.crossval import CrossValidation
 from arcsurv.cox.fitted import FittedCox, ScoreVariance
 from arcsurv.cox.proportionality import ProportionalityTest
-from arcsurv.cox.wald import WaldInference
-from arcsurv.likelihood import PartialLikelihood
+from arcsurv.inference.wald import WaldInference
 from arcsurv.metrics import concordance
 from arcsurv.plotting.forest import plot_forest
+from arcsurv.risk.likelihood import PartialLikelihood
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

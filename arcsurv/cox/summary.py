@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 
 from arcsurv.base import counts_of
-from arcsurv.cox.wald import WaldInference
 from arcsurv.exceptions import first_few
+from arcsurv.inference.wald import WaldInference
 from arcsurv.numerics import exponential
 from arcsurv.tables import Summary, format_p
 

@@ -7,10 +7,10 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from arcsurv.arrays import Floats, Ints
+from arcsurv.compiled.jit import kernel
 from arcsurv.curves.base import Curves, log_interval
 from arcsurv.curves.proportional import ProportionalCurves, Steps
-from arcsurv.jit import kernel
-from arcsurv.riskset import RiskSets
+from arcsurv.risk.riskset import RiskSets
 
 
 class ProductLimit:

@@ -14,7 +14,7 @@ from arcsurv.columns import as_factor, name_rows, read_column, shared_index
 from arcsurv.curves.product_limit import ProductLimit
 from arcsurv.exceptions import ArcsurvError
 from arcsurv.frame import Frame
-from arcsurv.riskset import RiskSets
+from arcsurv.risk.riskset import RiskSets
 from arcsurv.tables import Summary, format_p
 
 

@@ -19,7 +19,7 @@ from arcsurv.numerics import critical_value
 from arcsurv.plotting.curves import MOST_LABELLED
 from arcsurv.plotting.kaplan_meier import add_numbers_at_risk, mark_censoring, time_ticks
 from arcsurv.plotting.style import axes
-from arcsurv.riskset import RiskSets
+from arcsurv.risk.riskset import RiskSets
 from arcsurv.tables import Summary, format_p
 
 if TYPE_CHECKING:

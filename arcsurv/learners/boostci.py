@@ -9,12 +9,12 @@ import pandas as pd
 from arcsurv.base import Model
 from arcsurv.checks import check_count, check_number
 from arcsurv.cox import RegCoxModel
-from arcsurv.learners.columns import Columns
 from arcsurv.learners.linear import LinearResults
 from arcsurv.learners.smooth_c import SmoothC
 from arcsurv.learners.support import refuse_entry_and_offset, require_covariates
+from arcsurv.linalg.columns import Columns
 from arcsurv.parallel import progress_bar
-from arcsurv.riskset import RiskSets
+from arcsurv.risk.riskset import RiskSets
 
 # The smoothed C bends by at most 0.2 along a standardised column, in units of sigma.
 _DEFAULT_STEP, _LARGEST_STEP = 2.0, 1000.0

@@ -13,12 +13,12 @@ from arcsurv.arrays import Bools, Floats
 from arcsurv.base import Model
 from arcsurv.checks import check_choice, check_count, check_number
 from arcsurv.exceptions import ConvergenceWarning, warn
-from arcsurv.learners.columns import Columns
 from arcsurv.learners.linear import LinearResults
 from arcsurv.learners.support import require_covariates
-from arcsurv.likelihood import PartialLikelihood
+from arcsurv.linalg.columns import Columns
 from arcsurv.parallel import progress_bar, run_jobs
-from arcsurv.riskset import TIES, RiskSets
+from arcsurv.risk.likelihood import PartialLikelihood
+from arcsurv.risk.riskset import TIES, RiskSets
 from arcsurv.selection import fold_labels, make_folds
 
 _ROUND = 50  # steps that cross-validation takes before it first asks whether to go on

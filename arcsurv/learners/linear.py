@@ -12,8 +12,8 @@ from arcsurv.base import Model, Results, counts_of
 from arcsurv.cox.baseline import Baseline
 from arcsurv.curves import Curves, ProportionalCurves, last_times
 from arcsurv.frame import Frame
-from arcsurv.likelihood import PartialLikelihood
 from arcsurv.metrics.harrell import harrell_c
+from arcsurv.risk.likelihood import PartialLikelihood
 from arcsurv.tables import Summary
 
 

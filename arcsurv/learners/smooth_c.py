@@ -8,10 +8,10 @@ sweep through time, can be kept as a histogram of scores, so no pair is ever vis
 import numpy as np
 
 from arcsurv.arrays import Floats, Ints
+from arcsurv.compiled.jit import kernel
 from arcsurv.curves.product_limit import ProductLimit
 from arcsurv.frame import Frame
-from arcsurv.jit import kernel
-from arcsurv.riskset import RiskSets
+from arcsurv.risk.riskset import RiskSets
 
 _MAX_CENSORING_WEIGHT = 5.0  # mboost's cap, so that a few late events do not decide the fit
 _CELLS = 8  # to one sigma: cubic interpolation is then right to about 1e-5

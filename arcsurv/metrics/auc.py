@@ -10,7 +10,7 @@ from arcsurv.exceptions import ArcsurvError
 from arcsurv.metrics.harrell import Pairs
 from arcsurv.metrics.reading import by_time, read_predictions
 from arcsurv.metrics.sample import Sample
-from arcsurv.riskset import RiskSets
+from arcsurv.risk.riskset import RiskSets
 from arcsurv.surv import Surv
 
 

@@ -14,7 +14,7 @@ from arcsurv.metrics.harrell import Pairs
 from arcsurv.metrics.reading import read_sample
 from arcsurv.metrics.sample import Sample
 from arcsurv.numerics import critical_value
-from arcsurv.riskset import RiskSets
+from arcsurv.risk.riskset import RiskSets
 from arcsurv.surv import Surv
 
 

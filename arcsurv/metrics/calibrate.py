@@ -11,11 +11,11 @@ from arcsurv.checks import check_choice, check_count
 from arcsurv.curves import last_times
 from arcsurv.curves.base import log_cumhaz
 from arcsurv.curves.product_limit import KaplanMeierCurves, ProductLimit
-from arcsurv.likelihood import PartialLikelihood
 from arcsurv.metrics.reading import read_predictions
 from arcsurv.metrics.sample import Sample
 from arcsurv.plotting.calibration import plot_calibration
-from arcsurv.riskset import TIES, RiskSets
+from arcsurv.risk.likelihood import PartialLikelihood
+from arcsurv.risk.riskset import TIES, RiskSets
 from arcsurv.surv import Surv
 from arcsurv.tables import Summary
 

@@ -16,7 +16,7 @@ from arcsurv.metrics.c_index import Concordance
 from arcsurv.metrics.calibrate import Calibration, slope_of
 from arcsurv.metrics.reading import read_sample
 from arcsurv.metrics.sample import Sample
-from arcsurv.riskset import TIES
+from arcsurv.risk.riskset import TIES
 from arcsurv.surv import Surv
 
 SCORES = (

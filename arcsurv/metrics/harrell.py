@@ -3,8 +3,8 @@
 import numpy as np
 
 from arcsurv.arrays import Bools, Floats, Ints
-from arcsurv.jit import kernel
-from arcsurv.riskset import RiskSets
+from arcsurv.compiled.jit import kernel
+from arcsurv.risk.riskset import RiskSets
 from arcsurv.surv import Surv
 
 _SAME_RISK = 1e-14  # relative; BLAS can round the predictions of two identical rows differently

@@ -13,7 +13,7 @@ from arcsurv.curves.product_limit import ProductLimit
 from arcsurv.curves.times import reach
 from arcsurv.exceptions import ArcsurvError, first_few
 from arcsurv.numerics import ROUNDING
-from arcsurv.riskset import RiskSets
+from arcsurv.risk.riskset import RiskSets
 from arcsurv.surv import Surv
 
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from arcsurv.arrays import Floats
-from arcsurv.jit import kernel
+from arcsurv.compiled.jit import kernel
 
 MAX_STEPS = 5000
 _MOST_DENSE = 1000  # past this many weights, a dense inverse Hessian costs more than it saves

@@ -9,7 +9,7 @@ import numpy as np
 from arcsurv.arrays import Floats
 from arcsurv.curves.product_limit import ProductLimit
 from arcsurv.neural.intervals import FollowUp
-from arcsurv.riskset import RiskSets
+from arcsurv.risk.riskset import RiskSets
 from arcsurv.surv import Surv
 
 _HALVINGS = 16.0 / 2 ** np.arange(25)

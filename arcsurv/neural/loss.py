@@ -7,10 +7,10 @@ unit costs one division for each row and interval at risk.
 import numpy as np
 
 from arcsurv.arrays import Floats, Ints
-from arcsurv.jit import kernel
+from arcsurv.compiled.jit import kernel
+from arcsurv.compiled.simd import exp, log
 from arcsurv.neural.intervals import FollowUp
 from arcsurv.neural.network import LARGEST_EXPONENT
-from arcsurv.simd import exp, log
 
 _BLOCK = 256  # rows whose working arrays stay in the cache
 _LANES = 16  # a block is worked in multiples of this, so that no loop has a scalar tail

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from arcsurv import Surv
-from arcsurv.active.learner import Labels, Learner
+from arcsurv.active.sampling.learner import Labels, Learner
 from arcsurv.formula import frame_from_arrays
 
 

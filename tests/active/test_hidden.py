@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from arcsurv.active.samplers import SAMPLERS
+from arcsurv.active.sampling.samplers import SAMPLERS
 from tests.active.studies import cohort, simulation
 
 DATA = cohort()

@@ -1,6 +1,6 @@
 import numpy as np
 
-from arcsurv.active.incidence import Incidence
+from arcsurv.active.sampling.incidence import Incidence
 from tests.active.pools import literal_incidence, literal_steps, simulate, standardised, state_of
 
 

@@ -13,7 +13,8 @@ from pandas.testing import assert_frame_equal
 from scipy import sparse
 
 from arcsurv import ActiveSession, ElasticNet, KernelElasticNet, Surv
-from arcsurv.active import log, read_labels
+from arcsurv.active import read_labels
+from arcsurv.active.study import log
 from arcsurv.exceptions import ArcsurvError
 from tests.active.studies import FORMULA, OUTCOME, cohort, expert, label, review, simulation
 

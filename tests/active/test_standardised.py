@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 from scipy import sparse
 
-from arcsurv.active import standardised
-from arcsurv.active.standardised import Standardised
+from arcsurv.linalg import standardised
+from arcsurv.linalg.standardised import Standardised
 
 
 @pytest.mark.parametrize("storage", [np.ascontiguousarray, np.asfortranarray, sparse.csc_array])

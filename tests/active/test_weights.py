@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from scipy.optimize import minimize
 
 from arcsurv import RegCoxModel, Surv
-from arcsurv.active.weights import SamplingWeights, rake
+from arcsurv.active.sampling.weights import SamplingWeights, rake
 from arcsurv.exceptions import ArcsurvError
 from tests.active.pools import after_rounds, labels_of, learner_of, simulate
 

@@ -8,7 +8,7 @@ import pytest
 from scipy import sparse
 
 from arcsurv import ActiveSession, Surv
-from arcsurv.active.samplers import SAMPLERS
+from arcsurv.active.sampling.samplers import SAMPLERS
 from arcsurv.exceptions import ArcsurvError
 from tests.active.pools import labels_of, learner_of, simulate
 

@@ -5,8 +5,8 @@ import pytest
 from scipy import sparse
 
 from arcsurv import ElasticNet, RegCoxModel, Surv
-from arcsurv.cox.products import transposed_times
 from arcsurv.exceptions import ArcsurvError
+from arcsurv.linalg.products import transposed_times
 from tests.cox import oracle
 
 FORMS = [np.ascontiguousarray, np.asfortranarray, sparse.csc_array]

@@ -9,10 +9,10 @@ from hypothesis import strategies as st
 from scipy import sparse
 
 from arcsurv import ElasticNet, KernelElasticNet, RegCoxModel, Surv
-from arcsurv.cox.majorisers import GlobalBound, LocalHessian
-from arcsurv.cox.majorisers.bound import curvature_bound
-from arcsurv.cox.problem import Neighbourhood
 from arcsurv.exceptions import ArcsurvError, ConvergenceWarning
+from arcsurv.solver.majorisers import GlobalBound, LocalHessian
+from arcsurv.solver.majorisers.bound import curvature_bound
+from arcsurv.solver.problem import Neighbourhood
 from tests.cox import oracle
 
 FACTOR = [0, 2, 1, 0.5, 1, 3]

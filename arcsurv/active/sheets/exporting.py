@@ -8,14 +8,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from arcsurv.active import steps
-from arcsurv.active.cohort import Cohort
-from arcsurv.active.events import SHEET
-from arcsurv.active.ids import as_list
-from arcsurv.active.ledger import Ledger
 from arcsurv.active.sheets.files import is_workbook, write_csv, write_workbook
 from arcsurv.active.sheets.importing import NoLabelSheet, kind_of, read_sheet
-from arcsurv.active.study import Study
+from arcsurv.active.study import steps
+from arcsurv.active.study.cohort import Cohort
+from arcsurv.active.study.events import SHEET
+from arcsurv.active.study.ids import as_list
+from arcsurv.active.study.ledger import Ledger
+from arcsurv.active.study.study import Study
 from arcsurv.exceptions import ArcsurvError, first_few
 from arcsurv.io import PathLike, as_path
 

@@ -8,13 +8,13 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from arcsurv.active.coding import Coding
-from arcsurv.active.cohort import Cohort
-from arcsurv.active.ledger import Ledger
 from arcsurv.active.sheets import cells
 from arcsurv.active.sheets.cells import Unreadable
 from arcsurv.active.sheets.files import Grid, is_workbook, read_tables
 from arcsurv.active.sheets.matching import Matcher
+from arcsurv.active.study.coding import Coding
+from arcsurv.active.study.cohort import Cohort
+from arcsurv.active.study.ledger import Ledger
 from arcsurv.checks import check_choice
 from arcsurv.exceptions import ArcsurvError
 from arcsurv.io import PathLike

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 from scipy import sparse
 
-from arcsurv.active.samplers import gradient
-from arcsurv.active.samplers.gradient import ExpectedGradient, GradientSampler
+from arcsurv.active.sampling.samplers import gradient
+from arcsurv.active.sampling.samplers.gradient import ExpectedGradient, GradientSampler
 from tests.active.pools import literal_steps, simulate, standardised, state_of
 
 

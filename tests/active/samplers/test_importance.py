@@ -4,8 +4,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from arcsurv import RegCoxModel
-from arcsurv.active.samplers.held_out import held_out_eta
-from arcsurv.active.samplers.importance import ImportanceSampler, chances, influence, systematic
+from arcsurv.active.sampling.samplers.held_out import held_out_eta
+from arcsurv.active.sampling.samplers.importance import (
+    ImportanceSampler,
+    chances,
+    influence,
+    systematic,
+)
 from tests.active.pools import (
     after_rounds,
     learner_of,

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from arcsurv.active.samplers.uncertainty import UncertaintySampler
+from arcsurv.active.sampling.samplers.uncertainty import UncertaintySampler
 from tests.active.pools import literal_steps, simulate, state_of
 
 

@@ -1,7 +1,7 @@
 import numpy as np
 
-from arcsurv.active.samplers import variance
-from arcsurv.active.samplers.variance import VarianceSampler, greedy_design
+from arcsurv.active.sampling.samplers import variance
+from arcsurv.active.sampling.samplers.variance import VarianceSampler, greedy_design
 from tests.active.pools import simulate, state_of
 
 

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from arcsurv import ActiveSession
 from arcsurv.active.sheets import files
-from arcsurv.active.steps import LabelCounts
+from arcsurv.active.study.steps import LabelCounts
 from arcsurv.exceptions import ArcsurvError
 from tests.active.studies import OUTCOME, cohort, every_coding, label, review, simulation
 

@@ -1,0 +1,1 @@
+"""The statistics of a study: which rows to label, and how to weigh the labels."""

@@ -1,0 +1,172 @@
+"""The statistics of a study: weigh the labels, fit them, and draw the next batch."""
+
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from arcsurv.active.sampling.labelled import Labels
+from arcsurv.active.sampling.proxy import Proxy
+from arcsurv.active.sampling.samplers import Sampler, checked_selection, sampler_from
+from arcsurv.active.sampling.samplers.random import RandomSampler, at_random
+from arcsurv.active.sampling.state import State
+from arcsurv.active.sampling.weights import SamplingWeights, weigh
+from arcsurv.arrays import Floats, Ints
+from arcsurv.checks import check_choice, check_number
+from arcsurv.cox import RegCoxModel
+from arcsurv.cox.results import CoxResults
+from arcsurv.exceptions import ArcsurvError, first_few
+from arcsurv.frame import Frame
+from arcsurv.linalg.standardised import Standardised
+from arcsurv.risk.riskset import TIES
+from arcsurv.surv import Surv
+
+__all__ = ["Labels", "Learner"]
+
+
+class Learner:
+    """Fits and draws for N `rows` of `frame` (by default all), which has no outcome.
+
+    `Labels` and `proxy` cover those N rows, and row numbers count within them.
+    Every answer depends on the `Labels` passed and on no earlier call, so a study that is resumed
+    goes on as it would have.
+    """
+
+    def __init__(
+        self,
+        frame: Frame,
+        *,
+        rows: Ints | None = None,
+        sampler: str | Sampler = "importance",
+        proxy: Surv | None = None,
+        penalty: Any = "enet",
+        lam: float | str = "cv",
+        ties: str = "efron",
+        horizon: float | None = None,
+        seed: int = 0,
+    ) -> None:
+        self.frame = frame
+        self.sampler = sampler_from(sampler)
+        self.ties = check_choice("ties", ties, TIES)
+        self.horizon = None if horizon is None else check_number("horizon", horizon, strict=True)
+        self.options = {"penalty": penalty, "lam": lam, "seed": seed}
+        self.rows = np.arange(len(frame)) if rows is None else rows
+        self.Z = Standardised(frame.X, None if len(self.rows) == len(frame) else self.rows)
+        self.strata, self.offset = frame.strata[self.rows], frame.offset[self.rows]
+        self.proxy = None
+        if proxy is not None:
+            if proxy.missing.any():
+                gaps = first_few(frame.index[self.rows[proxy.missing]])
+                raise ArcsurvError(
+                    f"The proxy outcome must be known for every row, but has gaps in rows {gaps}. "
+                    "Fill them in: a rough guess, such as censoring at the last contact, will do."
+                )
+            self.proxy = Proxy(proxy, self.Z, self.strata, self.offset, self.ties)
+
+    @property
+    def reweighted(self) -> bool:
+        """Whether the sampler must know how the first labels came about."""
+        return bool(getattr(self.sampler, "reweighted", False))
+
+    def weights(self, labels: Labels) -> Floats:
+        """The weight of each of `labels.rows` in the fit; their mean is 1."""
+        weights = self._weigh(labels)
+        return np.ones(len(labels.rows)) if weights is None else weights.normalised
+
+    def notes(self, labels: Labels) -> list[str]:
+        """What a reader of the results should know about the sampling."""
+        return self._notes(labels, self._weigh(labels))
+
+    def fit(self, labels: Labels, **changes: Any) -> CoxResults | None:
+        """Cox results on the labels with their weights, or None while events are too few."""
+        if not labels.enough:
+            return None
+        weights = self._weigh(labels)
+        frame = self.frame.take(self.rows[labels.rows])
+        # The labelled rows are the fit's whole table: the others were not dropped for gaps.
+        frame = replace(
+            frame, y=labels.y, positions=np.arange(len(frame)), source_index=frame.index
+        )
+        if weights is not None:
+            frame = replace(frame, weights=weights.normalised)
+        fit = RegCoxModel.from_frame(frame, ties=self.ties).fit(**self.options | changes)
+        notes = self._notes(labels, weights)
+        if weights is None:
+            return fit.adjusted(notes=notes)
+        return fit.adjusted(partial(weights.score_variance, cluster=frame.cluster), notes)
+
+    def draw(
+        self, labels: Labels, fit: CoxResults | None, n: int, rng: np.random.Generator
+    ) -> tuple[Ints, Floats]:
+        """Up to `n` available rows, and every row's P once they are drawn. Random with no fit."""
+        n = min(n, int(labels.available.sum()))
+        if n == 0:
+            return np.empty(0, np.int64), labels.probability
+        if fit is None:
+            rows, q = at_random(labels.available, n, rng)
+        else:
+            rows, q = self._select(labels, fit, n, rng)
+        return rows, labels.probability + (1 - labels.probability) * q
+
+    def state(self, labels: Labels, fit: CoxResults) -> State:
+        """What the sampler is shown."""
+        return State(
+            fit=fit,
+            Z=self.Z,
+            strata=self.strata,
+            offset=self.offset,
+            rows=labels.rows,
+            available=labels.available,
+            probability=labels.probability,
+            proxy=self.proxy,
+            horizon=self.horizon or float(np.median(labels.y.stop[labels.y.event])),
+        )
+
+    def _select(
+        self, labels: Labels, fit: CoxResults, n: int, rng: np.random.Generator
+    ) -> tuple[Ints, Floats]:
+        answer = self.sampler.select(self.state(labels, fit), n, rng)
+        rows, q = checked_selection(answer, labels.available, n)
+        if q is not None and self._is_greedy(labels):
+            raise ArcsurvError(
+                "The sampler gave q, but the chances of the rows labelled so far are not known. "
+                'Give q in every round, and pass prelabelled="random" or "chosen" if the data '
+                "came with outcomes."
+            )
+        return rows, np.full(len(self.rows), np.nan) if q is None else q
+
+    def _is_greedy(self, labels: Labels) -> bool:
+        unknown = np.isnan(labels.probability).any() and not isinstance(self.sampler, RandomSampler)
+        return bool(getattr(self.sampler, "greedy", False) or unknown)
+
+    def _weigh(self, labels: Labels) -> SamplingWeights | None:
+        """None where the labels count alike, and the fit is the ordinary one."""
+        if self._is_greedy(labels) or not len(labels.rows) or np.isnan(labels.probability).any():
+            return None
+        # Random sampling is the yardstick for the others, so it leaves the proxy alone.
+        proxy = None if isinstance(self.sampler, RandomSampler) else self.proxy
+        weights = weigh(labels, self.Z, proxy)
+        return None if np.ptp(weights.normalised) < 1e-9 else weights
+
+    def _notes(self, labels: Labels, weights: SamplingWeights | None) -> list[str]:
+        notes = []
+        if self._is_greedy(labels) and labels.complete:
+            notes.append(
+                "A greedy sampler's absolute risks may be off while rows wait for a label; "
+                "none does now."
+            )
+        elif self._is_greedy(labels):
+            notes.append(
+                "The sampler is greedy and its labels are not reweighted, so absolute risks may "
+                'be off. sampler="importance" keeps them unbiased.'
+            )
+        if weights is not None:
+            notes.append(
+                f"Sampling weights: the {len(labels.rows):,} labels have an effective sample size "
+                f"of {weights.effective_size:,.0f}."
+            )
+        if self.proxy is not None:
+            used = weights is not None and weights.calibrated
+            notes.append(f"The weights are {'' if used else 'not '}calibrated on the proxy.")
+        return notes

@@ -1,0 +1,127 @@
+"""Sampling weights: 1 / P, allowing for skipped rows, raked on the proxy; and their variance."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+
+from arcsurv.active.sampling.labelled import Labels
+from arcsurv.active.sampling.proxy import Proxy
+from arcsurv.arrays import Floats, Ints
+from arcsurv.linalg.standardised import Standardised
+
+_HIGHEST_LEVERAGE = 0.9
+_NEWTON_STEPS = 100
+
+
+@dataclass(frozen=True, eq=False)
+class SamplingWeights:
+    """The weights of the answered rows: first the `n_labelled`, then the ineligible.
+
+    An ineligible row stands for those like it that were not drawn, so it takes part in the
+    raking, whose totals count them. It takes no part in the fit.
+    """
+
+    n_labelled: int
+    inverse_probability: Floats  # w
+    raked: Floats  # v, which sums to N
+    auxiliaries: Floats  # a, a row an answered row
+    ridge: Floats  # K's diagonal
+
+    @property
+    def normalised(self) -> Floats:
+        """The labelled rows' weights, with a mean of 1."""
+        v = self.raked[: self.n_labelled]
+        return v / v.mean()
+
+    @property
+    def effective_size(self) -> float:
+        """Kish's effective sample size."""
+        return float(self.n_labelled / np.mean(self.normalised**2))
+
+    @property
+    def calibrated(self) -> bool:
+        """Whether the proxy was used."""
+        return self.auxiliaries.shape[1] > 1
+
+    def score_variance(self, U: Floats, cluster: Ints | None = None) -> Floats:
+        """The variance of the weighted score, on the scale of the `normalised` weights.
+
+        It is the sum of two parts: that of drawing the labels from the N rows, less what the
+        raking explains, and that of the N rows themselves. `U` holds the score residuals.
+        """
+        v, a, n = self.raked, self.auxiliaries, self.n_labelled
+        padded = np.vstack([U, np.zeros((len(v) - n, U.shape[1]))])
+        aG = np.linalg.solve((a.T * v) @ a + np.diag(self.ridge), a.T).T
+        E = padded - aG @ ((a.T * v) @ padded)
+        h = np.minimum(_HIGHEST_LEVERAGE, v * np.einsum("ij,ij->i", aG, a))
+        drawing = (E.T * (v**2 * (1 - 1 / self.inverse_probability) / (1 - h) ** 2)) @ E
+        return (drawing + _cohort_variance(U, v[:n], cluster)) / v[:n].mean() ** 2
+
+
+def _cohort_variance(U: Floats, v: Floats, cluster: Ints | None) -> Floats:
+    """An estimate of the sum of U U' over all N rows, or over their clusters."""
+    if cluster is None:
+        return (U.T * v) @ U
+    # A pair of rows is drawn with chance 1 / (v_i v_j), but a row with itself with 1 / v_i.
+    totals = sparse.csr_array((v, (cluster, np.arange(len(v))))) @ U
+    values, vectors = np.linalg.eigh(totals.T @ totals - (U.T * (v**2 - v)) @ U)
+    return (vectors * np.maximum(values, 0)) @ vectors.T
+
+
+def weigh(labels: Labels, Z: Standardised, proxy: Proxy | None) -> SamplingWeights:
+    """Weights under which the labelled rows stand for all the eligible ones."""
+    N, n = Z.n_rows, len(labels.rows)
+    answered = np.concatenate([labels.rows, np.flatnonzero(labels.ineligible)])
+    w = 1 / labels.probability[answered]
+    if labels.unanswerable.any():
+        drawn = ~labels.chosen[answered]
+        w[drawn] += _stand_in(answered[drawn], labels, Z, proxy)
+    if proxy is not None:
+        r = proxy.agreement(labels.rows, labels.y, w[:n])
+        if r**2 > (proxy.Z.n_columns + 1) / n:
+            values, totals = proxy.auxiliaries(answered)
+            a, ridge = _with_intercept(values, N / len(answered))
+            return SamplingWeights(n, w, rake(w, a, np.append(N, totals), ridge), a, ridge)
+    return SamplingWeights(n, w, w * N / w.sum(), np.ones((len(w), 1)), np.zeros(1))
+
+
+def _stand_in(answered: Ints, labels: Labels, Z: Standardised, proxy: Proxy | None) -> Floats:
+    """Share the unanswered rows' weight among the `answered` rows that resemble them.
+
+    This fits a logistic model of answering, on the covariates and the proxy, by calibration.
+    """
+    if not len(answered):
+        return np.empty(0)
+    rows = np.concatenate([answered, np.flatnonzero(labels.unanswerable)])
+    w, lost, n = 1 / labels.probability[rows], labels.unanswerable[rows], len(answered)
+    values = Z.largest(Z.column_sums(w * (lost - np.average(lost, weights=w)), rows)).dense(rows)
+    if proxy is not None:
+        values = np.column_stack([values, proxy.auxiliaries(rows)[0][:, 0]])
+    # The more columns, the smaller the effect that each is expected to have.
+    a, ridge = _with_intercept(values, w.mean() * max(1, values.shape[1] / 4))
+    return rake(w[:n], a[:n], w[n:] @ a[n:], ridge)
+
+
+def _with_intercept(values: Floats, ridge: float) -> tuple[Floats, Floats]:
+    """Put a column of ones first; its total alone is to be met exactly."""
+    a = np.column_stack([np.ones(len(values)), values])
+    return a, np.append(0, np.full(values.shape[1], ridge))
+
+
+def rake(w: Floats, a: Floats, totals: Floats, ridge: Floats) -> Floats:
+    """Tilt the weights `w` so that their sums of `a` come near `totals`. a's first column is 1.
+
+    Minimises sum w exp(a'y) - y'totals + y'Ky / 2 by damped Newton, and gives w exp(a'y).
+    """
+    v, y = w * totals[0] / w.sum(), np.zeros(len(totals))
+    for _ in range(_NEWTON_STEPS):
+        gradient = v @ a - totals + ridge * y
+        step = -np.linalg.solve((a.T * v) @ a + np.diag(ridge), gradient)
+        tilt = a @ step
+        if np.abs(tilt).max() < 1e-10:
+            break
+        # While no weight grows more than e-fold, exp(t) <= 1 + t + 0.72 t^2: the step descends.
+        damping = 1 / max(1.0, tilt.max())
+        v, y = v * np.exp(damping * tilt), y + damping * step
+    return np.maximum(v, 1e-12 * v.max())

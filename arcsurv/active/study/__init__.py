@@ -1,0 +1,1 @@
+"""The durable study: its cohort, its events and its file."""

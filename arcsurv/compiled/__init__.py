@@ -1,0 +1,1 @@
+"""How inner loops are compiled, and the vector arithmetic inside them."""

@@ -1,0 +1,1 @@
+"""The design matrix: its moments and products, whatever holds it."""

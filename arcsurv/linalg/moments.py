@@ -1,0 +1,66 @@
+"""Weighted means and standard deviations of a design's columns, dense or sparse."""
+
+from typing import Any
+
+import numpy as np
+
+from arcsurv.arrays import Floats, Matrix
+from arcsurv.compiled.jit import kernel
+from arcsurv.linalg.products import entries
+
+
+def moments(X: Matrix, weights: Floats) -> tuple[Floats, Floats]:
+    """Means and standard deviations in one pass, measured from a row so that nothing cancels."""
+    shares, row = weights / weights.sum(), weights.argmax()
+    sums = np.zeros((2, X.shape[1]))
+    if isinstance(X, np.ndarray):
+        origin = np.array(X[row], float)
+        table = np.asarray(X.T if X.flags.f_contiguous else X).view()
+        table.flags.writeable = False  # one compiled form serves writable and read-only arrays
+        (_sum_by_column if X.flags.f_contiguous else _sum_by_row)(table, origin, shares, sums)
+    else:
+        origin = np.zeros(X.shape[1])
+        _sum_by_entry(*entries(X), origin, shares, sums)
+    return origin + sums[0], np.sqrt(np.maximum(sums[1] - sums[0] ** 2, 0))
+
+
+@kernel
+def _sum_by_row(rows: Floats, origin: Floats, shares: Floats, sums: Floats) -> None:
+    first, second = sums[0], sums[1]
+    for i in range(len(rows)):
+        row, share = rows[i], shares[i]
+        for j in range(len(row)):
+            deviation = row[j] - origin[j]
+            first[j] += share * deviation
+            second[j] += share * deviation * deviation
+
+
+@kernel
+def _sum_by_column(columns: Floats, origin: Floats, shares: Floats, sums: Floats) -> None:
+    for j in range(len(columns)):
+        column, first, second = columns[j], 0.0, 0.0
+        for i in range(len(column)):
+            deviation = column[i] - origin[j]
+            first += shares[i] * deviation
+            second += shares[i] * deviation * deviation
+        sums[0, j], sums[1, j] = first, second
+
+
+@kernel
+def _sum_by_entry(
+    starts: Any, rows: Any, values: Any, origin: Floats, shares: Floats, sums: Floats
+) -> None:
+    """A column with an entry in every row that has a share gets one of those as its `origin`."""
+    counted = np.count_nonzero(shares)
+    for j in range(len(origin)):
+        first, second, met, value = 0.0, 0.0, 0, 0.0
+        if starts[j + 1] - starts[j] >= counted:
+            for at in range(starts[j], starts[j + 1]):
+                if shares[rows[at]]:
+                    met, value = met + 1, values[at]
+        origin[j] = value if met == counted else 0.0
+        for at in range(starts[j], starts[j + 1]):
+            deviation = values[at] - origin[j]
+            first += shares[rows[at]] * deviation
+            second += shares[rows[at]] * deviation * deviation
+        sums[0, j], sums[1, j] = first, second

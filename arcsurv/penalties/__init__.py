@@ -1,0 +1,1 @@
+"""The penalties that users choose."""

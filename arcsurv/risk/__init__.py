@@ -1,0 +1,1 @@
+"""Who is at risk when, and the partial likelihood that follows from it."""

@@ -1,0 +1,275 @@
+"""Cox's partial likelihood at one linear predictor, with its derivatives and residuals."""
+
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from arcsurv.arrays import Bools, Floats, Matrix
+from arcsurv.compiled.jit import kernel
+from arcsurv.risk.flow import add_rows
+from arcsurv.risk.riskset import RiskSets
+from arcsurv.risk.ties import Ties
+
+_CHUNK = 2**17  # numbers that are worked on while they are in the cache
+
+
+class PartialLikelihood:
+    """Everything that follows from the risk sets and `eta`, which may be of any size.
+
+    A design `X` has the rows' own order and is best centred. It is dense, but for `score` and
+    `information`, which also take a sparse one.
+
+    Attributes
+    ----------
+    loglik : float
+    slope : one entry a row
+        The derivative of minus the log-likelihood by eta.
+    """
+
+    def __init__(self, risk_sets: RiskSets, eta: Floats) -> None:
+        self.sets = risk_sets
+        self._flow = risk_sets.flow
+        self._rows: Any = None  # each piece's row, where pieces are not rows
+        self._log_scale: Any = eta.max(initial=-1e300)
+        self._evaluate(eta - self._log_scale)
+        if np.isnan(self.loglik):
+            self._flow, self._rows, scale = self._flow.tree(risk_sets, eta)
+            self._log_scale = scale[: len(risk_sets)]
+            self._evaluate(eta[self._rows] - scale[self._flow.enters])
+        self.slope = self._by_row(self._slope)
+
+    @cached_property
+    def expected(self) -> Floats:
+        """Each row's expected number of events."""
+        return self._unweighted(self._by_row(self._exposure))
+
+    @property
+    def exposure(self) -> Floats:
+        """Each row's weighted expected count, with the smallest lost to rounding."""
+        return self._by_row(self._timed_exposure(None))
+
+    @property
+    def martingale(self) -> Floats:
+        """Observed minus expected events."""
+        return self.sets.event - self.expected
+
+    @property
+    def log_hazard(self) -> Floats:
+        """The log of each increment of the baseline hazard, at eta = 0."""
+        return np.log(self._hazard) - self._log_scale
+
+    @property
+    def log_hazard_variance(self) -> Floats:
+        """The log of each increment's variance, were the coefficients known."""
+        squares = self.sets.dead_weight.copy()
+        squares[self._flow.tied_sets] *= self._ties.moments[0][:, 0]
+        return np.log(squares) - 2 * (np.log(self._total) + self._log_scale)
+
+    def score(self, X: Matrix) -> Floats:
+        """The gradient of the log-likelihood."""
+        return -(self.slope @ X)
+
+    def information(
+        self,
+        X: Matrix,
+        time_weights: Floats | None = None,
+        *,
+        centre: Any = 0.0,
+        rough: bool = False,
+    ) -> Floats:
+        """Minus the Hessian: the sum of the risk sets' covariances, each times its time weight.
+
+        `centre` is taken off the columns on the way, which spares a copy of `X`. A `rough` one
+        is good enough to step by, and several times faster: it is summed in single precision, and
+        pools the means of risk sets that hardly differ, which can only raise it.
+        """
+        if not isinstance(X, np.ndarray):
+            blocks = [X.T @ self.curvature(part, time_weights) for part in self._dense_parts(X)]
+            return np.hstack([np.empty((X.shape[1], 0)), *blocks])
+        if time_weights is not None and (lowest := time_weights.min(initial=0)) < 0:
+            lifted = self.information(X, time_weights - lowest, centre=centre)
+            return lifted + lowest * self.information(X, centre=centre)
+
+        p, dtype = X.shape[1], np.float32 if rough else np.float64
+        if self._rows is not None:  # a wild row's square would swamp the rest, and then cancel
+            time_weights = np.where(
+                self._undecided(), 1.0 if time_weights is None else time_weights, 0
+            )
+            exposure = self._by_row(self._timed_exposure(time_weights))
+            centre = exposure @ X / max(exposure.sum(), 1e-300)
+        root = np.sqrt(self._timed_exposure(time_weights)).astype(dtype)[:, None]
+        sums, information = self._no_sums(X), np.zeros((p, p))
+        step = max(_CHUNK // max(p, 1), 2 * p)
+        for begin in range(0, len(root), step):
+            pieces = slice(begin, begin + step)
+            rows = X[pieces if self._rows is None else self._rows[pieces]]
+            part = np.subtract(rows, centre, out=np.empty(rows.shape, dtype), casting="same_kind")
+            self._pour(pieces, part, *sums)
+            part *= root[pieces]
+            information += part.T @ part
+        roots = self._mean_roots(*self._means_from(*sums), time_weights)
+        if rough and p > 100:
+            roots[0] = self._pooled(roots[0])
+        for part in roots:
+            part = part.astype(dtype, copy=False)
+            information -= part.T @ part
+        return information
+
+    def curvature(self, X: Floats, time_weights: Floats | None = None) -> Floats:
+        """Minus the Hessian by eta, times `X`: each row's expected deviation from the mean."""
+        exposure = self._by_row(self._timed_exposure(time_weights))
+        return exposure[:, None] * X - self._expected_means(*self._risk_set_means(X), time_weights)
+
+    def _expected_means(
+        self, mean: Floats, tied_mean: Floats, time_weights: Floats | None = None
+    ) -> Floats:
+        """Each row's weighted risk times the sum of hazard x mean over its risk sets."""
+        tied = self._flow.tied_sets
+        steps = self._hazard[:, None] * mean
+        spared = np.zeros(tied_mean.shape)
+        if len(tied):
+            breslow = (self.sets.dead_weight / self._total)[tied, None]
+            a, b, c = self._ties.moments
+            steps[tied] = breslow * (a * mean[tied] - b * tied_mean)
+            spared = breslow * (b * mean[tied] - c * tied_mean)
+        if time_weights is not None:
+            steps *= time_weights[:, None]
+            spared *= time_weights[tied, None]
+        return self._by_row(self._accumulate(steps, spared))
+
+    def means(self, X: Floats) -> Floats:
+        """Each risk set's mean row; under Efron's rule, weighted by the hazard's increments."""
+        return self._averaged_means(*self._risk_set_means(X), 1)
+
+    def schoenfeld(self, X: Floats) -> Floats:
+        """Each event's row minus its risk set's mean; zero for a censored row."""
+        return self._residuals(X, *self._risk_set_means(X), np.zeros(X.shape), np.zeros(len(X)))
+
+    def score_residuals(self, X: Floats) -> Floats:
+        """Each row's share of the score, before its weight."""
+        means = self._risk_set_means(X)
+        return self._residuals(X, *means, self._expected_means(*means), self.expected)
+
+    def _residuals(
+        self, X: Floats, mean: Floats, tied_mean: Floats, into: Floats, expected: Floats
+    ) -> Floats:
+        sets, means = self.sets, self._averaged_means(mean, tied_mean, 0)
+        own = np.where(sets.event, sets.last - 1, -1)
+        unweight = self._unweighted(np.ones(len(X)))
+        _finish_residuals(into, np.require(X, float, ["C", "W"]), means, own, unweight, expected)
+        return into
+
+    def _evaluate(self, eta: Floats) -> None:
+        _, loglik, self._risk, by_node = self._flow.evaluate(
+            eta[None], np.zeros(len(eta)), self._flow.observed
+        )
+        self.loglik, self._slope = float(loglik[0]), eta
+        self._total, self._hazard, self._spared = by_node[:3, : len(self.sets)]
+
+    @cached_property
+    def _exposure(self) -> Floats:
+        """Each piece's weighted expected count. Summed anew: the slope has lost the small ones."""
+        return self._timed_exposure(np.ones(len(self.sets)))
+
+    def _timed_exposure(self, time_weights: Floats | None) -> Floats:
+        if time_weights is None:
+            return np.maximum(self._slope + self._flow.observed, 0)
+        steps, spared = self._hazard * time_weights, self._spared * time_weights
+        return self._accumulate(steps[:, None], spared[self._flow.tied_sets, None])[:, 0].clip(0)
+
+    def _accumulate(self, steps: Floats, spared: Floats) -> Floats:
+        """Each piece's risk times the steps that it lives through, less what its tie spares it."""
+        flow = self._flow
+        sums = flow.sum_over_sets(steps)
+        sums[flow.tied_pieces] -= spared.repeat(self._ties.sizes, axis=0)
+        sums *= self._risk[:, None]
+        return sums
+
+    def _risk_set_means(self, X: Floats) -> tuple[Floats, Floats]:
+        sums = self._no_sums(X)
+        by_piece = X if self._rows is None else X[self._rows]
+        self._pour(slice(None), np.require(by_piece, float, ["C", "W"]), *sums)
+        return self._means_from(*sums)
+
+    def _no_sums(self, X: Floats) -> tuple[Floats, Floats]:
+        nodes, ties = len(self._flow.source), len(self._flow.tied_sets)
+        return np.zeros((nodes, X.shape[1])), np.zeros((ties, X.shape[1]))
+
+    def _pour(self, pieces: slice, values: Floats, sums: Floats, tied_sums: Floats) -> None:
+        self._flow.pour(pieces, self._risk, values, sums)
+        if len(tied_sums):
+            add_rows(self._ties.of_piece[pieces], self._risk[pieces], values, tied_sums)
+
+    def _means_from(self, sums: Floats, tied_sums: Floats) -> tuple[Floats, Floats]:
+        """Each risk set's mean, and the tied events' part of each tied set's."""
+        means = self._flow.settle(sums)
+        means /= self._total[:, None]
+        return means, tied_sums / self._total[self._flow.tied_sets, None]
+
+    def _averaged_means(self, means: Floats, tied_mean: Floats, power: int) -> Floats:
+        """The means, with those that a tie's events see averaged by 1 / left^power."""
+        tied = self._flow.tied_sets
+        a, b = self._ties.mixture(power)
+        means[tied] = a * means[tied] - b * tied_mean
+        return means
+
+    def _mean_roots(
+        self, mean: Floats, tied_mean: Floats, time_weights: Floats | None
+    ) -> list[Floats]:
+        """Matrices whose cross-products add up to the sum of deaths x mean x mean'."""
+        deaths = self.sets.dead_weight * (1 if time_weights is None else time_weights)
+        root, tied = np.sqrt(deaths)[:, None], self._flow.tied_sets
+        mean *= root
+        if not len(tied):
+            return [mean]
+        a, b, c = self._ties.moments
+        tied_mean *= root[tied]
+        mean[tied] = np.sqrt(a) * (mean[tied] - b / a * tied_mean)
+        return [mean, np.sqrt((c - b * b / a).clip(0)) * tied_mean]
+
+    def _undecided(self) -> Bools:
+        """The sets in which no single event holds all of the risk."""
+        events = self._flow.observed > 0
+        sets = self._flow.enters[events]
+        return np.bincount(sets, self._risk[events] == self._total[sets], len(self.sets)) == 0
+
+    def _pooled(self, roots: Floats) -> Floats:
+        """Merge the roots of neighbouring sets whose total risks are within a tenth."""
+        size = np.floor(10 * (np.log(self._total) + self._log_scale))
+        opens = np.append(True, (np.diff(size) != 0) | (np.diff(self.sets.stratum) != 0))
+        group, deaths = opens.cumsum() - 1, self.sets.dead_weight
+        sums = np.zeros((group[-1] + 1, roots.shape[1]))
+        add_rows(group, np.sqrt(deaths / np.bincount(group, deaths)[group]), roots, sums)
+        return sums
+
+    @cached_property
+    def _ties(self) -> Ties:
+        return Ties(self._flow, self._risk, self._total)
+
+    def _by_row(self, by_piece: Floats) -> Floats:
+        if self._rows is None:
+            return by_piece
+        sums = np.zeros((len(self.sets.event), *by_piece.shape[1:]))
+        np.add.at(sums, self._rows, by_piece)
+        return sums
+
+    def _unweighted(self, by_row: Floats) -> Floats:
+        return (by_row.T / np.where(self.sets.weights > 0, self.sets.weights, 1)).T
+
+    @staticmethod
+    def _dense_parts(X: Matrix) -> Any:
+        step = max(16 * _CHUNK // X.shape[0], 8)
+        for begin in range(0, X.shape[1], step):
+            yield X[:, begin : begin + step].toarray(order="C")
+
+
+@kernel
+def _finish_residuals(
+    into: Floats, X: Floats, means: Floats, own: Any, unweight: Floats, expected: Floats
+) -> None:
+    """into / weight - expected x, plus x - the mean of its `own` set for an event."""
+    for i in range(len(X)):
+        row, x, mean, event = into[i], X[i], means[own[i]], own[i] >= 0
+        for j in range(len(x)):
+            row[j] = row[j] * unweight[i] - expected[i] * x[j] + event * (x[j] - mean[j])

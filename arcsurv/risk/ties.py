@@ -1,0 +1,47 @@
+"""Efron's rule, averaged over the events of each tie."""
+
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from arcsurv.arrays import Floats
+from arcsurv.risk.flow import Flow
+
+
+class Ties:
+    """The j-th of d tied events sees the `fraction` j / d of their risk gone, and the share `left`
+    of the whole set's risk. Its mean row is (the set's - fraction x the tie's part of it) / left.
+
+    Averages have a row for each of the flow's tied sets.
+    """
+
+    def __init__(self, flow: Flow, risk: Floats, total: Floats) -> None:
+        self._flow, self._starts = flow, flow.tied_starts[:-1].astype(np.int64)
+        self.sizes = np.diff(flow.tied_starts).astype(np.int64)
+        rank = np.arange(len(flow.tied_pieces)) - self._starts.repeat(self.sizes)
+        dying = np.add.reduceat(risk[flow.tied_pieces], self._starts) / total[flow.tied_sets]
+        self._fraction = rank / self.sizes.repeat(self.sizes)
+        self._left = 1 - self._fraction * dying.repeat(self.sizes)
+
+    @cached_property
+    def of_piece(self) -> Any:
+        """The tie of each piece's event, or a number past the last tie."""
+        tie = np.full(len(self._flow.enters), len(self.sizes), np.uint32)
+        tie[self._flow.tied_pieces] = np.arange(len(self.sizes)).repeat(self.sizes)
+        return tie
+
+    @cached_property
+    def moments(self) -> list[Floats]:
+        """The averages of 1, fraction and fraction^2, each over left^2."""
+        weight, fraction = 1 / (self._left * self._left), self._fraction
+        return [self._average(x) for x in (weight, weight * fraction, weight * fraction * fraction)]
+
+    def mixture(self, power: int) -> tuple[Floats, Floats]:
+        """The averages of 1 / left and fraction / left, weighted by 1 / left^power."""
+        weight = self._left ** -float(power)
+        norm, terms = self._average(weight), weight / self._left
+        return self._average(terms) / norm, self._average(terms * self._fraction) / norm
+
+    def _average(self, terms: Floats) -> Floats:
+        return (np.add.reduceat(terms, self._starts) / self.sizes)[:, None]
