@@ -47,16 +47,18 @@ def test_imports_go_one_way():
     assert upward == []
 
 
-def test_no_kernel_returns_an_array():
+def test_no_compiled_function_returns_an_array():
     """numba runs Python code to hand one over, where Ctrl-C would become a SystemError."""
-    kernels = {
+    functions = {
         f"{file.name}: {node.name}": ast.unparse(node.returns)
         for file in ROOT.rglob("*.py")
         for node in ast.walk(ast.parse(file.read_text(encoding="utf-8")))
-        if isinstance(node, ast.FunctionDef) and "kernel" in map(ast.unparse, node.decorator_list)
+        if isinstance(node, ast.FunctionDef) and "compiled" in map(ast.unparse, node.decorator_list)
     }
-    assert len(kernels) > 10
-    assert not {name for name, kind in kernels.items() if re.search("Floats|Ints|Bools|Any", kind)}
+    assert len(functions) > 10
+    assert not {
+        name for name, kind in functions.items() if re.search("Floats|Ints|Bools|Any", kind)
+    }
 
 
 @pytest.mark.parametrize("name", arcsurv.__all__)

@@ -7,17 +7,17 @@ from typing import Any
 from numba import njit
 from numba.core import event
 
+from arcsurv.compiled.cache import MachineCodeCache
+
 # Reordered sums let loops use vector instructions; NaN and infinity keep their meaning.
 _FAST_MATH = {"reassoc", "contract", "nsz", "arcp"}
 
 
-def kernel(function: Callable[..., Any]) -> Any:
+def compiled(function: Callable[..., Any]) -> Any:
     """Compile `function` on first use, releasing the GIL, and cache it where that is possible."""
-    options: Any = {"nogil": True, "fastmath": _FAST_MATH, "error_model": "numpy"}
-    try:
-        return njit(cache=True, **options)(function)
-    except RuntimeError:  # no folder is writable
-        return njit(**options)(function)
+    dispatcher: Any = njit(nogil=True, fastmath=_FAST_MATH, error_model="numpy")(function)
+    dispatcher._cache = MachineCodeCache(function)  # as `cache=True` sets numba's own
+    return dispatcher
 
 
 class _CompilationNotice(event.Listener):

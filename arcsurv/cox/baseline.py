@@ -10,13 +10,13 @@ import pandas as pd
 
 from arcsurv.arrays import Floats, Ints
 from arcsurv.checks import check_size
-from arcsurv.compiled.jit import kernel
+from arcsurv.compiled.jit import compiled
 from arcsurv.curves import ProportionalCurves, Steps, log_interval, read_times
 from arcsurv.frame import Frame
 from arcsurv.numerics import exponential
 
 
-@kernel
+@compiled
 def _accumulate(stratum: Ints, log_total: Floats, mean: Floats) -> None:
     """Within each stratum, turn log weights into their running sum, and values into their mean."""
     for k in range(1, len(stratum)):

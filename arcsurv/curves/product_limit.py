@@ -7,7 +7,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from arcsurv.arrays import Floats, Ints
-from arcsurv.compiled.jit import kernel
+from arcsurv.compiled.jit import compiled
 from arcsurv.curves.base import Curves, log_interval
 from arcsurv.curves.proportional import ProportionalCurves, Steps
 from arcsurv.risk.riskset import RiskSets
@@ -155,7 +155,7 @@ def running_sums(values: ArrayLike, runs: Ints) -> Floats:
     return sums
 
 
-@kernel
+@compiled
 def _accumulate(sums: Floats, runs: Ints) -> None:
     for i in range(1, len(sums)):
         if runs[i] == runs[i - 1]:

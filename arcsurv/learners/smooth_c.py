@@ -8,7 +8,7 @@ sweep through time, can be kept as a histogram of scores, so no pair is ever vis
 import numpy as np
 
 from arcsurv.arrays import Floats, Ints
-from arcsurv.compiled.jit import kernel
+from arcsurv.compiled.jit import compiled
 from arcsurv.curves.product_limit import ProductLimit
 from arcsurv.frame import Frame
 from arcsurv.risk.riskset import RiskSets
@@ -55,7 +55,7 @@ class SmoothC:
         return sums[::direction]
 
 
-@kernel
+@compiled
 def _sweep(
     sums: Floats,
     slope: Floats,
@@ -89,14 +89,14 @@ def _sweep(
         begin = end
 
 
-@kernel
+@compiled
 def _add(histogram: Floats, place: float, mass: float) -> None:
     cell = int(place)
     for a, share in enumerate(_cubic(place - cell)):
         histogram[cell + a] += mass * share
 
 
-@kernel
+@compiled
 def _read(histogram: Floats, place: float, slope: Floats) -> float:
     cell, total = int(place), 0.0
     a, b, c, d = _cubic(place - cell)
@@ -106,7 +106,7 @@ def _read(histogram: Floats, place: float, slope: Floats) -> float:
     return total
 
 
-@kernel
+@compiled
 def _cubic(u: float) -> tuple[float, float, float, float]:
     """Lagrange's weights for the point u among the nodes -1, 0, 1, 2."""
     outer, inner = (u + 1) * (u - 2) / 2, u * (u - 1) / 6

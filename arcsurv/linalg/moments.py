@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from arcsurv.arrays import Floats, Matrix
-from arcsurv.compiled.jit import kernel
+from arcsurv.compiled.jit import compiled
 from arcsurv.linalg.products import entries
 
 
@@ -24,7 +24,7 @@ def moments(X: Matrix, weights: Floats) -> tuple[Floats, Floats]:
     return origin + sums[0], np.sqrt(np.maximum(sums[1] - sums[0] ** 2, 0))
 
 
-@kernel
+@compiled
 def _sum_by_row(rows: Floats, origin: Floats, shares: Floats, sums: Floats) -> None:
     first, second = sums[0], sums[1]
     for i in range(len(rows)):
@@ -35,7 +35,7 @@ def _sum_by_row(rows: Floats, origin: Floats, shares: Floats, sums: Floats) -> N
             second[j] += share * deviation * deviation
 
 
-@kernel
+@compiled
 def _sum_by_column(columns: Floats, origin: Floats, shares: Floats, sums: Floats) -> None:
     for j in range(len(columns)):
         column, first, second = columns[j], 0.0, 0.0
@@ -46,7 +46,7 @@ def _sum_by_column(columns: Floats, origin: Floats, shares: Floats, sums: Floats
         sums[0, j], sums[1, j] = first, second
 
 
-@kernel
+@compiled
 def _sum_by_entry(
     starts: Any, rows: Any, values: Any, origin: Floats, shares: Floats, sums: Floats
 ) -> None:

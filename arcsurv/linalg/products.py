@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from arcsurv.arrays import Matrix
-from arcsurv.compiled.jit import kernel
+from arcsurv.compiled.jit import compiled
 from arcsurv.compiled.lanes import LANES, add_scaled, load, store
 
 _SHORT = 2**13  # rows that may be summed in single precision
@@ -55,7 +55,7 @@ def _by_eights(product: Any, X: Matrix, vectors: Any, sums: Any) -> Any:
     return answer
 
 
-@kernel
+@compiled
 def _gather(starts: Any, rows: Any, values: Any, given: Any, sums: Any) -> None:
     for j in range(len(sums)):
         total = load(sums, j)
@@ -64,7 +64,7 @@ def _gather(starts: Any, rows: Any, values: Any, given: Any, sums: Any) -> None:
         store(sums, j, total)
 
 
-@kernel
+@compiled
 def _scatter(starts: Any, rows: Any, values: Any, given: Any, sums: Any) -> None:
     for j in range(len(given)):
         moves, lanes = False, load(given, j)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from arcsurv.arrays import Bools, Floats, Ints
-from arcsurv.compiled.jit import kernel
+from arcsurv.compiled.jit import compiled
 from arcsurv.risk.riskset import RiskSets
 from arcsurv.surv import Surv
 
@@ -80,7 +80,7 @@ def _lead(risk: Floats, order: Ints, rows: Ints, mass: Floats, asks: Bools) -> F
     return lead
 
 
-@kernel
+@compiled
 def _count(risk: Floats, order: Ints, rows: Ints, mass: Floats, asks: Bools, lead: Floats) -> None:
     rank, ranks = np.empty(len(risk), np.int64), 1
     for i in range(len(order)):

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from arcsurv.arrays import Floats
-from arcsurv.compiled.jit import kernel
+from arcsurv.compiled.jit import compiled
 
 MAX_STEPS = 5000
 _MOST_DENSE = 1000  # past this many weights, a dense inverse Hessian costs more than it saves
@@ -74,7 +74,7 @@ def _line_search(
     return step, new_value, new_gradient
 
 
-@kernel
+@compiled
 def _update(
     inverse: Floats, step: Floats, old_gradient: Floats, gradient: Floats, direction: Floats
 ) -> None:

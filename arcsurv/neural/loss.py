@@ -7,7 +7,7 @@ unit costs one division for each row and interval at risk.
 import numpy as np
 
 from arcsurv.arrays import Floats, Ints
-from arcsurv.compiled.jit import kernel
+from arcsurv.compiled.jit import compiled
 from arcsurv.compiled.simd import exp, log
 from arcsurv.neural.intervals import FollowUp
 from arcsurv.neural.network import LARGEST_EXPONENT
@@ -46,7 +46,7 @@ def _in_blocks(columns: Floats) -> Floats:
     return np.ascontiguousarray(padded.reshape(len(columns), -1, _BLOCK).swapaxes(0, 1))
 
 
-@kernel
+@compiled
 def _evaluate(
     theta: Floats, decays: Floats, X: Floats, rows: Floats, reach: Ints, z: Floats, gradient: Floats
 ) -> float:
@@ -105,12 +105,12 @@ def _evaluate(
     return loss
 
 
-@kernel
+@compiled
 def _factor(x: float) -> float:
     return exp(-min(max(x, -LARGEST_EXPONENT), LARGEST_EXPONENT))
 
 
-@kernel
+@compiled
 def _cross_entropy(
     eta: Floats, slopes: Floats, odds: Floats, product: Floats, rows: Floats, k: int, m: int
 ) -> tuple[float, float]:
@@ -135,7 +135,7 @@ def _cross_entropy(
     return loss, slope
 
 
-@kernel
+@compiled
 def _logs(odds: Floats, product: Floats, rows: Floats) -> float:
     """One log for all of a row's intervals, less the parts of the outer two that were not seen."""
     loss = 0.0

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from arcsurv.arrays import Floats, Ints, Matrix, dense
-from arcsurv.compiled.jit import kernel
+from arcsurv.compiled.jit import compiled
 from arcsurv.compiled.simd import exp
 from arcsurv.exceptions import ArcsurvError
 from arcsurv.linalg.covariates import Covariates, columns_of
@@ -84,7 +84,7 @@ class Correlated:
         return block
 
 
-@kernel
+@compiled
 def _similarities(covariances: Any, inverse_scale: Floats, sigma: float) -> None:
     for i in range(len(covariances)):
         row = covariances[i]

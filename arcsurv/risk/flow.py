@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from arcsurv.arrays import Floats, Ints
-from arcsurv.compiled.jit import kernel
+from arcsurv.compiled.jit import compiled
 from arcsurv.compiled.simd import exp, log
 
 _SAFE_RANGE = 1e140  # its square is still a float
@@ -139,7 +139,7 @@ def _indices(values: Any) -> Any:
     return np.asarray(values, np.uint32)
 
 
-@kernel
+@compiled
 def _evaluate(
     etas: Any,
     offset: Floats,
@@ -238,7 +238,7 @@ def _evaluate(
     return safe
 
 
-@kernel
+@compiled
 def _add_rows(groups: Any, factors: Floats, values: Any, sums: Floats) -> None:
     for i in range(len(groups)):
         if groups[i] < len(sums):
@@ -247,7 +247,7 @@ def _add_rows(groups: Any, factors: Floats, values: Any, sums: Floats) -> None:
                 into[j] += factor * row[j]
 
 
-@kernel
+@compiled
 def _settle(source: Any, carry: Floats, sums: Floats) -> None:
     for node in range(len(source) - 2, -1, -1):
         if carry[node]:
@@ -256,7 +256,7 @@ def _settle(source: Any, carry: Floats, sums: Floats) -> None:
                 into[j] += factor * out_of[j]
 
 
-@kernel
+@compiled
 def _flow_back(source: Any, carry: Floats, sums: Floats) -> None:
     for node in range(len(source) - 1):
         if carry[node]:

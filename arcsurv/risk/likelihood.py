@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from arcsurv.arrays import Bools, Floats, Matrix
-from arcsurv.compiled.jit import kernel
+from arcsurv.compiled.jit import compiled
 from arcsurv.risk.flow import add_rows
 from arcsurv.risk.riskset import RiskSets
 from arcsurv.risk.ties import Ties
@@ -264,7 +264,7 @@ class PartialLikelihood:
             yield X[:, begin : begin + step].toarray(order="C")
 
 
-@kernel
+@compiled
 def _finish_residuals(
     into: Floats, X: Floats, means: Floats, own: Any, unweight: Floats, expected: Floats
 ) -> None:

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, Protocol, TypeAlias
 import numpy as np
 
 from arcsurv.arrays import Floats, Ints
-from arcsurv.compiled.jit import kernel
+from arcsurv.compiled.jit import compiled
 from arcsurv.solver.anchor import Anchor
 from arcsurv.solver.problem import Neighbourhood, Points
 
@@ -124,7 +124,7 @@ def _sketch(anchor: Anchor, lams: Floats, trials: Floats) -> tuple[Floats, Float
     return shares.dot(trials), shares.dot(logliks), shares.dot(scores)
 
 
-@kernel
+@compiled
 def _knots(lams: Floats, picks: Ints, shares: Floats) -> None:
     """Pick lanes evenly, and fill in the shares that each lane has of the two around it."""
     for knot in range(len(picks)):
@@ -136,7 +136,7 @@ def _knots(lams: Floats, picks: Ints, shares: Floats) -> None:
             shares[lane, knot], shares[lane, knot + 1] = 1 - along, along
 
 
-@kernel
+@compiled
 def _judge(
     live: Ints,
     trials: Floats,
@@ -183,7 +183,7 @@ def _judge(
     return left, total
 
 
-@kernel
+@compiled
 def trapezoid_rise(
     lam: float, beta: Floats, gradient: Floats, target: Floats, slope: Floats, l1: Floats
 ) -> float:
@@ -195,14 +195,14 @@ def trapezoid_rise(
     return rise
 
 
-@kernel
+@compiled
 def _violation(beta: float, gradient: float, threshold: float) -> float:
     if beta == 0:
         return abs(gradient) - threshold
     return abs(gradient + (threshold if beta > 0 else -threshold))
 
 
-@kernel
+@compiled
 def _extrapolate(
     live: Ints,
     targets: Floats,
@@ -255,7 +255,7 @@ def _extrapolate(
                 target[j] = 0.0
 
 
-@kernel
+@compiled
 def _dot(a: Floats, b: Floats) -> float:
     total = 0.0
     for j in range(len(a)):

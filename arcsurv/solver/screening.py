@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from arcsurv.arrays import Floats, Ints
-from arcsurv.compiled.jit import kernel
+from arcsurv.compiled.jit import compiled
 from arcsurv.compiled.lanes import LANES
 from arcsurv.linalg.products import transposed_times
 from arcsurv.solver.anchor import Anchor
@@ -104,7 +104,7 @@ def _nth_largest(values: Floats, n: float) -> float:
     return np.partition(positive, -int(n))[-int(n)] if len(positive) > n else 0.0
 
 
-@kernel
+@compiled
 def _forecast(
     lams: Floats, betas: Floats, gradients: Floats, l1: Floats, caution: float, entries: Floats
 ) -> None:
@@ -128,7 +128,7 @@ def _forecast(
             entries[j] = np.inf if betas[point, j] else entries[j]
 
 
-@kernel
+@compiled
 def _excess(lams: Floats, gradients: Any, l1: Floats, scale: Floats, excess: Floats) -> int:
     """Fill in how far each column passes its threshold; give the first lane in which one does."""
     passed = len(lams)

@@ -6,7 +6,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from arcsurv.arrays import Bools, Floats, Ints
-from arcsurv.compiled.jit import kernel
+from arcsurv.compiled.jit import compiled
 
 _MOST_STEPS = 40  # on one support
 _LAMBDA, _SIZE, _WORST = range(3)  # the rows of the lanes' status
@@ -68,7 +68,7 @@ class Search:
         _step(lanes, self._times(self._status[_LAMBDA, lanes], moves), to_minimum, self._state)
 
 
-@kernel
+@compiled
 def _choose_signs(admit: Bools, state: _State) -> None:
     """Give a sign to each coefficient that may move, and start the search anew."""
     status, signs, moves, targets, slopes, l1, _ = state
@@ -81,7 +81,7 @@ def _choose_signs(admit: Bools, state: _State) -> None:
             signs[lane, j], moves[lane, j] = (towards > 0) - (towards < 0) if l1[j] else 1, 0.0
 
 
-@kernel
+@compiled
 def _turn(lanes: Ints, diagonal: Floats, inverse_scale: Floats, state: _State) -> None:
     """Turn `moves` to the next conjugate direction, and note the worst residual."""
     status, signs, moves, _, slopes, l1, ridge = state
@@ -99,7 +99,7 @@ def _turn(lanes: Ints, diagonal: Floats, inverse_scale: Floats, state: _State) -
         status[_SIZE, lane], status[_WORST, lane] = size, _largest(residuals)
 
 
-@kernel
+@compiled
 def _largest(positive: Floats) -> float:
     bits, most = positive.view(np.int64), 0  # as integers, whose maximum is vectorised
     for j in range(len(bits)):
@@ -107,7 +107,7 @@ def _largest(positive: Floats) -> float:
     return np.int64(most).view(np.float64)
 
 
-@kernel
+@compiled
 def _step(lanes: Ints, products: Any, to_minimum: bool, state: _State) -> None:
     """Go along `moves`, whose `products` are given: all the way, or to the minimum."""
     status, _, moves, targets, slopes, l1, ridge = state
@@ -123,7 +123,7 @@ def _step(lanes: Ints, products: Any, to_minimum: bool, state: _State) -> None:
             slope[j] += length * (bent[j] + lam * ridge[j] * move[j])
 
 
-@kernel
+@compiled
 def _find_overshoots(stopped: Bools, state: _State) -> None:
     """Fill `moves` with the ways back to zero, and `stopped` with the lanes that need any."""
     _, signs, moves, targets, _, l1, _ = state

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from arcsurv.arrays import Floats, Ints, Matrix
-from arcsurv.compiled.jit import kernel
+from arcsurv.compiled.jit import compiled
 from arcsurv.exceptions import ArcsurvError
 from arcsurv.linalg.covariates import columns_of
 from arcsurv.linalg.products import transposed_times
@@ -118,7 +118,7 @@ def _on(X: Matrix, columns: Ints) -> Matrix:
     return X if len(columns) == X.shape[1] else X[:, : len(columns)]
 
 
-@kernel
+@compiled
 def _add_part(matrix: Floats, factor: float, whole: Any, columns: Ints) -> None:
     """``matrix += factor * whole[ix_(columns, columns)]``, without its copies."""
     for i in range(len(columns)):

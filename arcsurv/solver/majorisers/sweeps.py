@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from arcsurv.arrays import Floats, Ints
-from arcsurv.compiled.jit import kernel
+from arcsurv.compiled.jit import compiled
 from arcsurv.compiled.lanes import LANES, add_scaled, load, store
 from arcsurv.compiled.simd import shrink
 from arcsurv.linalg.moments import moments
@@ -60,7 +60,7 @@ class Sweeps:
         return ImplicitHessian if slow else None
 
 
-@kernel
+@compiled
 def _sweep(
     starts: Any,
     rows: Any,

@@ -11,7 +11,7 @@ import numpy as np
 from scipy.linalg import get_lapack_funcs
 
 from arcsurv.arrays import Bools, Floats, Ints
-from arcsurv.compiled.jit import kernel
+from arcsurv.compiled.jit import compiled
 from arcsurv.compiled.simd import shrink
 from arcsurv.parallel import one_blas_thread
 
@@ -86,7 +86,7 @@ def _eliminate_at_once(table: Any, core: int) -> bool:
     return True
 
 
-@kernel
+@compiled
 def _eliminate_in_turn(table: Any, core: int) -> bool:
     for at in range(core):
         if not table[at, at] > 0:
@@ -95,7 +95,7 @@ def _eliminate_in_turn(table: Any, core: int) -> bool:
     return True
 
 
-@kernel
+@compiled
 def _arrange(matrix: Floats, places: Ints, units: Floats, own: Floats, table: Any) -> None:
     for at in range(len(places)):
         row, entries = matrix[places[at]], table[at]
@@ -104,7 +104,7 @@ def _arrange(matrix: Floats, places: Ints, units: Floats, own: Floats, table: An
         entries[at] += own[at]
 
 
-@kernel
+@compiled
 def _unexplained(table: Any, core: int) -> float:
     least = 1.0
     for at in range(len(table)):
@@ -113,7 +113,7 @@ def _unexplained(table: Any, core: int) -> float:
     return least
 
 
-@kernel
+@compiled
 def _minimise(
     table: Any,
     order: Ints,
@@ -191,7 +191,7 @@ def _minimise(
     return n_core, sweeps
 
 
-@kernel
+@compiled
 def _swap(table: Any, order: Ints, a: int, b: int) -> None:
     order[a], order[b] = order[b], order[a]
     for i in range(len(table)):
@@ -200,7 +200,7 @@ def _swap(table: Any, order: Ints, a: int, b: int) -> None:
         table[i, a], table[i, b] = table[i, b], table[i, a]
 
 
-@kernel
+@compiled
 def _pivot(table: Any, at: int) -> None:
     """Eliminate a column, or undo its elimination, which has made its diagonal negative.
 

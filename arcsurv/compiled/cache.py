@@ -1,0 +1,67 @@
+"""Where machine code is kept between runs.
+
+numba's own cache lies inside the package, where it outlives an uninstall, and notices a change
+only in a function's own file. This one lies in the user's cache folder, under a digest of all
+compiled source.
+"""
+
+import hashlib
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+from typing import Any, ClassVar, Self
+
+from numba.core import caching, config
+from platformdirs import user_cache_path
+
+_PACKAGE = Path(__file__).parents[1]
+
+
+@cache
+def cache_folder(file: str) -> Path:
+    """The folder for this version of the compiled source."""
+    sources = (file.read_bytes() for file in [*sorted(_PACKAGE.glob("compiled/*.py")), Path(file)])
+    digest = hashlib.sha256(b"".join(sources))
+    root = Path(config.CACHE_DIR) if config.CACHE_DIR else user_cache_path("arcsurv")
+    return root / digest.hexdigest()[:16]
+
+
+class _Locator(caching._CacheLocator):
+    def __init__(self, function: Callable[..., Any], file: str) -> None:
+        self._function, self._py_file = function, file
+
+    @classmethod
+    def from_function(cls, function: Callable[..., Any], file: str) -> Self:
+        return cls(function, file)
+
+    def get_cache_path(self) -> str:
+        return str(cache_folder(self._py_file))
+
+    def get_source_stamp(self) -> str:
+        return cache_folder(self._py_file).name
+
+    def get_disambiguator(self) -> str:
+        return self._function.__module__
+
+
+class _Storage(caching.CompileResultCacheImpl):
+    _locator_classes: ClassVar[list[type]] = [_Locator]
+
+
+class MachineCodeCache(caching.FunctionCache):
+    """One function's cache. Whatever goes wrong with it costs a compilation, and never a fit."""
+
+    _impl_class = _Storage
+
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        try:
+            return super().load_overload(sig, target_context)
+        except Exception:  # unpickling a damaged file can raise anything
+            with suppress(OSError):
+                self.flush()
+            return None
+
+    def save_overload(self, sig: Any, data: Any) -> None:
+        with suppress(Exception):
+            super().save_overload(sig, data)
