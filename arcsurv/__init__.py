@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from arcsurv.neural import PLANNModel
     from arcsurv.surv import Surv
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 __all__ = [
     "ActiveSession",

@@ -14,7 +14,7 @@ from myst_nb.core.read import read_myst_markdown_notebook
 
 VIGNETTES = Path(__file__).resolve().parent
 PAGE = VIGNETTES.parent / "docs" / "reproductions.md"
-PAPERS = {"arc": ("6-arc-paper.md", 20), "plann": ("7-plann-paper.md", 100)}
+PAPERS = {"arc": ("06-arc-paper.md", 20), "plann": ("07-plann-paper.md", 100)}
 
 
 def results(paper, repeats, n_jobs):
