@@ -1,11 +1,14 @@
-"""Six clinical cohorts, and simulators for the designs of the ARC and PLANN papers."""
+"""Nine clinical cohorts, and simulators for the designs of the ARC and PLANN papers."""
 
 from arcsurv.datasets.cohorts import (
     load_colon,
     load_gbsg,
     load_heart,
     load_lung,
+    load_mgus2,
     load_pbc,
+    load_pbcseq,
+    load_rotterdam,
     load_veteran,
 )
 from arcsurv.datasets.hospital import TYPICAL_LABS, make_ehr
@@ -17,7 +20,10 @@ __all__ = [
     "load_gbsg",
     "load_heart",
     "load_lung",
+    "load_mgus2",
     "load_pbc",
+    "load_pbcseq",
+    "load_rotterdam",
     "load_veteran",
     "make_ehr",
     "make_interactions",

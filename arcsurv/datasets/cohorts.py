@@ -17,7 +17,7 @@ def load_pbc(raw: bool = False) -> pd.DataFrame:
     -------
     DataFrame
         The 312 randomised patients by `id`: `time` in days, `status` (1 is death; a transplant
-        censors) and 17 baseline covariates. 36 rows have a gap in a laboratory value.
+        censors) and 17 baseline covariates. 36 rows lack a laboratory value.
 
     Notes
     -----
@@ -114,7 +114,8 @@ def load_lung(raw: bool = False) -> pd.DataFrame:
     Returns
     -------
     DataFrame
-        228 patients: `time` in days, `status` (1 is death) and 7 covariates, some with gaps.
+        228 patients: `time` in days, `status` (1 is death) and 7 covariates, with missing
+        values.
 
     Notes
     -----
@@ -190,6 +191,115 @@ def load_heart(raw: bool = False) -> pd.DataFrame:
     if raw:
         return table
     return _outcome_first(table.set_index("id").rename(columns={"event": "status"}))
+
+
+def load_mgus2(raw: bool = False) -> pd.DataFrame:
+    """Mayo Clinic patients with monoclonal gammopathy, in whom death competes with progression.
+
+    Parameters
+    ----------
+    raw : bool
+        Give R's table, with a time and a status for progression (`ptime`, `pstat`) and another
+        pair for death (`futime`, `death`).
+
+    Returns
+    -------
+    DataFrame
+        1,384 patients by `id`: `time` in months, `status` (0 is censored, 1 progression to a
+        plasma cell malignancy, 2 death before it) and 6 covariates, with missing values.
+
+    Notes
+    -----
+    From the R package survival, under the LGPL (version 2 or later).
+    Kyle et al. (2002), *New England Journal of Medicine* 346:564-569.
+
+    Examples
+    --------
+    >>> load_mgus2()["status"].value_counts().sort_index().tolist()
+    [409, 115, 860]
+    """
+    table = _read("mgus2")
+    if raw:
+        return table
+    first_event = table["pstat"].where(table["pstat"] == 1, 2 * table["death"])
+    table = table.assign(time=table["ptime"], status=first_event).set_index("id")
+    return _outcome_first(table.drop(columns=["ptime", "pstat", "futime", "death"]))
+
+
+def load_pbcseq(raw: bool = False) -> pd.DataFrame:
+    """The Mayo Clinic trial in primary biliary cholangitis, with the values of every visit.
+
+    Parameters
+    ----------
+    raw : bool
+        Give R's table: a row for the visit on each `day`, with the patient's whole follow-up
+        in `futime` and a `status` of 0 (censored), 1 (transplant) or 2 (death).
+
+    Returns
+    -------
+    DataFrame
+        1,945 intervals between the visits of 312 patients, by `id`, which repeats: `start` and
+        `stop` in days, `status` (1 is death; a transplant censors) and 15 covariates as they
+        were at `start`, with missing values.
+
+    Notes
+    -----
+    From the R package survival, under the LGPL (version 2 or later).
+    Murtaugh et al. (1994), *Hepatology* 20:126-134.
+
+    Examples
+    --------
+    >>> pbcseq = load_pbcseq()
+    >>> len(pbcseq), int(pbcseq["status"].sum())
+    (1945, 140)
+    """
+    table = _read("pbcseq")
+    if raw:
+        return table
+    next_visit = table.groupby("id")["day"].shift(-1)
+    table = table.assign(
+        stop=next_visit.fillna(table["futime"]).astype("int64"),
+        status=next_visit.isna() & (table["status"] == 2),
+    )
+    return _outcome_first(
+        table.set_index("id").rename(columns={"day": "start"}).drop(columns="futime")
+    )
+
+
+def load_rotterdam(raw: bool = False) -> pd.DataFrame:
+    """Patients with primary breast cancer in the Rotterdam tumour bank.
+
+    Parameters
+    ----------
+    raw : bool
+        Give R's table, with a time and a status for recurrence (`rtime`, `recur`) and another
+        pair for death (`dtime`, `death`).
+
+    Returns
+    -------
+    DataFrame
+        2,982 patients by `pid`: `time` in days, `status` (1 is recurrence or death, as in
+        `load_gbsg`) and 10 baseline covariates.
+
+    Notes
+    -----
+    From the R package survival, under the LGPL (version 2 or later).
+    Royston and Altman (2013), *BMC Medical Research Methodology* 13:33.
+
+    Examples
+    --------
+    >>> rotterdam = load_rotterdam()
+    >>> len(rotterdam), int(rotterdam["status"].sum())
+    (2982, 1713)
+    """
+    table = _read("rotterdam")
+    if raw:
+        return table
+    table = table.set_index("pid").assign(
+        time=lambda t: t["rtime"].where(t["recur"] == 1, t["dtime"]),
+        status=lambda t: t["recur"] | t["death"],
+    )
+    return _outcome_first(table.drop(columns=["rtime", "recur", "dtime", "death"]))
 
 
 def _read(name: str) -> pd.DataFrame:
