@@ -1,5 +1,12 @@
-"""The unpenalised maximum, to full precision, by Newton's method."""
+"""The unpenalised maximum, to full precision, by Newton's method.
 
+Under separation the likelihood has no maximum: it rises to a limit as some coefficients go to
+infinity, and the information in those directions is lost in rounding (Bryson and Johnson, 1981,
+Technometrics 23, 381-383). The steps are therefore damped and limited in length, so that the
+other coefficients still reach their limits.
+"""
+
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -7,18 +14,30 @@ from scipy.linalg import lapack
 
 from arcsurv.arrays import Bools, Floats, Ints
 from arcsurv.checks import check_size
+from arcsurv.exceptions import ArcsurvError
 from arcsurv.linalg.covariates import Covariates
 from arcsurv.risk.likelihood import PartialLikelihood
 from arcsurv.risk.riskset import RiskSets
 
 _MOST_STEPS = 100
+_MOST_HALVINGS = 20
+_FEW_COLUMNS = 100  # so few are fitted, or found to be aliased, however few the rows are
 _ALIASED = 2e-12  # the share of a column's variance below which it is said to have none left
-_SETTLED = 1e-9  # a change of the linear predictor that counts as none
-_FLAT = 1e-12  # a gain in log-likelihood, for each event, that counts as none
+_ROUNDING = 1e-15  # the share of a column's information at zero that rounding may hide
+_FIRST_REACH = 10  # the most that the first step may change a row's linear predictor
+_NO_CHANGE = 1e-9  # a change of the linear predictor that counts as none
+_NO_GAIN = 1e-12  # a gain in log-likelihood, for each event, that counts as none
+_STATIONARY = 1e-7  # the largest `kkt` of a converged fit
+_COLLAPSED = 1e-2  # a direction with less than this share of its first information is suspect
+_AS_GOOD_AS_INFINITE = 1e4  # a log hazard ratio between the quartiles of risk
+_MOVED = 1e-3  # a relative change of a standardised coefficient that is no rounding error
 
 
 class Maximum(NamedTuple):
-    """`beta` is NaN in aliased columns, which `information` leaves out."""
+    """`beta` is NaN in aliased columns, which `information` leaves out.
+
+    `converged` says that the likelihood is at its maximum or, with `unbounded` columns, its limit.
+    """
 
     beta: Floats
     information: Floats
@@ -27,47 +46,128 @@ class Maximum(NamedTuple):
     unbounded: Ints
 
 
+class _Point(NamedTuple):
+    """Coefficients, with the linear predictor, likelihood and information that they give."""
+
+    beta: Floats
+    eta: Floats
+    likelihood: PartialLikelihood
+    information: Floats
+
+
 def maximise(sets: RiskSets, offset: Floats, covariates: Covariates) -> Maximum:
     """Maximise the partial likelihood over the coefficients of `covariates`."""
-    X, mean, scale = covariates.X, covariates.mean, covariates.scale
-    check_size("The information matrix", len(mean), len(mean), "Fit with a penalty.")
-    events = sets.dead_weight.sum()
-    likelihood = PartialLikelihood(sets, offset)
-    information = likelihood.information(X, centre=mean)
-    live = independent(information, events * scale**2) & ~covariates.constant
-    beta, eta, step, settled = np.zeros(len(mean)), offset, np.zeros(len(mean)), not live.any()
+    _check_width(covariates)
+    scale, likelihood = covariates.scale, PartialLikelihood(sets, offset)
+    information = likelihood.information(covariates.X, centre=covariates.mean)
+    spread = sets.dead_weight.sum() * scale**2
+    live = independent(information, spread) & ~covariates.constant
+    zero = _Point(np.zeros(len(scale)), offset, likelihood, information[np.ix_(live, live)])
+    newton = _Newton(sets, covariates, live, _ROUNDING * spread[live])
+    point, converged = newton.climb(zero) if live.any() else (zero, True)
 
-    for _ in range(_MOST_STEPS * (not settled)):
-        score = likelihood.score(X)
-        step[live] = _solve(information[np.ix_(live, live)], score[live])
-        change = X @ step - mean @ step
-        reach = abs(change[sets.last > sets.first]).max()
-        settled = reach < _SETTLED or score @ step < _FLAT * events
-        if reach < _SETTLED:
-            break
-        # Far from the maximum the step may overshoot; a rise within rounding is no rise.
-        floor, stride = likelihood.loglik - 1e-13 * abs(likelihood.loglik), 1.0
-        while not (trial := PartialLikelihood(sets, eta + stride * change)).loglik >= floor:
+    unbounded = np.zeros(len(scale), bool)
+    if live.any() and lapack.dpotrf(point.information - _COLLAPSED * zero.information)[1]:
+        # From twice the estimate a finite maximum is found again; other coefficients stay out.
+        again, found = newton.climb(newton.at(2 * point.beta, 2 * point.eta - offset))
+        unbounded = abs(again.beta - point.beta) > _MOVED * np.maximum(abs(point.beta), 1 / scale)
+        gain = again.likelihood.loglik - point.likelihood.loglik
+        if gain > _STATIONARY * sets.dead_weight.sum() or (found and not converged):
+            point, converged = again, found
+        # A copy of the time has a finite maximum if two times are tied only by rounding.
+        if np.ptp(np.quantile(point.eta - offset, [0.25, 0.75])) > _AS_GOOD_AS_INFINITE:
+            unbounded |= abs(point.beta) * scale > _AS_GOOD_AS_INFINITE
+
+    # Where rounding is all that is left of the information, it must not spoil the other columns'.
+    information = _positive_definite(point.information, (newton.damping * unbounded[live]) * 1e3)
+    kkt = abs(point.likelihood.score(covariates.X) / scale)[live].max(initial=0)
+    kkt = float(kkt / sets.weights.sum())
+    beta = np.where(live, point.beta, np.nan)
+    return Maximum(beta, information, kkt, converged and kkt <= _STATIONARY, unbounded.nonzero()[0])
+
+
+@dataclass(frozen=True)
+class _Newton:
+    """Damped Newton steps on the `live` columns."""
+
+    sets: RiskSets
+    covariates: Covariates
+    live: Bools
+    damping: Floats
+
+    def at(self, beta: Floats, eta: Floats, likelihood: PartialLikelihood | None = None) -> _Point:
+        likelihood = likelihood or PartialLikelihood(self.sets, eta)
+        information = likelihood.information(self.covariates.X, centre=self.covariates.mean)
+        return _Point(beta, eta, likelihood, information[np.ix_(self.live, self.live)])
+
+    def climb(self, point: _Point) -> tuple[_Point, bool]:
+        """The highest point that is reached, and whether nothing was left to gain there.
+
+        The damping rises after a step that had to be shortened, and falls after one that could be
+        lengthened, as in Levenberg and Marquardt's method.
+        """
+        X, mean, sets = self.covariates.X, self.covariates.mean, self.sets
+        at_risk, step, caution = sets.last > sets.first, np.zeros(len(mean)), 1.0
+        for _ in range(_MOST_STEPS):
+            score = point.likelihood.score(X)[self.live]
+            damped = _positive_definite(point.information, caution * self.damping)
+            step[self.live] = lapack.dposv(damped, score)[1]
+            change, slope = X @ step - mean @ step, float(score @ step[self.live])
+            reach = np.ptp(change[at_risk])
+            if not reach >= _NO_CHANGE:
+                return point, bool(np.isfinite(reach))
+            # The limit grows with the predictor, so that an outlying row holds nothing back.
+            longest = (_FIRST_REACH + np.ptp(point.eta[at_risk])) / reach
+            stride, likelihood = self._search(point, change, slope, longest)
+            if stride:
+                point = self.at(point.beta + stride * step, point.eta + stride * change, likelihood)
+            if slope < _NO_GAIN * sets.dead_weight.sum():
+                return point, True
+            if stride < min(longest, 0.5):
+                caution *= 100
+            elif stride > 1 or caution > 1:
+                caution /= 10
+        return point, False
+
+    def _search(
+        self, point: _Point, change: Floats, slope: float, longest: float
+    ) -> tuple[float, PartialLikelihood]:
+        """How much of a step to take (0 if every part of it loses), and the likelihood there."""
+        start, stride = point.likelihood.loglik, min(1, longest)
+        for _ in range(_MOST_HALVINGS):
+            best = PartialLikelihood(self.sets, point.eta + stride * change)
+            if best.loglik >= start - 1e-13 * abs(start):  # a loss within rounding is no loss
+                break
             stride /= 2
-        likelihood, eta, beta = trial, eta + stride * change, beta + stride * step
-        information = likelihood.information(X, centre=mean)
-        if settled:
+        else:
+            return 0, point.likelihood
+        # A quadratic gains half of the slope. Much more means that the damping held the step back.
+        while 1 <= stride <= longest / 2 and best.loglik - start > 0.75 * stride * slope > 0:
+            trial = PartialLikelihood(self.sets, point.eta + 2 * stride * change)
+            if not trial.loglik > best.loglik:
+                break
+            stride, best = 2 * stride, trial
+        return stride, best
+
+
+def _positive_definite(information: Floats, damping: Floats) -> Floats:
+    """`information` plus a multiple of `damping` that outweighs its rounding errors."""
+    if not damping.any():
+        return information
+    for factor in 10.0 ** np.arange(20):
+        if not lapack.dpotrf(information + np.diag(factor / 2 * damping))[1]:
             break
-
-    # At a finite maximum the steps shrink with the gain; on the way to infinity they do not.
-    unbounded = np.flatnonzero(abs(step) * scale > 1e-4 * np.maximum(1, abs(beta) * scale))
-    kkt = abs(likelihood.score(X) / scale)[live].max(initial=0) / sets.weights.sum()
-    beta[~live] = np.nan
-    return Maximum(beta, information[np.ix_(live, live)], float(kkt), bool(settled), unbounded)
+    return information + np.diag(factor * damping)
 
 
-def _solve(information: Floats, score: Floats) -> Floats:
-    """Newton's step, damped only as far as rounding has made the information indefinite."""
-    damping = 1e-14 * (abs(information.diagonal()) + 1e-300)
-    while (answer := lapack.dposv(information, score))[2]:
-        information = information + np.diag(damping)
-        damping *= 100
-    return answer[1]
+def _check_width(covariates: Covariates) -> None:
+    rows, columns = covariates.X.shape
+    if (varying := np.count_nonzero(~covariates.constant)) > max(rows, _FEW_COLUMNS):
+        raise ArcsurvError(
+            f"{rows:,} rows cannot determine {varying:,} coefficients without a penalty. "
+            "Penalise them, as fit('lasso') does, or use fewer columns."
+        )
+    check_size("The information matrix", columns, columns, "Fit with a penalty.")
 
 
 def independent(information: Floats, spread: Floats) -> Bools:
