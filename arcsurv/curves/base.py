@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -10,7 +11,9 @@ from numpy.typing import ArrayLike
 
 from arcsurv.arrays import Bools, Floats, Ints
 from arcsurv.checks import check_number, check_size
-from arcsurv.curves.times import read_time, read_times
+from arcsurv.curves.marks import marked
+from arcsurv.curves.pieces import Pieces
+from arcsurv.curves.times import reach, read_time, read_times
 from arcsurv.exceptions import ArcsurvError
 from arcsurv.numerics import ROUNDING, critical_value
 from arcsurv.plotting.curves import MOST_LABELLED, MOST_LINES, plot_curves
@@ -21,13 +24,15 @@ if TYPE_CHECKING:
 BLOCK = 2**21  # numbers held at once by a calculation over rows x knots
 _HALF = (-np.log(0.5 + ROUNDING), -np.log(0.5 - ROUNDING))  # cumulative hazards either side of 1/2
 _PLOT_POINTS = 1000
+_BISECTIONS = 60
+_PRECISE_CUMHAZ = 14  # survival above exp(-14) can be divided by, with ten digits left
 
 
 class Curves(ABC):
     """Survival curves, one a row, computed on demand.
 
     Every method answers on the index of the table that the curves were asked for, with NaN in
-    the place of a row that had a gap.
+    the place of a row that had a missing value.
 
     Attributes
     ----------
@@ -37,6 +42,8 @@ class Curves(ABC):
         Where in `index` the complete rows are.
     follow_up : ndarray
         For each complete row, the last time to which the fitted data followed its stratum.
+    cause : object
+        None, or the competing cause whose cumulative incidence these curves show.
 
     Examples
     --------
@@ -50,6 +57,8 @@ class Curves(ABC):
     """
 
     stepwise = True
+    cause: object = None  # with one, `cumhaz_of` is -log(1 - its cumulative incidence)
+    quantity = "Survival probability"
 
     def __init__(self, index: pd.Index, positions: Ints, follow_up: Floats | float) -> None:
         self.index = index
@@ -75,11 +84,37 @@ class Curves(ABC):
         """The area under each row's curve up to `tau`."""
 
     def _bounds(self, rows: Ints, times: Floats, alpha: float) -> tuple[Floats, Floats]:
-        """Lower and upper limits of survival, (rows, m), at `times` (m,); see `log_interval`."""
+        """Lower and upper limits of what `at` shows, (rows, m), at `times` (m,)."""
+        variance = np.empty((len(rows), len(times)))
+        parameters = self.variance_terms(rows[:1], times[None, :1])[1].shape[2]
+        for block in blocks(len(times), len(rows) * parameters):
+            own, gradient = self.variance_terms(rows, times[None, block])
+            variance[:, block] = own + np.einsum("ijk,ijk->ij", gradient, gradient)
+        se = np.sqrt(np.maximum(variance, 0))
+        return log_interval(self.cumhaz_of(rows, times[None]), se, alpha)
+
+    def variance_terms(self, rows: Ints, times: Floats) -> tuple[Floats, Floats]:
+        """`own` (rows, m) and `gradient` (rows, m, k), at the `times` that `cumhaz_of` takes.
+
+        The variance of H(b) - H(a) is own(b) - own(a) + |gradient(b) - gradient(a)|^2: the first
+        part comes from the baseline's independent steps, and the second from the parameters.
+        """
         raise ArcsurvError(
-            "These curves have no confidence intervals. Kaplan-Meier curves and those of a Cox "
-            "fit with lam=0 have them; for a penalised Cox fit, use bootstrap()."
+            "These curves have no confidence intervals. Those of Kaplan-Meier and of unpenalised "
+            "regressions have them; for a penalised fit, use bootstrap()."
         )
+
+    def _given(self, time: float) -> "Curves":
+        """The curves of rows that are free of events at `time`."""
+        if self.cause is not None:
+            raise ArcsurvError(
+                f"The risk after time {time:g} depends on every cause, and this model has only "
+                f"cause {self.cause!r}. Use CauseSpecificModel."
+            )
+        return _Conditional(self, time)
+
+    def _shown(self, cumhaz: Floats) -> Floats:
+        return np.exp(-cumhaz) if self.cause is None else -np.expm1(-cumhaz)
 
     @property
     def risk_strata(self) -> Ints | None:
@@ -99,12 +134,12 @@ class Curves(ABC):
         keep their last value.
         """
         grid = self._grid(times)
-        return self._table(np.exp(-self.cumhaz_of(self._rows, grid[None])), grid, extend)
+        return self._table(self._shown(self.cumhaz_of(self._rows, grid[None])), grid, extend)
 
     def cumhaz(self, times: ArrayLike, extend: bool = False) -> pd.DataFrame:
         """The cumulative hazard, -log of `at`."""
         grid = self._grid(times)
-        return self._table(self.cumhaz_of(self._rows, grid[None]), grid, extend)
+        return self._table(self.cumhaz_of(self._rows, grid[None]), grid, extend, "cumhaz")
 
     def conf_int(
         self, times: ArrayLike, alpha: float = 0.05, extend: bool = False
@@ -115,6 +150,13 @@ class Curves(ABC):
             self._rows, grid, check_number("alpha", alpha, 0, 1, strict=True)
         )
         return self._table(lower, grid, extend), self._table(upper, grid, extend)
+
+    def given(self, time: float) -> "Curves":
+        """The curves of those who are free of events at `time`: S(t) / S(time), and 1 before.
+
+        Times keep their origin. A row that cannot survive to `time` gives NaN.
+        """
+        return self._given(read_time(time, "given"))
 
     def median(self) -> pd.Series:
         """The time at which each curve reaches 1/2, or NaN if it never does.
@@ -152,12 +194,14 @@ class Curves(ABC):
             rows = by_risk[shown.round().astype(np.int64)]
         times = self._plot_times(rows)
         unseen = self._past_follow_up(rows, times)
-        lines = [np.exp(-self.cumhaz_of(rows, times[None]))]
+        lines = [self._shown(self.cumhaz_of(rows, times[None]))]
         if ci:
             lines += self._bounds(rows, times, check_number("alpha", alpha, 0, 1, strict=True))
         survival, *band = (np.where(unseen, np.nan, line) for line in lines)
         labels = self.index[self.positions[rows]]
-        return plot_curves(times, survival, band, labels, len(self.positions), self.stepwise, ax)
+        ax = plot_curves(times, survival, band, labels, len(self.positions), self.stepwise, ax)
+        ax.set_ylabel(self.quantity)
+        return ax
 
     def expand(self, values: Floats) -> Floats:
         """Put the complete rows' values in their places, with NaN for the other rows."""
@@ -187,11 +231,19 @@ class Curves(ABC):
     def _past_follow_up(self, rows: Ints, times: Floats) -> Bools:
         return times > self.follow_up[rows, None] * (1 + ROUNDING)
 
-    def _table(self, values: Floats, times: Floats, extend: bool) -> pd.DataFrame:
+    def _table(self, values: Floats, times: Floats, extend: bool, shows: str = "") -> pd.DataFrame:
         if not extend:
             values[self._past_follow_up(self._rows, times)] = np.nan
         columns = pd.Index(times, name="time")
-        return pd.DataFrame(self.expand(values), self.index, columns, copy=False)
+        table = pd.DataFrame(self.expand(values), self.index, columns, copy=False)
+        shows = shows or ("survival" if self.cause is None else "risk")
+        return marked(table, shows, self.cause, self._first_hazard())
+
+    def _first_hazard(self) -> float:
+        """The time before which no curve has left its start."""
+        if not (self.stepwise and len(self.positions)):
+            return 0.0
+        return float(self._knots(self._rows).min(initial=self.follow_up.max()))
 
     def _plot_times(self, rows: Ints) -> Floats:
         """Every step, or a grid as fine as the eye can see; and where each curve ends."""
@@ -199,6 +251,83 @@ class Curves(ABC):
         if not self.stepwise or len(knots) > _PLOT_POINTS:
             knots = np.linspace(0, ends.max(), _PLOT_POINTS)
         return np.unique(np.concatenate([[0], knots[knots <= ends.max()], ends]))
+
+
+class JoinedCurves(Curves):
+    """Curves whose hazard is joined from pieces of those of `source`."""
+
+    def __init__(
+        self, index: pd.Index, positions: Ints, follow_up: Floats, source: Curves, pieces: Pieces
+    ) -> None:
+        super().__init__(index, positions, follow_up)
+        self.stepwise, self._source, self._pieces = source.stepwise, source, pieces
+
+    def cumhaz_of(self, rows: Ints, times: Floats) -> Floats:
+        return self._pieces.cumhaz(rows, times)
+
+    def variance_terms(self, rows: Ints, times: Floats) -> tuple[Floats, Floats]:
+        return self._pieces.variance_terms(rows, times)
+
+    def _knots(self, rows: Ints) -> Floats:
+        pieces = self._pieces
+        knots = self._source._knots(pieces.rows[np.isin(pieces.owner, rows)])
+        return knots[knots > reach(pieces.start.min(initial=np.inf))]
+
+    def _first_hazard(self) -> float:
+        after_start = np.nextafter(self._pieces.start.min(initial=np.inf), np.inf)
+        return max(super()._first_hazard(), float(after_start))
+
+    def _first_reaching(self, cumhaz: float) -> Floats:
+        low, high = np.zeros(len(self.positions)), self.follow_up
+        reaches = self.cumhaz_of(self._rows, high[:, None])[:, 0] >= cumhaz
+        for _ in range(_BISECTIONS):
+            middle = (low + high) / 2
+            there = self.cumhaz_of(self._rows, middle[:, None])[:, 0] >= cumhaz
+            low, high = np.where(there, low, middle), np.where(there, middle, high)
+        if self.stepwise:
+            knots = np.append(np.unique(self._knots(self._rows)), np.inf)
+            high = knots[np.searchsorted(knots, low)]
+        return np.where(reaches, high, np.nan)
+
+    def _rmst(self, tau: float) -> Floats:
+        return self._areas(self._rows, tau)
+
+    def _areas(self, rows: Ints, tau: float) -> Floats:
+        """Sums over the steps, or for smooth curves an adaptive quadrature."""
+        from scipy.integrate import quad_vec
+
+        def survival(some: Ints, times: Floats) -> Floats:
+            return np.exp(-self.cumhaz_of(some, np.atleast_2d(times)))
+
+        knots = np.unique(self._knots(rows))
+        edges = np.concatenate([[0], knots[knots < tau], [tau]])
+        if not self.stepwise and len(rows):
+            area = quad_vec(partial(survival, rows), 0, tau, norm="max", limit=200, points=edges)
+            return area[0][:, 0]
+        size = len(edges) * len(self._pieces.rows) // max(len(self.positions), 1)
+        parts = (survival(rows[b], edges[:-1]) @ np.diff(edges) for b in blocks(len(rows), size))
+        return np.concatenate([np.empty(0), *parts])
+
+
+class _Conditional(JoinedCurves):
+    """Each row has one piece, from `time` on."""
+
+    def __init__(self, source: Curves, time: float) -> None:
+        before = source.cumhaz_of(source._rows, np.array([[time]]))[:, 0]
+        rows = np.flatnonzero(np.isfinite(before))
+        start, stop = np.full(len(rows), time), np.full(len(rows), np.inf)
+        pieces = Pieces(source, rows, np.arange(len(rows)), start, stop)
+        positions, follow_up = source.positions[rows], source.follow_up[rows]
+        super().__init__(source.index, positions, follow_up, source, pieces)
+        self._time, self._before = time, before[rows]
+
+    def _rmst(self, tau: float) -> Floats:
+        source, survived = self._source, min(self._time, tau)
+        later = (source._rmst(tau) - source._rmst(survived))[self._pieces.rows]
+        area = survived + later * np.exp(np.minimum(self._before, _PRECISE_CUMHAZ))
+        unlikely = np.flatnonzero(self._before > _PRECISE_CUMHAZ)
+        area[unlikely] = self._areas(unlikely, tau)
+        return area
 
 
 def log_interval(cumhaz: Floats, se: Floats, alpha: float) -> tuple[Floats, Floats]:
