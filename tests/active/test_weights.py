@@ -135,7 +135,7 @@ def test_ineligible_rows_are_not_made_up_for():
     )
 
 
-def test_chosen_rows_stand_only_for_themselves_and_do_not_start_the_results():
+def test_chosen_rows_represent_no_others_and_do_not_start_the_results():
     y, X, _ = simulate(N=1000)
     known = np.flatnonzero(y.event)[::2]
     learner, rng = learner_of(y, X), np.random.default_rng(0)
@@ -149,9 +149,9 @@ def test_chosen_rows_stand_only_for_themselves_and_do_not_start_the_results():
     assert np.average(labels.y.event, weights=weights) == pytest.approx(y.event.mean(), abs=0.06)
 
 
-def test_a_proxy_with_gaps_or_without_events_is_refused():
+def test_a_proxy_with_missing_values_or_without_events_is_refused():
     y, X, _ = simulate()
-    with pytest.raises(ArcsurvError, match="gaps in rows 3"):
+    with pytest.raises(ArcsurvError, match="missing values in rows 3"):
         learner_of(y, X, proxy=Surv(np.where(np.arange(300) == 3, np.nan, y.stop), y.event))
     with pytest.raises(ArcsurvError, match="no events"):
         learner_of(y, X, proxy=Surv(y.stop, np.zeros(300)))

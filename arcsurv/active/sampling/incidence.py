@@ -35,8 +35,8 @@ class EventTimes:
         eta: Floats,
         rows: Ints,
         strata: Ints,
+        ties: str,
         *,
-        efron: bool,
         fewest_events: int,
     ) -> None:
         events = np.bincount(strata[rows[y.event]], minlength=strata.max() + 1)
@@ -47,7 +47,7 @@ class EventTimes:
         if self.group.max() == own.sum():
             self._members = np.concatenate([self._members, np.arange(len(rows))])
             member_group = np.concatenate([member_group, np.full(len(rows), own.sum())])
-        sets = RiskSets(y[self._members], member_group, weights[self._members], efron)
+        sets = RiskSets(y[self._members], member_group, weights[self._members], ties == "efron")
         self._likelihood = PartialLikelihood(sets, eta[rows[self._members]])
         self.y, self.eta = y, eta
         self.time, self.set_group = sets.time, sets.stratum

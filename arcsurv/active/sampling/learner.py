@@ -1,5 +1,6 @@
 """The statistics of a study: weigh the labels, fit them, and draw the next batch."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -7,7 +8,8 @@ from typing import Any
 import numpy as np
 
 from arcsurv.active.sampling.labelled import Labels
-from arcsurv.active.sampling.proxy import Proxy
+from arcsurv.active.sampling.proxy import Proxies, Proxy
+from arcsurv.active.sampling.proxy_kinds import check_proxy
 from arcsurv.active.sampling.samplers import Sampler, checked_selection, sampler_from
 from arcsurv.active.sampling.samplers.random import RandomSampler, at_random
 from arcsurv.active.sampling.state import State
@@ -16,7 +18,7 @@ from arcsurv.arrays import Floats, Ints
 from arcsurv.checks import check_choice, check_number
 from arcsurv.cox import RegCoxModel
 from arcsurv.cox.results import CoxResults
-from arcsurv.exceptions import ArcsurvError, first_few
+from arcsurv.exceptions import ArcsurvError
 from arcsurv.frame import Frame
 from arcsurv.linalg.standardised import Standardised
 from arcsurv.risk.riskset import TIES
@@ -39,7 +41,7 @@ class Learner:
         *,
         rows: Ints | None = None,
         sampler: str | Sampler = "importance",
-        proxy: Surv | None = None,
+        proxy: Surv | Sequence[Surv | Floats] | None = None,
         penalty: Any = "enet",
         lam: float | str = "cv",
         ties: str = "efron",
@@ -54,15 +56,13 @@ class Learner:
         self.rows = np.arange(len(frame)) if rows is None else rows
         self.Z = Standardised(frame.X, None if len(self.rows) == len(frame) else self.rows)
         self.strata, self.offset = frame.strata[self.rows], frame.offset[self.rows]
-        self.proxy = None
-        if proxy is not None:
-            if proxy.missing.any():
-                gaps = first_few(frame.index[self.rows[proxy.missing]])
-                raise ArcsurvError(
-                    f"The proxy outcome must be known for every row, but has gaps in rows {gaps}. "
-                    "Fill them in: a rough guess, such as censoring at the last contact, will do."
-                )
-            self.proxy = Proxy(proxy, self.Z, self.strata, self.offset, self.ties)
+        proxies = [proxy] if isinstance(proxy, Surv) else list(proxy or [])
+        for place, one in enumerate(proxies, 1):
+            name = "The proxy" if len(proxies) == 1 else f"Proxy {place} of {len(proxies)}"
+            check_proxy(one, name, frame.index[self.rows])
+        self.proxies = None
+        if proxies:
+            self.proxies = Proxies(proxies, self.Z, self.strata, self.offset, self.ties)
 
     @property
     def reweighted(self) -> bool:
@@ -74,17 +74,30 @@ class Learner:
         weights = self._weigh(labels)
         return np.ones(len(labels.rows)) if weights is None else weights.normalised
 
+    def effective_size(self, labels: Labels) -> float:
+        """Kish's effective number of labels."""
+        weights = self._weigh(labels)
+        return len(labels.rows) if weights is None else weights.effective_size
+
+    def served(self, y: Surv) -> Surv:
+        """The single-event outcome that the sampling serves."""
+        return y
+
+    def coefficients(self, fit: CoxResults) -> Floats:
+        """The fit's log hazard ratios, one a column."""
+        return fit.beta
+
     def notes(self, labels: Labels) -> list[str]:
         """What a reader of the results should know about the sampling."""
         return self._notes(labels, self._weigh(labels))
 
     def fit(self, labels: Labels, **changes: Any) -> CoxResults | None:
         """Cox results on the labels with their weights, or None while events are too few."""
-        if not labels.enough:
+        if not labels.enough(self.served(labels.y).event):
             return None
         weights = self._weigh(labels)
         frame = self.frame.take(self.rows[labels.rows])
-        # The labelled rows are the fit's whole table: the others were not dropped for gaps.
+        # The labelled rows are the fit's whole table: the others must not count as dropped.
         frame = replace(
             frame, y=labels.y, positions=np.arange(len(frame)), source_index=frame.index
         )
@@ -104,24 +117,38 @@ class Learner:
         if n == 0:
             return np.empty(0, np.int64), labels.probability
         if fit is None:
-            rows, q = at_random(labels.available, n, rng)
+            rows, q = at_random(labels.probability, labels.available, n, rng)
         else:
             rows, q = self._select(labels, fit, n, rng)
         return rows, labels.probability + (1 - labels.probability) * q
 
     def state(self, labels: Labels, fit: CoxResults) -> State:
         """What the sampler is shown."""
+        y, penalty = self.served(labels.y), fit.estimate.penalty
+        share = 0.0 if penalty is None else 1 - penalty.l1_ratio
         return State(
             fit=fit,
+            beta=self.coefficients(fit),
+            ridge=max(1.0, len(y) * fit.lam * share),
+            ties=self.ties,
             Z=self.Z,
             strata=self.strata,
             offset=self.offset,
             rows=labels.rows,
+            y=y,
+            label_weights=fit.model.frame.weights,
             available=labels.available,
             probability=labels.probability,
-            proxy=self.proxy,
-            horizon=self.horizon or float(np.median(labels.y.stop[labels.y.event])),
+            proxy=self._proxy(labels),
+            horizon=self.horizon or float(np.median(y.stop[y.event])),
         )
+
+    def _proxy(self, labels: Labels) -> Proxy | None:
+        y = self.served(labels.y)
+        if self.proxies is None or not y.event.any():
+            return None
+        known = np.nan_to_num(labels.probability[labels.rows], nan=1)
+        return self.proxies.combine(labels.rows, y, 1 / known)
 
     def _select(
         self, labels: Labels, fit: CoxResults, n: int, rng: np.random.Generator
@@ -145,7 +172,7 @@ class Learner:
         if self._is_greedy(labels) or not len(labels.rows) or np.isnan(labels.probability).any():
             return None
         # Random sampling is the yardstick for the others, so it leaves the proxy alone.
-        proxy = None if isinstance(self.sampler, RandomSampler) else self.proxy
+        proxy = None if isinstance(self.sampler, RandomSampler) else self._proxy(labels)
         weights = weigh(labels, self.Z, proxy)
         return None if np.ptp(weights.normalised) < 1e-9 else weights
 
@@ -166,7 +193,12 @@ class Learner:
                 f"Sampling weights: the {len(labels.rows):,} labels have an effective sample size "
                 f"of {weights.effective_size:,.0f}."
             )
-        if self.proxy is not None:
+        if unseen := np.count_nonzero((labels.probability == 0) & labels.available):
+            notes.append(
+                f"{unseen:,} rows have had no chance of being drawn yet, so the results "
+                "describe the others."
+            )
+        if self.proxies is not None:
             used = weights is not None and weights.calibrated
             notes.append(f"The weights are {'' if used else 'not '}calibrated on the proxy.")
         return notes

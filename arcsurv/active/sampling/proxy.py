@@ -1,104 +1,125 @@
-"""An error-prone outcome, known for every row, that guides the sampling and the weights."""
+"""Error-prone signs of the outcome, known for every row, that guide sampling and weights."""
 
+from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
-from arcsurv.active.sampling.incidence import STEADY_EVENTS, EventTimes, Incidence
-from arcsurv.active.sampling.ridge import light_ridge
-from arcsurv.arrays import Floats, Ints
+from arcsurv.active.sampling.proxy_kinds import OutcomeProxy, Residuals, ScoreProxy
+from arcsurv.arrays import Bools, Floats, Ints
 from arcsurv.checks import check_size
-from arcsurv.exceptions import ArcsurvError
 from arcsurv.linalg.standardised import WIDEST, Standardised
 from arcsurv.risk.likelihood import PartialLikelihood
 from arcsurv.risk.riskset import RiskSets
 from arcsurv.surv import Surv
 
+_STANDARD_ERRORS = 3  # by which the agreement must pass 0 for a proxy to guide the sampling
 
-class Proxy:
-    """A Cox fit to the proxy outcome `y` of all N rows, made once. No label touches it."""
 
-    def __init__(self, y: Surv, Z: Standardised, strata: Ints, offset: Floats, ties: str) -> None:
-        if not y.event.any():
-            raise ArcsurvError("The proxy outcome has no events. Check its status, or omit proxy=.")
-        check_size(
-            "The proxy's residuals", Z.n_rows, min(Z.n_columns, WIDEST), "Study fewer rows at once."
-        )
-        self.y, self._design, self._strata, self._offset, self._ties = y, Z, strata, offset, ties
-        self._efron = ties == "efron"
+@dataclass(frozen=True, eq=False)
+class Proxy(Residuals):
+    """A study's proxies, combined as the labels so far suggest.
 
-    @cached_property
-    def Z(self) -> Standardised:
-        """The columns of the fit: of a wide design, those that bear most on the proxy."""
-        if self._design.n_columns <= WIDEST:
-            return self._design
-        null = PartialLikelihood(self._sets, self._offset)
-        return self._design.largest(self._design.column_sums(null.martingale, slice(None)))
+    Attributes
+    ----------
+    y : Surv or None
+        The first proxy that is an outcome; None if all are scores.
+    Z : Standardised
+        The columns of `scores`.
+    shares : ndarray
+        Each proxy's share of the residuals. `eta` and `chance` are those of the best one.
+    agreement : float
+        r: the weighted correlation of M* with the labels' martingale residuals, or 0 if negative.
+    n_labels : int
+        How many labels r rests on.
+    """
 
-    @property
-    def eta(self) -> Floats:
-        """The fit's linear predictor."""
-        return self._fit[0]
-
-    @property
-    def martingale(self) -> Floats:
-        """M*."""
-        return self._fit[1]
+    y: Surv | None
+    Z: Standardised
+    shares: Floats
+    agreement: float
+    n_labels: int
 
     @property
-    def scores(self) -> Floats:
-        """U*, on the standardised columns."""
-        return self._fit[2]
+    def guides(self) -> bool:
+        """Whether the agreement is more than chance, so that the sampler can follow it."""
+        return self.n_labels * self.agreement**2 > _STANDARD_ERRORS**2
 
-    @cached_property
-    def chance(self) -> Floats:
-        """pi: each row's chance, under the fit, of a proxy event."""
-        n = len(self.y)
-        baseline = EventTimes(
-            self.y,
-            np.ones(n),
-            self.eta,
-            np.arange(n),
-            self._strata,
-            efron=self._efron,
-            fewest_events=STEADY_EVENTS,
-        )
-        return Incidence(baseline).chance
+    @property
+    def calibrates(self) -> bool:
+        """Whether raking on it gains more than estimating a tilt for each column loses."""
+        return self.n_labels * self.agreement**2 > self.Z.n_columns + 1
 
-    def agreement(self, rows: Ints, y: Surv, weights: Floats) -> float:
-        """r: the weighted correlation of the labels' martingale residuals with M*, or 0 if less.
-
-        The residuals are taken at the proxy's linear predictor, so r, and the weights with it,
-        are the same under any penalty.
-        """
-        if not y.event.any():
-            return 0.0
-        sets = RiskSets(y, self._strata[rows], weights, self._efron)
-        own = PartialLikelihood(sets, self.eta[rows]).martingale
-        (a, ab), (_, b) = np.cov(own, self.martingale[rows], aweights=weights, ddof=0)
-        return float(np.clip(ab / np.sqrt(a * b), 0, 1)) if a * b > 0 else 0.0
-
-    def auxiliaries(self, rows: Ints) -> tuple[Floats, Floats]:
-        """(M*, U*) of some rows and their totals over all N, each with a mean square of 1."""
-        totals, scale = self._sums
-        return np.column_stack([self.martingale[rows], self.scores[rows]]) * scale, totals * scale
-
-    @cached_property
-    def _sets(self) -> RiskSets:
-        return RiskSets(self.y, self._strata, None, self._efron)
-
-    @cached_property
-    def _fit(self) -> tuple[Floats, Floats, Floats]:
-        Z = self.Z.dense()
-        eta = (
-            Z @ light_ridge(self.y, Z, self._strata, self._offset, None, self._ties) + self._offset
-        )
-        likelihood = PartialLikelihood(self._sets, eta)
-        return eta, likelihood.martingale, likelihood.score_residuals(Z)
-
-    @cached_property
-    def _sums(self) -> tuple[Floats, Floats]:
+    def auxiliaries(self, rows: Ints, cohort: Bools) -> tuple[Floats, Floats]:
+        """(M*, U*) of some rows and their totals over `cohort`, each with a mean square of 1."""
         M, U = self.martingale, self.scores
         size = np.sqrt(np.append(M @ M, np.einsum("ij,ij->j", U, U)) / len(M))
         scale = np.divide(1, size, out=np.zeros_like(size), where=size > 1e-8)
-        return np.append(M.sum(), U.sum(axis=0)), scale
+        totals = np.append(cohort @ M, cohort @ U)
+        return np.column_stack([M[rows], U[rows]]) * scale, totals * scale
+
+
+class Proxies:
+    """Outcomes, and scores with no time, each `given` for all N rows."""
+
+    def __init__(
+        self,
+        given: Sequence[Surv | Floats],
+        Z: Standardised,
+        strata: Ints,
+        offset: Floats,
+        ties: str,
+    ) -> None:
+        columns = len(given) * min(Z.n_columns, WIDEST)
+        check_size("The proxies' residuals", Z.n_rows, columns, "Study fewer rows at once.")
+        self._design, self._strata, self._efron = Z, strata, ties == "efron"
+        self._y = next((one for one in given if isinstance(one, Surv)), None)
+        self._members = [
+            OutcomeProxy(one, strata, offset, ties) if isinstance(one, Surv) else ScoreProxy(one)
+            for one in given
+        ]
+
+    @cached_property
+    def Z(self) -> Standardised:
+        """The columns of the fits: of a wide design, those most related to some proxy."""
+        if self._design.n_columns <= WIDEST:
+            return self._design
+        nulls = (member.null_residuals() for member in self._members)
+        sizes = [self._design.column_sums(M / (M.std() or 1), slice(None)) for M in nulls]
+        return self._design.largest(np.abs(sizes).max(axis=0))
+
+    def combine(self, rows: Ints, y: Surv, weights: Floats) -> Proxy:
+        """The mixture of the proxies' residuals that best predicts those of the labels `y`.
+
+        The labels' residuals are taken at a proxy's linear predictor, so the mixture, and the
+        weights with it, are the same under any model and penalty.
+        """
+        each = [member.residuals(self.Z, rows, y, weights) for member in self._members]
+        sets = RiskSets(y, self._strata[rows], weights, self._efron)
+        own = [PartialLikelihood(sets, one.eta[rows]).martingale for one in each]
+        alone = [_correlation(M, one.martingale[rows], weights) for M, one in zip(own, each)]
+        best = int(np.argmax(alone))
+        lead, shares = each[best], np.eye(len(each))[best]
+        M, U = lead.martingale, lead.scores
+        if len(each) > 1 and alone[best] > 0:
+            shares = _shares(own[best], [one.martingale[rows] for one in each], weights)
+            M = np.asarray(sum(share * one.martingale for share, one in zip(shares, each)))
+            U = np.asarray(sum(share * one.scores for share, one in zip(shares, each)))
+        r = _correlation(own[best], M[rows], weights)
+        return Proxy(lead.eta, lead.chance, M, U, self._y, self.Z, shares, r, len(rows))
+
+
+def _correlation(a: Floats, b: Floats, weights: Floats) -> float:
+    (aa, ab), (_, bb) = np.cov(a, b, aweights=weights, ddof=0)
+    return float(np.clip(ab / np.sqrt(aa * bb), 0, 1)) if aa * bb > 0 else 0.0
+
+
+def _shares(response: Floats, predictors: list[Floats], weights: Floats) -> Floats:
+    """The slopes of a weighted least-squares fit, none below 0, scaled to sum to 1."""
+    from scipy.optimize import nnls
+
+    table = np.column_stack([response, *predictors])
+    table = (table - np.average(table, 0, weights)) * np.sqrt(weights / weights.sum())[:, None]
+    slopes = nnls(table[:, 1:], table[:, 0])[0]
+    return slopes / (slopes.sum() or 1)

@@ -8,8 +8,11 @@ import numpy as np
 from arcsurv.active.sampling.incidence import EventTimes
 from arcsurv.active.sampling.proxy import Proxy
 from arcsurv.arrays import Bools, Floats, Ints, Matrix
-from arcsurv.cox.results import CoxResults
+from arcsurv.base import Results
 from arcsurv.linalg.standardised import Standardised
+from arcsurv.risk.likelihood import PartialLikelihood
+from arcsurv.risk.riskset import RiskSets
+from arcsurv.surv import Surv
 
 
 def _read_only(array: np.ndarray) -> np.ndarray:
@@ -24,8 +27,8 @@ class State:
 
     Attributes
     ----------
-    fit : CoxResults
-        The fit on the labels so far.
+    fit : results
+        The session's model, fitted to the labels so far.
     X : ndarray or sparse array
         The design, N rows.
     strata, offset : ndarray
@@ -37,22 +40,32 @@ class State:
     probability : ndarray
         Each row's chance of having been drawn so far, or NaN.
     eta : ndarray
-        The fit's linear predictor with the offset, centred.
+        The fit's log hazard ratio with the offset, centred. Higher is worse under every model.
     proxy : Proxy or None
-        The proxy outcome, as ``proxy.y``, and its residuals.
+        The proxies' residuals, and the first proxy outcome as ``proxy.y``.
     horizon : float
         The time at which risk matters: by default the median event time among the labels.
-    rows : ndarray
-        The labelled rows, in the fit's order.
+    rows, y, label_weights
+        The labelled rows, in the fit's order, with their outcomes and weights. Among competing
+        causes, only the session's own is an event here.
+    beta : ndarray
+        The fit's log hazard ratios, one a column of `X`.
+    ridge : float
+        What the penalty adds to the information on standardised columns; at least 1.
     Z : Standardised
         The design with standardised columns, to be read in chunks.
     """
 
-    fit: CoxResults
+    fit: Results
+    beta: Floats
+    ridge: float
+    ties: str
     Z: Standardised
     strata: Ints
     offset: Floats
     rows: Ints
+    y: Surv
+    label_weights: Floats
     available: Bools
     probability: Floats
     proxy: Proxy | None
@@ -69,7 +82,7 @@ class State:
 
     @cached_property
     def weights(self) -> Floats:
-        return _read_only(np.bincount(self.rows, self.fit.model.frame.weights, len(self.strata)))
+        return _read_only(np.bincount(self.rows, self.label_weights, len(self.strata)))
 
     @cached_property
     def labelled(self) -> Bools:
@@ -77,24 +90,26 @@ class State:
 
     @cached_property
     def eta(self) -> Floats:
-        return _read_only(self.Z.times(self.fit.beta * self.Z.sd) + self.offset)
+        return _read_only(self.Z.times(self.beta * self.Z.sd) + self.offset)
 
     @property
-    def ridge(self) -> float:
-        """tau = max(1, n lam (1 - l1_ratio)): what the penalty adds to the information."""
-        penalty = self.fit.estimate.penalty
-        share = 0.0 if penalty is None else 1 - penalty.l1_ratio
-        return max(1.0, len(self.rows) * self.fit.lam * share)
+    def n_events(self) -> int:
+        """How many labels are events."""
+        return int(np.count_nonzero(self.y.event))
+
+    def likelihood(self, eta: Floats) -> PartialLikelihood:
+        """The labels' weighted partial likelihood at `eta`, which has an entry for each label."""
+        sets = RiskSets(self.y, self.strata[self.rows], self.label_weights, self.ties == "efron")
+        return PartialLikelihood(sets, eta)
 
     def baseline(self, fewest_events: int = 1, eta: Floats | None = None) -> EventTimes:
         """The baseline at `eta`, by default the fit's; pooled for strata with fewer events."""
-        model = self.fit.model
         return EventTimes(
-            model.frame.y,
-            model.frame.weights,
+            self.y,
+            self.label_weights,
             self.eta if eta is None else eta,
             self.rows,
             self.strata,
-            efron=model.ties == "efron",
+            self.ties,
             fewest_events=fewest_events,
         )

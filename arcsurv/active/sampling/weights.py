@@ -18,13 +18,13 @@ _NEWTON_STEPS = 100
 class SamplingWeights:
     """The weights of the answered rows: first the `n_labelled`, then the ineligible.
 
-    An ineligible row stands for those like it that were not drawn, so it takes part in the
+    An ineligible row represents similar ones that were not drawn, so it takes part in the
     raking, whose totals count them. It takes no part in the fit.
     """
 
     n_labelled: int
     inverse_probability: Floats  # w
-    raked: Floats  # v, which sums to N
+    raked: Floats  # v, which sums to the number of rows represented
     auxiliaries: Floats  # a, a row an answered row
     ridge: Floats  # K's diagonal
 
@@ -50,13 +50,18 @@ class SamplingWeights:
         It is the sum of two parts: that of drawing the labels from the N rows, less what the
         raking explains, and that of the N rows themselves. `U` holds the score residuals.
         """
-        v, a, n = self.raked, self.auxiliaries, self.n_labelled
-        padded = np.vstack([U, np.zeros((len(v) - n, U.shape[1]))])
-        aG = np.linalg.solve((a.T * v) @ a + np.diag(self.ridge), a.T).T
-        E = padded - aG @ ((a.T * v) @ padded)
-        h = np.minimum(_HIGHEST_LEVERAGE, v * np.einsum("ij,ij->i", aG, a))
-        drawing = (E.T * (v**2 * (1 - 1 / self.inverse_probability) / (1 - h) ** 2)) @ E
+        v, n = self.raked, self.n_labelled
+        E = self.unexplained(U)
+        drawing = (E.T * (v**2 * (1 - 1 / self.inverse_probability))) @ E
         return (drawing + _cohort_variance(U, v[:n], cluster)) / v[:n].mean() ** 2
+
+    def unexplained(self, U: Floats) -> Floats:
+        """E / (1 - h), a row an answered row: the labels' `U` less what the raking explains."""
+        v, a = self.raked, self.auxiliaries
+        padded = np.vstack([U, np.zeros((len(v) - len(U), U.shape[1]))])
+        aG = np.linalg.solve((a.T * v) @ a + np.diag(self.ridge), a.T).T
+        h = np.minimum(_HIGHEST_LEVERAGE, v * np.einsum("ij,ij->i", aG, a))
+        return (padded - aG @ ((a.T * v) @ padded)) / (1 - h[:, None])
 
 
 def _cohort_variance(U: Floats, v: Floats, cluster: Ints | None) -> Floats:
@@ -70,23 +75,23 @@ def _cohort_variance(U: Floats, v: Floats, cluster: Ints | None) -> Floats:
 
 
 def weigh(labels: Labels, Z: Standardised, proxy: Proxy | None) -> SamplingWeights:
-    """Weights under which the labelled rows stand for all the eligible ones."""
-    N, n = Z.n_rows, len(labels.rows)
-    answered = np.concatenate([labels.rows, np.flatnonzero(labels.ineligible)])
+    """Weights under which the labels represent all eligible rows that could have been drawn."""
+    cohort, answered = labels.probability > 0, labels.answered
+    N, n = np.count_nonzero(cohort), len(labels.rows)
     w = 1 / labels.probability[answered]
     if labels.unanswerable.any():
         drawn = ~labels.chosen[answered]
-        w[drawn] += _stand_in(answered[drawn], labels, Z, proxy)
-    if proxy is not None:
-        r = proxy.agreement(labels.rows, labels.y, w[:n])
-        if r**2 > (proxy.Z.n_columns + 1) / n:
-            values, totals = proxy.auxiliaries(answered)
-            a, ridge = _with_intercept(values, N / len(answered))
-            return SamplingWeights(n, w, rake(w, a, np.append(N, totals), ridge), a, ridge)
+        w[drawn] += _nonresponse_weights(answered[drawn], labels, Z, proxy)
+    if proxy is not None and proxy.calibrates:
+        values, totals = proxy.auxiliaries(answered, cohort)
+        a, ridge = _with_intercept(values, N / len(answered))
+        return SamplingWeights(n, w, rake(w, a, np.append(N, totals), ridge), a, ridge)
     return SamplingWeights(n, w, w * N / w.sum(), np.ones((len(w), 1)), np.zeros(1))
 
 
-def _stand_in(answered: Ints, labels: Labels, Z: Standardised, proxy: Proxy | None) -> Floats:
+def _nonresponse_weights(
+    answered: Ints, labels: Labels, Z: Standardised, proxy: Proxy | None
+) -> Floats:
     """Share the unanswered rows' weight among the `answered` rows that resemble them.
 
     This fits a logistic model of answering, on the covariates and the proxy, by calibration.
@@ -97,7 +102,7 @@ def _stand_in(answered: Ints, labels: Labels, Z: Standardised, proxy: Proxy | No
     w, lost, n = 1 / labels.probability[rows], labels.unanswerable[rows], len(answered)
     values = Z.largest(Z.column_sums(w * (lost - np.average(lost, weights=w)), rows)).dense(rows)
     if proxy is not None:
-        values = np.column_stack([values, proxy.auxiliaries(rows)[0][:, 0]])
+        values = np.column_stack([values, proxy.auxiliaries(rows, labels.unanswerable)[0][:, 0]])
     # The more columns, the smaller the effect that each is expected to have.
     a, ridge = _with_intercept(values, w.mean() * max(1, values.shape[1] / 4))
     return rake(w[:n], a[:n], w[n:] @ a[n:], ridge)

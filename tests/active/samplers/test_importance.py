@@ -4,12 +4,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from arcsurv import RegCoxModel
+from arcsurv.active.sampling.samplers.chances import chances, systematic
 from arcsurv.active.sampling.samplers.held_out import held_out_eta
 from arcsurv.active.sampling.samplers.importance import (
     ImportanceSampler,
-    chances,
     influence,
-    systematic,
 )
 from tests.active.pools import (
     after_rounds,
@@ -74,7 +73,7 @@ def test_held_out_predictors_follow_true_refits():
     assert np.std(eta[:120] - exact) < 0.4 * np.std(fitted[:120] - exact)
 
 
-def test_labels_do_not_steer_their_own_rows_in_a_fit_that_has_learnt_them_by_heart():
+def test_labels_do_not_steer_their_own_rows_in_an_overfitted_model():
     y, X, _ = simulate(p=70, effect=0)
     state = state_of(y, X, penalty="ridge", lam=0.001)
     residuals = state.fit.null_likelihood.martingale

@@ -1,6 +1,6 @@
 """The samplers, and the one method that a user's own must have."""
 
-from typing import Any, Protocol
+from typing import Protocol
 
 import numpy as np
 
@@ -65,11 +65,12 @@ def sampler_name(sampler: Sampler) -> str:
     return names.get(type(sampler), type(sampler).__name__)
 
 
-def checked_selection(answer: Any, available: Bools, n: int) -> tuple[Ints, Floats | None]:
+def checked_selection(answer: object, available: Bools, n: int) -> tuple[Ints, Floats | None]:
     """The rows and q in what `select` returned, if it kept to the contract."""
-    is_pair = isinstance(answer, tuple) and len(answer) == 2 and not np.isscalar(answer[0])
-    rows, q = answer if is_pair else (answer, None)
-    rows = _checked_rows(rows, available, n)
+    given, q = answer, None
+    if isinstance(answer, tuple) and len(answer) == 2 and not np.isscalar(answer[0]):
+        given, q = answer
+    rows = _checked_rows(given, available, n)
     return rows, None if q is None else _checked_chances(q, rows, len(available))
 
 
@@ -80,14 +81,14 @@ def _refusal(fault: str) -> ArcsurvError:
     )
 
 
-def _checked_rows(given: Any, available: Bools, n: int) -> Ints:
+def _checked_rows(given: object, available: Bools, n: int) -> Ints:
     try:
         rows = np.asarray(given)
     except ValueError:
         raise _refusal("returned a ragged list") from None
     if rows.ndim != 1 or not 0 < len(rows) <= n:
         found = f"{len(rows):,} rows" if rows.ndim == 1 else f"a {type(given).__name__}"
-        raise _refusal(f"returned {found} where a flat list of 1 to {n:,} rows was due")
+        raise _refusal(f"returned {found} where a flat list of 1 to {n:,} rows was expected")
     if rows.dtype.kind not in "iu":
         raise _refusal(f"returned values that are not row numbers: {first_few(rows)}")
     if len(outside := rows[(rows < 0) | (rows >= len(available))]):
@@ -100,7 +101,7 @@ def _checked_rows(given: Any, available: Bools, n: int) -> Ints:
     return rows.astype(np.int64)
 
 
-def _checked_chances(given: Any, rows: Ints, n_rows: int) -> Floats:
+def _checked_chances(given: object, rows: Ints, n_rows: int) -> Floats:
     try:
         q = np.asarray(given, dtype=np.float64)
     except (TypeError, ValueError):

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from arcsurv.active.sampling.ridge import light_ridge
+from arcsurv.active.sampling.pilots import light_ridge
 from arcsurv.active.sampling.state import State
 from arcsurv.arrays import Floats
+from arcsurv.cox import RegCoxModel
 from arcsurv.linalg.standardised import WIDEST, Standardised, add_by_stratum
-from arcsurv.risk.likelihood import PartialLikelihood
 
 _HIGHEST_LEVERAGE = 0.9
 _EVENTS_PER_COLUMN = 10
@@ -18,33 +18,35 @@ def held_out_eta(state: State) -> Floats:
     Otherwise a row that had an event would look riskier than its unlabelled twins, get a higher
     P and a lower weight, and absolute risks would come out too low.
     """
-    active = np.flatnonzero(state.fit.beta)
-    if len(active) <= min(WIDEST, state.fit.n_events / _EVENTS_PER_COLUMN):
+    active = np.flatnonzero(state.beta)
+    if len(active) <= min(WIDEST, state.n_events / _EVENTS_PER_COLUMN):
         Z, eta, ridge = state.Z.subset(active), state.eta.copy(), state.ridge
-    else:  # one Newton step cannot take a row out of a fit that has learnt it by heart
+    else:  # one Newton step cannot take a row out of a badly overfitted model
         (Z, eta), ridge = _pilot(state), 1.0
     if Z.n_columns:
-        eta[state.rows] -= _own_pull(state, Z.dense(state.rows), eta[state.rows], ridge)
+        eta[state.rows] -= _own_effect(state, Z.dense(state.rows), eta[state.rows], ridge)
     return eta
 
 
 def _pilot(state: State) -> tuple[Standardised, Floats]:
     """The columns that a lasso keeps at the level of pure noise, and their refit's predictor."""
-    model, frame = state.fit.model, state.fit.model.frame
-    score_variance = frame.weights**2 @ frame.y.event
-    lam = np.sqrt(2 * np.log(2 * state.Z.n_columns) * score_variance) / len(frame)
+    y, weights, rows = state.y, state.label_weights, state.rows
+    strata, offset = state.strata[rows], state.offset[rows]
+    model = RegCoxModel(
+        y, state.Z.raw(rows), strata=strata, offset=offset, weights=weights, ties=state.ties
+    )
+    lam = np.sqrt(2 * np.log(2 * state.Z.n_columns) * (weights**2 @ y.event)) / len(rows)
     size = np.abs(model.fit("lasso", lam=lam).beta * state.Z.sd)
     Z = state.Z.largest(size, int(np.count_nonzero(size)))
     if not Z.n_columns:
         return Z, state.offset.copy()
-    labelled = Z.dense(state.rows)
-    beta = light_ridge(frame.y, labelled, frame.strata, frame.offset, frame.weights, model.ties)
+    beta = light_ridge(y, Z.dense(rows), strata, offset, weights, state.ties)
     return Z, Z.times(beta) + state.offset
 
 
-def _own_pull(state: State, Z: Floats, eta: Floats, ridge: float) -> Floats:
-    """One Newton step for each labelled row: w x'inverse(J) U / (1 - h)."""
-    likelihood, w = PartialLikelihood(state.fit.model.risk_sets, eta), state.weights[state.rows]
+def _own_effect(state: State, Z: Floats, eta: Floats, ridge: float) -> Floats:
+    """How far each label has moved its own eta, by one Newton step: w x'inverse(J) U / (1 - h)."""
+    likelihood, w = state.likelihood(eta), state.label_weights
     J = likelihood.information(Z) + ridge * np.eye(Z.shape[1])
     # Only a row's distance from those that it is compared with counts.
     mass, strata = w * likelihood.expected, state.strata[state.rows]

@@ -37,8 +37,8 @@ class VarianceSampler:
             return u
 
         V, W = np.zeros((2, p + 1, p + 1))
-        V[0, 0] = 1 / state.fit.n_events
-        information = state.fit.likelihood.information(labelled)
+        V[0, 0] = 1 / state.n_events
+        information = state.likelihood(state.eta[state.rows]).information(labelled)
         V[1:, 1:] = np.linalg.inv(information + state.ridge * np.eye(p))
         W[1:, 1:] = Z.covariance
 
@@ -55,12 +55,13 @@ class VarianceSampler:
 
 def _leading_columns(state: State) -> Standardised:
     """All the columns or, of a wide design, the active ones and those nearest to entering."""
-    Z, fit = state.Z, state.fit
+    Z, beta = state.Z, state.beta
     if Z.n_columns <= WIDEST:
         return Z
-    pull = np.abs(Z.column_sums(fit.likelihood.slope, state.rows))
-    size = np.where(fit.beta, pull.max() + np.abs(fit.beta * Z.sd), pull)
-    return Z.largest(size, max(len(fit.active), _FEWEST_COLUMNS))
+    residuals = state.label_weights * state.likelihood(state.eta[state.rows]).martingale
+    score = np.abs(Z.column_sums(residuals, state.rows))
+    size = np.where(beta, score.max() + np.abs(beta * Z.sd), score)
+    return Z.largest(size, max(int(np.count_nonzero(beta)), _FEWEST_COLUMNS))
 
 
 def _gain_terms(u: Floats, V: Floats, W: Floats) -> tuple[Floats, Floats]:
