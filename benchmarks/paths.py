@@ -9,7 +9,7 @@ from threadpoolctl import threadpool_limits
 
 from arcsurv import ElasticNet, KernelElasticNet
 from arcsurv.linalg import products
-from arcsurv.linalg.covariates import Covariates
+from arcsurv.linalg.in_memory import InMemoryMatrix
 from arcsurv.risk.likelihood import PartialLikelihood
 from benchmarks import peers, problems
 from benchmarks.optimality import violation
@@ -127,7 +127,7 @@ def threads(shape):
 
 
 # The functions that read their argument X: the design, or a working set of its columns.
-READERS = [Covariates.of, products.times, products.transposed_times]
+READERS = [InMemoryMatrix.of, products.times, products.transposed_times]
 READERS += [PartialLikelihood.score, PartialLikelihood.information]
 
 

@@ -33,7 +33,7 @@ def test_value_and_derivatives_are_their_definitions_at_any_spread(spread, shape
     hessian = oracle.likelihood(data, eta, ties, hessian=True)[1]
     assert ours.loglik == pytest.approx(loglik, rel=1e-9, abs=1e-7)
     np.testing.assert_allclose(data.weights * ours.martingale, slope, atol=1e-7)
-    np.testing.assert_allclose(ours.curvature(X), hessian @ X, atol=1e-6)
+    np.testing.assert_allclose(ours.hessian_times(X), hessian @ X, atol=1e-6)
     np.testing.assert_allclose(data.weights @ ours.score_residuals(X), slope @ X, atol=1e-6)
     for form in (X, np.asfortranarray(X), sparse.csc_array(X)):
         np.testing.assert_allclose(ours.information(form), X.T @ hessian @ X, atol=1e-5)
@@ -53,15 +53,15 @@ def test_leaving_rows_out_is_deleting_them(shape):
     loglik, slope = oracle.likelihood(oracle.rows(data, kept), eta[kept])
     ours = PartialLikelihood(sets_of(data).only(kept), np.where(kept, eta, 1e5))
     assert ours.loglik == pytest.approx(loglik, abs=1e-9)
-    np.testing.assert_allclose(-ours.slope[kept], slope, atol=1e-9)
-    assert not ours.slope[~kept].any()
+    np.testing.assert_allclose(-ours.gradient[kept], slope, atol=1e-9)
+    assert not ours.gradient[~kept].any()
 
 
 def test_rough_information_is_close_and_not_below():
     data = oracle.simulate(600, 120, strata=2)
     X = oracle.standardised(data)[0]
     likelihood = PartialLikelihood(sets_of(data), X[:, 0])
-    exact, rough = likelihood.information(X), likelihood.information(X, rough=True)
+    exact, rough = likelihood.information(X), likelihood.information(X, float32=True)
     ratios = np.linalg.eigvals(np.linalg.solve(exact, rough)).real
     assert ratios.min() > 0.999
     assert ratios.max() < 1.05

@@ -10,9 +10,8 @@ import pandas as pd
 from arcsurv.arrays import Bools, Floats, Ints
 from arcsurv.cox.job import Job, checked_lams
 from arcsurv.exceptions import ArcsurvError, ConvergenceWarning, warn
+from arcsurv.linalg.chunks import chunks
 from arcsurv.parallel import run_jobs
-from arcsurv.risk.riskset import RiskSets
-from arcsurv.solver.problem import Problem
 from arcsurv.solver.solver import Solver
 
 SCORINGS = {"deviance": 1, "concordance": -1}  # the sign that makes lower better
@@ -98,7 +97,7 @@ def cross_validate(
     sizes = np.array([job.frame.weights[fold == k].sum() for fold, k in tasks])
     nonzero, scores, new = np.empty(0, np.int64), np.empty((len(tasks), 0)), lams
     for _ in range(_MOST_EXTENSIONS + 1):
-        counts, spent, guide = _on_all_rows(solver, new)
+        counts, spent, guide = _on_all_rows(job, solver, new)
         score = partial(_score_fold, job, new, guide, scoring)
         answers = run_jobs(score, tasks, label="cross-validation", prefer="threads", **running)
         scores = np.hstack([scores, [values for values, _ in answers]])
@@ -115,16 +114,16 @@ def cross_validate(
     return result
 
 
-def _on_all_rows(solver: Solver, lams: Floats) -> tuple[Ints, bool, Floats | None]:
+def _on_all_rows(job: Job, solver: Solver, lams: Floats) -> tuple[Ints, bool, Floats | None]:
     """The counts of non-zero coefficients; whether the path is spent; and a guide for the folds.
 
     It is spent if, continued straight to lambda = 0, it would hardly move. On wide data a fold's
     path is too unlike it to be guided.
     """
-    betas, covariates = solver.solve(lams).betas, solver.problem.covariates
+    betas, covariates = solver.solve(lams).betas, job.covariates
     ahead = np.diff(betas[-2:], axis=0) * covariates.scale * lams[-1] / np.diff(lams[-2:])[:, None]
     spent = bool((abs(ahead) < _NEGLIGIBLE_SHRINKAGE).all())
-    n, p = covariates.X.shape
+    n, p = covariates.shape
     return np.count_nonzero(betas, axis=1), spent, betas if p < n else None
 
 
@@ -154,14 +153,12 @@ def _score_fold(
         covariates, betas = covariates.take(used), betas[:, used]
     if scoring == "concordance":
         return _concordance(job, held_out, covariates.X, betas), kkt.max()
-    whole = Problem(job.sets, job.offset, covariates, solver.problem.penalty)
-    (on_all_rows,) = whole.in_batches(lambda some: whole.slopes_at(some)[:1], betas)
-    deviance = _deviance(job.sets, on_all_rows) - _deviance(solver.problem.sets, logliks)
+    training, deviance = solver.problem.loss, np.empty(len(lams))
+    for some in chunks(len(lams), len(held_out), solver.problem.batch * len(held_out)):
+        etas = covariates.times(betas[some])
+        etas += job.offset
+        deviance[some] = job.loss.held_out_deviance(training, etas, logliks[some])
     return deviance / job.frame.weights[held_out].sum(), kkt.max()
-
-
-def _deviance(sets: RiskSets, logliks: Floats) -> Floats:
-    return 2 * (-sets.dead_weight @ np.log(sets.dead_weight) - logliks)
 
 
 def _concordance(job: Job, held_out: Bools, X: Any, betas: Floats) -> Floats:

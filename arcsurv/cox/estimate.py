@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from arcsurv.arrays import Floats, Ints
-from arcsurv.penalties.elastic_net import ElasticNet
+from arcsurv.solver.weighted_l1 import WeightedL1
 
 
 @dataclass(frozen=True)
@@ -23,7 +23,7 @@ class Estimate:
     kkt: float
     converged: bool
     unbounded: Ints
-    penalty: ElasticNet | None = None
+    penalty: Any = None
     information: Floats | None = None
     problem: Any = None
 
@@ -33,10 +33,10 @@ class Estimate:
         Without a kernel it is diagonal, and only the diagonal is given.
         """
         columns = np.arange(len(self.beta))[columns]
-        if self.penalty is None:
+        if self.penalty is None or not isinstance(self.problem.penalty, WeightedL1):
             return np.zeros(len(columns))
         unit, weights = self.problem.covariates.unit[columns], self.problem.penalty.take(columns)
         strength = self.lam * self.problem.total_weight
-        if weights.coupling is None:
+        if weights.off_diagonal is None:
             return strength * unit * (unit * weights.ridge)
         return strength * unit[:, None] * weights.hessian() * unit

@@ -89,7 +89,7 @@ def _df_through_rows(fit: FittedCox, ridge: Floats) -> float:
     """
     from scipy.linalg import orth
 
-    values, vectors = np.linalg.eigh(fit.likelihood.curvature(np.eye(len(fit.model.frame))))
+    values, vectors = np.linalg.eigh(fit.likelihood.hessian_times(np.eye(len(fit.model.frame))))
     root = (vectors * np.sqrt(values.clip(0))).T
     free = fit.centred(fit.active[ridge == 0])
     basis = orth(root @ (free / np.linalg.norm(free, axis=0)))

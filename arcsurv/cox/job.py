@@ -9,11 +9,10 @@ from arcsurv.arrays import Bools, Floats
 from arcsurv.cox.estimate import Estimate
 from arcsurv.exceptions import ArcsurvError, ConvergenceWarning, first_few, warn
 from arcsurv.frame import Frame
-from arcsurv.linalg.covariates import Covariates
-from arcsurv.penalties.elastic_net import ElasticNet, Target
-from arcsurv.risk.riskset import RiskSets
+from arcsurv.linalg.in_memory import InMemoryMatrix
+from arcsurv.solver.loss import Loss
 from arcsurv.solver.newton import maximise
-from arcsurv.solver.problem import Problem
+from arcsurv.solver.penalty import PenaltyFactory, Target
 from arcsurv.solver.solver import Solver
 from arcsurv.solver.wide_ridge import WideRidgeSolver, is_wide_ridge
 
@@ -29,38 +28,39 @@ class Job:
     """What all solves of one fit share, the folds' included."""
 
     frame: Frame
-    sets: RiskSets
+    loss: Loss
     offset: Floats
-    covariates: Covariates
-    penalty: ElasticNet
+    covariates: InMemoryMatrix
+    penalty: PenaltyFactory
     standardize: bool
     curvature: str
     tol: float
 
     def solver(self, kept: Bools | None = None, n_lams: int = 100) -> Solver:
         """A solver for all rows, or for the `kept` ones, standardised on their own."""
-        sets, covariates = self.sets, self.covariates
-        if not 1 / _WIDEST_WEIGHT <= (largest := sets.weights.max()) <= _WIDEST_WEIGHT:
+        loss, covariates = self.loss, self.covariates
+        if not 1 / _WIDEST_WEIGHT <= (largest := loss.weights.max()) <= _WIDEST_WEIGHT:
             raise ArcsurvError(
                 f"The largest of the weights is {largest:.3g}, and a penalised fit needs it within "
                 f"{1 / _WIDEST_WEIGHT:g} and {_WIDEST_WEIGHT:g}. Divide them by their mean, which "
                 "leaves the coefficients as they are."
             )
         if kept is not None:
-            sets = sets.only(kept)
-            covariates = covariates.reweighted(sets.weights)
+            loss = loss.only(kept)
+            covariates = covariates.reweighted(loss.weights)
         size = covariates.scale if self.standardize else 1 / covariates.unit
-        rough = self.standardize and self.tol >= 1e-6
-        target = Target(self.frame.design, covariates, sets.weights, size, rough)
-        problem = Problem(sets, self.offset, covariates, self.penalty.weights(target))
+        float32 = self.standardize and self.tol >= 1e-6
+        target = Target(loss, self.offset, covariates, self.frame.design, size, float32)
+        penalty = self.penalty.on(target)
         further = max(self.tol * _EXTRA_DIGITS, min(self.tol, 1e-12))
-        kind = WideRidgeSolver if self.curvature == "local" and is_wide_ridge(problem) else Solver
-        return kind(problem, self.curvature, further if n_lams <= _FEW_LAMBDAS else self.tol)
+        wide_ridge = self.curvature == "local" and is_wide_ridge(covariates, penalty)
+        tol = further if n_lams <= _FEW_LAMBDAS else self.tol
+        return (WideRidgeSolver if wide_ridge else Solver)(target, penalty, self.curvature, tol)
 
     def grid(self, solver: Solver, n_lams: int, lam_min_ratio: float | None) -> Floats:
         """Lambdas from the largest that matters downwards, evenly spaced in their logarithm."""
         if lam_min_ratio is None:
-            crowded = np.count_nonzero(self.sets.event) <= len(self.covariates.mean)
+            crowded = np.count_nonzero(self.loss.event) <= len(self.covariates.mean)
             lam_min_ratio = 1e-2 if crowded else 1e-3
         largest = solver.lam_max or 1.0  # with nothing to penalise, every lambda is the same
         return largest * lam_min_ratio ** (np.arange(n_lams) / max(n_lams - 1, 1))
@@ -70,7 +70,7 @@ class Job:
         unit = self.covariates.unit
         if lam == 0:
             beta, information, kkt, converged, unbounded = maximise(
-                self.sets, self.offset, self.covariates
+                self.loss, self.offset, self.covariates
             )
             units = unit[~np.isnan(beta)]
             information = units[:, None] * information * units

@@ -13,11 +13,13 @@ from arcsurv.cox.job import Job, checked_lams
 from arcsurv.cox.path import CoxPath
 from arcsurv.cox.results import CoxResults
 from arcsurv.exceptions import ArcsurvError, first_few
-from arcsurv.linalg.covariates import Covariates
-from arcsurv.penalties.elastic_net import ElasticNet, as_penalty
+from arcsurv.linalg.in_memory import InMemoryMatrix
+from arcsurv.penalties.elastic_net import as_penalty
+from arcsurv.risk.cox import CoxLoss
 from arcsurv.risk.riskset import TIES, RiskSets
 from arcsurv.selection import fold_labels, make_folds
 from arcsurv.solver.majorisers import CURVATURES
+from arcsurv.solver.penalty import PenaltyFactory
 
 _MOST_DIGITS = 140
 
@@ -58,9 +60,9 @@ class RegCoxModel(Model):
         return RiskSets(frame.y, frame.strata, frame.weights, self.ties == "efron")
 
     @cached_property
-    def covariates(self) -> Covariates:
+    def covariates(self) -> InMemoryMatrix:
         """The design with its means and standard deviations."""
-        covariates = Covariates.of(self.frame.X, self.frame.weights)
+        covariates = InMemoryMatrix.of(self.frame.X, self.frame.weights)
         if covariates.X is not self.frame.X:
             extreme = np.flatnonzero(abs(np.log10(covariates.unit)) > _MOST_DIGITS)
             if len(extreme):
@@ -73,7 +75,7 @@ class RegCoxModel(Model):
 
     def fit(
         self,
-        penalty: str | ElasticNet = "enet",
+        penalty: str | PenaltyFactory = "enet",
         lam: str | float = "cv",
         *,
         cv: Any = 10,
@@ -150,7 +152,7 @@ class RegCoxModel(Model):
 
     def fit_path(
         self,
-        penalty: str | ElasticNet = "enet",
+        penalty: str | PenaltyFactory = "enet",
         *,
         lams: Any = None,
         n_lams: int = 100,
@@ -198,7 +200,7 @@ class RegCoxModel(Model):
             raise ArcsurvError("These rows hold no event, so there is nothing to fit.")
         return Job(
             self.frame,
-            self.risk_sets,
+            CoxLoss(self.risk_sets),
             self.frame.offset - self.frame.offset.mean(),
             self.covariates,
             as_penalty(penalty),

@@ -143,7 +143,7 @@ class _Booster:
 
         `floors` bound each I from below, so only the columns that could win need theirs anew.
         """
-        score = self.columns.correlate(-likelihood.slope)
+        score = self.columns.correlate(-likelihood.gradient)
         hopes, best = score**2 / (floors + penalty), -1.0
         while hopes[j := int(hopes.argmax())] > best:
             column = self.columns[j]

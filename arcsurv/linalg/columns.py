@@ -4,7 +4,7 @@ import numpy as np
 
 from arcsurv.arrays import Floats, dense
 from arcsurv.frame import Frame
-from arcsurv.linalg.covariates import Covariates
+from arcsurv.linalg.in_memory import InMemoryMatrix
 
 
 class Columns:
@@ -14,7 +14,7 @@ class Columns:
     """
 
     def __init__(self, frame: Frame) -> None:
-        measured = Covariates.of(frame.X, frame.weights)
+        measured = InMemoryMatrix.of(frame.X, frame.weights)
         self._X, self._mean, self._unit = measured.X, measured.mean, measured.unit
         self._scale = np.where(measured.constant, np.inf, measured.scale)
 

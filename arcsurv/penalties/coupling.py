@@ -36,7 +36,7 @@ class Coupling(ABC):
         own = self._degree if self._laplacian else self._kernel.own * self._root
         return (own * self._root * self._size**2)[columns], block
 
-    def pull(self, betas: Floats, columns: Ints, slack: Floats) -> tuple[Any, Any]:
+    def gradient(self, betas: Floats, columns: Ints, slack: Floats) -> tuple[Any, Any]:
         """Columns outside the working `columns`, and the matrix times `betas` there.
 
         Those on which that is surely less than their `slack` may be left out.

@@ -1,66 +1,22 @@
 """The penalties that users choose, and their weights on a given design."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from arcsurv.arrays import Floats, Ints
+from arcsurv.arrays import Floats
 from arcsurv.checks import check_choice, check_number
 from arcsurv.exceptions import ArcsurvError, first_few
-from arcsurv.linalg.covariates import Covariates
-from arcsurv.linalg.products import transposed_times
+from arcsurv.linalg.in_memory import InMemoryMatrix
 from arcsurv.penalties.coupling import BoundedCoupling, StoredCoupling
 from arcsurv.penalties.similarity import Correlated, Given, check_kernel
+from arcsurv.solver.penalty import RIDGE_ENTRY, PenaltyFactory, Target
+from arcsurv.solver.weighted_l1 import WeightedL1
 
-_BARRED = 1e100  # an l1 weight that holds a coefficient at zero
 _WIDE = 2  # the kernel's rows are kept unless all of them would be so many times the design
-
-
-class Target(NamedTuple):
-    """What a penalty is put on: all rows of a design, or a fold's."""
-
-    design: Any
-    covariates: Covariates
-    row_weights: Floats
-    size: Floats  # a coefficient of `covariates` times this is the b that is penalised
-    rough: bool  # whether the tolerance allows single precision
-
-
-@dataclass(frozen=True)
-class PenaltyWeights:
-    """The penalty at lambda = 1: ``l1 @ |b| + ridge @ b**2 / 2 + b @ coupling @ b / 2``.
-
-    `entry` is the l1 weight that defines the largest lambda; it is zero on unpenalised columns.
-    """
-
-    l1: Floats
-    ridge: Floats
-    entry: Floats
-    coupling: Any = None  # a Coupling; after `take`, a matrix whose diagonal has gone to `ridge`
-
-    def take(self, columns: Ints) -> "PenaltyWeights":
-        """The penalty on some columns, with the others at zero."""
-        own, coupling = (0, None) if self.coupling is None else self.coupling.block(columns)
-        ridge = self.ridge[columns] + own
-        return PenaltyWeights(self.l1[columns], ridge, self.entry[columns], coupling)
-
-    def barring(self, columns: Any) -> "PenaltyWeights":
-        """The penalty that holds some columns at zero."""
-        l1, entry = self.l1.copy(), self.entry.copy()
-        l1[columns] = entry[columns] = _BARRED
-        return replace(self, l1=l1, entry=entry)
-
-    def pull(self, betas: Floats) -> Floats:
-        """The gradient of the quadratic part at each row of `betas`."""
-        pull = betas * self.ridge
-        return pull if self.coupling is None else pull + transposed_times(self.coupling, betas)
-
-    def hessian(self) -> Floats:
-        """The Hessian of the quadratic part, after `take`."""
-        return np.diag(self.ridge) + (0 if self.coupling is None else self.coupling)
 
 
 @dataclass(frozen=True, eq=False)
@@ -94,15 +50,15 @@ class ElasticNet:
         name = {0: "ridge", 1: "lasso"}.get(self.l1_ratio)  # type: ignore[call-overload]
         return name or f"elastic net (l1_ratio {self.l1_ratio:g})"
 
-    def weights(self, target: Target) -> PenaltyWeights:
+    def on(self, target: Target) -> WeightedL1:
         """The penalty on the coefficients of the target's covariates."""
         covariates, size = target.covariates, target.size
         factor = self.factors(target.design, len(size))
         ridge, coupling = self.quadratic(target, factor)
         l1 = factor * size
-        # Ridge has no lambda at which all is zero: like glmnet, start as if l1_ratio were 0.001.
-        weights = PenaltyWeights(self.l1_ratio * l1, ridge, max(self.l1_ratio, 1e-3) * l1, coupling)
-        return weights.barring(covariates.constant) if covariates.constant.any() else weights
+        entry = max(self.l1_ratio, RIDGE_ENTRY) * l1
+        weights = WeightedL1(self.l1_ratio * l1, ridge, entry, coupling)
+        return weights.fixing_at_zero(covariates.constant) if covariates.constant.any() else weights
 
     def quadratic(self, target: Target, factor: Floats) -> tuple[Floats, Any]:
         """The Hessian of the penalty's quadratic part: a diagonal, and the rest or None."""
@@ -183,8 +139,10 @@ class KernelElasticNet(ElasticNet):
         scaling = (laplacian, np.sqrt(factor) * ~covariates.constant, size)
         if self.kernel is not None:
             return ridge, StoredCoupling(Given(self._aligned(target.design.names)), *scaling)
-        rough = target.rough and self.sigma >= 0.2 and covariates.is_large
-        kernel = Correlated(covariates, target.row_weights, self.sigma, rough)
+        if not isinstance(covariates, InMemoryMatrix):
+            raise ArcsurvError("The kernel elastic net needs the design in memory. Use 'enet'.")
+        rough = target.float32 and self.sigma >= 0.2 and covariates.is_large
+        kernel = Correlated(covariates, target.loss.weights, self.sigma, rough)
         wide = len(factor) ** 2 > _WIDE * max(covariates.X.size, 2**19)
         return ridge, (BoundedCoupling if wide else StoredCoupling)(kernel, *scaling)
 
@@ -198,9 +156,9 @@ class KernelElasticNet(ElasticNet):
         return np.asarray(kernel.loc[names, names] if _is_named(kernel) else kernel, float)
 
 
-def as_penalty(penalty: Any) -> ElasticNet:
+def as_penalty(penalty: str | PenaltyFactory) -> Any:
     """The penalty that a word stands for."""
-    if isinstance(penalty, ElasticNet):
+    if isinstance(penalty, PenaltyFactory):
         return penalty
     ratios = {"enet": 0.5, "lasso": 1.0, "ridge": 0.0, "ken": 0.5}
     ratio = ratios[check_choice("penalty", penalty, ratios)]

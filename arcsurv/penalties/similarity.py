@@ -9,7 +9,7 @@ from arcsurv.arrays import Floats, Ints, Matrix, dense
 from arcsurv.compiled.jit import compiled
 from arcsurv.compiled.simd import exp
 from arcsurv.exceptions import ArcsurvError
-from arcsurv.linalg.covariates import Covariates, columns_of
+from arcsurv.linalg.in_memory import InMemoryMatrix, columns_of
 from arcsurv.linalg.products import transposed_times
 
 _STEEP = 0.25  # K's slope by the correlation, beyond which single precision's rounding would tell
@@ -24,7 +24,9 @@ class Correlated:
     columns prove too close for that. `between` and `largest`, which only screen, stay rough.
     """
 
-    def __init__(self, covariates: Covariates, weights: Floats, sigma: float, rough: bool) -> None:
+    def __init__(
+        self, covariates: InMemoryMatrix, weights: Floats, sigma: float, rough: bool
+    ) -> None:
         self._rough = self._X = covariates.single if rough else covariates.X
         self._exact, self._shares = covariates.X, weights / weights.sum()
         self._inverse_scale, self._sigma = 1 / covariates.scale, float(sigma)

@@ -7,14 +7,15 @@ import numpy as np
 
 from arcsurv.arrays import Bools, Floats, Matrix
 from arcsurv.compiled.jit import compiled
-from arcsurv.risk.flow import add_rows
+from arcsurv.linalg.loss import Derivatives
 from arcsurv.risk.riskset import RiskSets
+from arcsurv.risk.sums import add_rows
 from arcsurv.risk.ties import Ties
 
 _CHUNK = 2**17  # numbers that are worked on while they are in the cache
 
 
-class PartialLikelihood:
+class PartialLikelihood(Derivatives):
     """Everything that follows from the risk sets and `eta`, which may be of any size.
 
     A design `X` has the rows' own order and is best centred. It is dense, but for `score` and
@@ -23,29 +24,29 @@ class PartialLikelihood:
     Attributes
     ----------
     loglik : float
-    slope : one entry a row
+    gradient : one entry a row
         The derivative of minus the log-likelihood by eta.
     """
 
     def __init__(self, risk_sets: RiskSets, eta: Floats) -> None:
         self.sets = risk_sets
-        self._flow = risk_sets.flow
+        self._sums = risk_sets.sums
         self._rows: Any = None  # each piece's row, where pieces are not rows
         self._log_scale: Any = eta.max(initial=-1e300)
         self._evaluate(eta - self._log_scale)
         if np.isnan(self.loglik):
-            self._flow, self._rows, scale = self._flow.tree(risk_sets, eta)
+            self._sums, self._rows, scale = self._sums.tree(risk_sets, eta)
             self._log_scale = scale[: len(risk_sets)]
-            self._evaluate(eta[self._rows] - scale[self._flow.enters])
-        self.slope = self._by_row(self._slope)
+            self._evaluate(eta[self._rows] - scale[self._sums.enters])
+        self.gradient = self._by_row(self._gradient)
 
     @cached_property
     def expected(self) -> Floats:
         """Each row's expected number of events."""
         return self._unweighted(self._by_row(self._exposure))
 
-    @property
-    def exposure(self) -> Floats:
+    @cached_property
+    def diagonal(self) -> Floats:  # type: ignore[override]
         """Each row's weighted expected count, with the smallest lost to rounding."""
         return self._by_row(self._timed_exposure(None))
 
@@ -63,12 +64,12 @@ class PartialLikelihood:
     def log_hazard_variance(self) -> Floats:
         """The log of each increment's variance, were the coefficients known."""
         squares = self.sets.dead_weight.copy()
-        squares[self._flow.tied_sets] *= self._ties.moments[0][:, 0]
+        squares[self._sums.tied_sets] *= self._ties.moments[0][:, 0]
         return np.log(squares) - 2 * (np.log(self._total) + self._log_scale)
 
     def score(self, X: Matrix) -> Floats:
         """The gradient of the log-likelihood."""
-        return -(self.slope @ X)
+        return -(self.gradient @ X)
 
     def information(
         self,
@@ -76,22 +77,22 @@ class PartialLikelihood:
         time_weights: Floats | None = None,
         *,
         centre: Any = 0.0,
-        rough: bool = False,
+        float32: bool = False,
     ) -> Floats:
         """Minus the Hessian: the sum of the risk sets' covariances, each times its time weight.
 
-        `centre` is taken off the columns on the way, which spares a copy of `X`. A `rough` one
+        `centre` is taken off the columns on the way, which spares a copy of `X`. A `float32` one
         is good enough to step by, and several times faster: it is summed in single precision, and
         pools the means of risk sets that hardly differ, which can only raise it.
         """
         if not isinstance(X, np.ndarray):
-            blocks = [X.T @ self.curvature(part, time_weights) for part in self._dense_parts(X)]
+            blocks = [X.T @ self.hessian_times(part, time_weights) for part in self._dense_parts(X)]
             return np.hstack([np.empty((X.shape[1], 0)), *blocks])
         if time_weights is not None and (lowest := time_weights.min(initial=0)) < 0:
             lifted = self.information(X, time_weights - lowest, centre=centre)
             return lifted + lowest * self.information(X, centre=centre)
 
-        p, dtype = X.shape[1], np.float32 if rough else np.float64
+        p, dtype = X.shape[1], np.float32 if float32 else np.float64
         if self._rows is not None:  # a wild row's square would swamp the rest, and then cancel
             time_weights = np.where(
                 self._undecided(), 1.0 if time_weights is None else time_weights, 0
@@ -105,18 +106,18 @@ class PartialLikelihood:
             pieces = slice(begin, begin + step)
             rows = X[pieces if self._rows is None else self._rows[pieces]]
             part = np.subtract(rows, centre, out=np.empty(rows.shape, dtype), casting="same_kind")
-            self._pour(pieces, part, *sums)
+            self._add(pieces, part, *sums)
             part *= root[pieces]
             information += part.T @ part
         roots = self._mean_roots(*self._means_from(*sums), time_weights)
-        if rough and p > 100:
+        if float32 and p > 100:
             roots[0] = self._pooled(roots[0])
         for part in roots:
             part = part.astype(dtype, copy=False)
             information -= part.T @ part
         return information
 
-    def curvature(self, X: Floats, time_weights: Floats | None = None) -> Floats:
+    def hessian_times(self, X: Floats, time_weights: Floats | None = None) -> Floats:
         """Minus the Hessian by eta, times `X`: each row's expected deviation from the mean."""
         exposure = self._by_row(self._timed_exposure(time_weights))
         return exposure[:, None] * X - self._expected_means(*self._risk_set_means(X), time_weights)
@@ -125,7 +126,7 @@ class PartialLikelihood:
         self, mean: Floats, tied_mean: Floats, time_weights: Floats | None = None
     ) -> Floats:
         """Each row's weighted risk times the sum of hazard x mean over its risk sets."""
-        tied = self._flow.tied_sets
+        tied = self._sums.tied_sets
         steps = self._hazard[:, None] * mean
         spared = np.zeros(tied_mean.shape)
         if len(tied):
@@ -161,10 +162,8 @@ class PartialLikelihood:
         return into
 
     def _evaluate(self, eta: Floats) -> None:
-        _, loglik, self._risk, by_node = self._flow.evaluate(
-            eta[None], np.zeros(len(eta)), self._flow.observed
-        )
-        self.loglik, self._slope = float(loglik[0]), eta
+        _, loglik, self._risk, by_node = self._sums.evaluate(eta[None], np.zeros(len(eta)))
+        self.loglik, self._gradient = float(loglik[0]), eta
         self._total, self._hazard, self._spared = by_node[:3, : len(self.sets)]
 
     @cached_property
@@ -174,13 +173,13 @@ class PartialLikelihood:
 
     def _timed_exposure(self, time_weights: Floats | None) -> Floats:
         if time_weights is None:
-            return np.maximum(self._slope + self._flow.observed, 0)
+            return np.maximum(self._gradient + self._sums.observed, 0)
         steps, spared = self._hazard * time_weights, self._spared * time_weights
-        return self._accumulate(steps[:, None], spared[self._flow.tied_sets, None])[:, 0].clip(0)
+        return self._accumulate(steps[:, None], spared[self._sums.tied_sets, None])[:, 0].clip(0)
 
     def _accumulate(self, steps: Floats, spared: Floats) -> Floats:
         """Each piece's risk times the steps that it lives through, less what its tie spares it."""
-        flow = self._flow
+        flow = self._sums
         sums = flow.sum_over_sets(steps)
         sums[flow.tied_pieces] -= spared.repeat(self._ties.sizes, axis=0)
         sums *= self._risk[:, None]
@@ -189,27 +188,27 @@ class PartialLikelihood:
     def _risk_set_means(self, X: Floats) -> tuple[Floats, Floats]:
         sums = self._no_sums(X)
         by_piece = X if self._rows is None else X[self._rows]
-        self._pour(slice(None), np.require(by_piece, float, ["C", "W"]), *sums)
+        self._add(slice(None), np.require(by_piece, float, ["C", "W"]), *sums)
         return self._means_from(*sums)
 
     def _no_sums(self, X: Floats) -> tuple[Floats, Floats]:
-        nodes, ties = len(self._flow.source), len(self._flow.tied_sets)
+        nodes, ties = len(self._sums.source), len(self._sums.tied_sets)
         return np.zeros((nodes, X.shape[1])), np.zeros((ties, X.shape[1]))
 
-    def _pour(self, pieces: slice, values: Floats, sums: Floats, tied_sums: Floats) -> None:
-        self._flow.pour(pieces, self._risk, values, sums)
+    def _add(self, pieces: slice, values: Floats, sums: Floats, tied_sums: Floats) -> None:
+        self._sums.add(pieces, self._risk, values, sums)
         if len(tied_sums):
             add_rows(self._ties.of_piece[pieces], self._risk[pieces], values, tied_sums)
 
     def _means_from(self, sums: Floats, tied_sums: Floats) -> tuple[Floats, Floats]:
         """Each risk set's mean, and the tied events' part of each tied set's."""
-        means = self._flow.settle(sums)
+        means = self._sums.cumulate(sums)
         means /= self._total[:, None]
-        return means, tied_sums / self._total[self._flow.tied_sets, None]
+        return means, tied_sums / self._total[self._sums.tied_sets, None]
 
     def _averaged_means(self, means: Floats, tied_mean: Floats, power: int) -> Floats:
         """The means, with those that a tie's events see averaged by 1 / left^power."""
-        tied = self._flow.tied_sets
+        tied = self._sums.tied_sets
         a, b = self._ties.mixture(power)
         means[tied] = a * means[tied] - b * tied_mean
         return means
@@ -219,7 +218,7 @@ class PartialLikelihood:
     ) -> list[Floats]:
         """Matrices whose cross-products add up to the sum of deaths x mean x mean'."""
         deaths = self.sets.dead_weight * (1 if time_weights is None else time_weights)
-        root, tied = np.sqrt(deaths)[:, None], self._flow.tied_sets
+        root, tied = np.sqrt(deaths)[:, None], self._sums.tied_sets
         mean *= root
         if not len(tied):
             return [mean]
@@ -230,8 +229,8 @@ class PartialLikelihood:
 
     def _undecided(self) -> Bools:
         """The sets in which no single event holds all of the risk."""
-        events = self._flow.observed > 0
-        sets = self._flow.enters[events]
+        events = self._sums.observed > 0
+        sets = self._sums.enters[events]
         return np.bincount(sets, self._risk[events] == self._total[sets], len(self.sets)) == 0
 
     def _pooled(self, roots: Floats) -> Floats:
@@ -245,7 +244,7 @@ class PartialLikelihood:
 
     @cached_property
     def _ties(self) -> Ties:
-        return Ties(self._flow, self._risk, self._total)
+        return Ties(self._sums, self._risk, self._total)
 
     def _by_row(self, by_piece: Floats) -> Floats:
         if self._rows is None:

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from arcsurv.arrays import Bools, Floats, Ints
-from arcsurv.risk.flow import Flow
+from arcsurv.risk.sums import RiskSums
 from arcsurv.surv import Surv
 
 TIES = ("efron", "breslow")
@@ -77,7 +77,7 @@ class RiskSets:
         eventful[self.last[event]] = True
         renumbered = eventful.cumsum()
         sets = copy.copy(self)
-        vars(sets).pop("flow", None)
+        vars(sets).pop("sums", None)
         sets.event, sets.weights = event, self.weights * kept
         sets.time, sets.stratum = self.time[eventful[1:]], self.stratum[eventful[1:]]
         sets.first, sets.last = renumbered[self.first] * kept, renumbered[self.last] * kept
@@ -88,15 +88,15 @@ class RiskSets:
         """Sum `values`, one entry or row a subject, over each risk set."""
         table = np.require(values, float, ["C", "W"]).reshape(len(values), -1)
         sums = np.zeros((len(self) + 1, table.shape[1]))
-        self.flow.pour(slice(None), np.ones(len(table)), table, sums)
-        return self.flow.settle(sums).reshape(len(self), *np.shape(values)[1:])
+        self.sums.add(slice(None), np.ones(len(table)), table, sums)
+        return self.sums.cumulate(sums).reshape(len(self), *np.shape(values)[1:])
 
     @cached_property
-    def flow(self) -> Flow:
+    def sums(self) -> RiskSums:
         """The sets as the kernels read them."""
         tied = self.n_deaths > (1 if self.efron else np.inf)
         rows = self._by_set(self.event & tied[self.last - 1]) if tied.any() else self.last[:0]
-        return Flow.chain(self, tied.nonzero()[0], rows)
+        return RiskSums.chain(self, tied.nonzero()[0], rows)
 
     def _by_set(self, events: Bools) -> Ints:
         rows = events.nonzero()[0]

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from arcsurv.arrays import Floats
-from arcsurv.risk.flow import Flow
+from arcsurv.risk.sums import RiskSums
 
 
 class Ties:
@@ -16,8 +16,8 @@ class Ties:
     Averages have a row for each of the flow's tied sets.
     """
 
-    def __init__(self, flow: Flow, risk: Floats, total: Floats) -> None:
-        self._flow, self._starts = flow, flow.tied_starts[:-1].astype(np.int64)
+    def __init__(self, flow: RiskSums, risk: Floats, total: Floats) -> None:
+        self._sums, self._starts = flow, flow.tied_starts[:-1].astype(np.int64)
         self.sizes = np.diff(flow.tied_starts).astype(np.int64)
         rank = np.arange(len(flow.tied_pieces)) - self._starts.repeat(self.sizes)
         dying = np.add.reduceat(risk[flow.tied_pieces], self._starts) / total[flow.tied_sets]
@@ -27,8 +27,8 @@ class Ties:
     @cached_property
     def of_piece(self) -> Any:
         """The tie of each piece's event, or a number past the last tie."""
-        tie = np.full(len(self._flow.enters), len(self.sizes), np.uint32)
-        tie[self._flow.tied_pieces] = np.arange(len(self.sizes)).repeat(self.sizes)
+        tie = np.full(len(self._sums.enters), len(self.sizes), np.uint32)
+        tie[self._sums.tied_pieces] = np.arange(len(self.sizes)).repeat(self.sizes)
         return tie
 
     @cached_property

@@ -58,13 +58,14 @@ class Anchor:
         """As `Problem.slopes_at`."""
         if (slopes := self._changes_of_eta(betas)) is None:
             return self.problem.slopes_at(betas)
-        return self.problem.slopes(slopes, self._known[0]), slopes
+        return self.problem.loss.evaluate(slopes, self._known[0]), slopes
 
     def _scores(self, betas: Floats) -> tuple[Floats, Floats]:
         problem, covariates = self.problem, self.problem.covariates
         if (changes := self._changes_of_eta(betas)) is not None:
             eta, base, score = self._known
-            logliks = problem.slopes(changes, eta, base)
+            logliks = problem.loss.evaluate(changes, eta)
+            changes -= base
             changes = transposed_times(covariates.single, changes)
             largest = (abs(changes).max(axis=0) / covariates.scale).max() / problem.total_weight
             if _BY_CHANGE * largest < self._room:
@@ -86,15 +87,17 @@ class Anchor:
         return changes
 
     @cached_property
-    def _known(self) -> tuple[Floats, Floats, Floats]:
+    def _known(self) -> tuple[Floats, Any, Floats]:
         """The linear predictor, the slopes, and their products with the columns.
 
         The slopes are dithered, since a sum of equal terms would be rounded with a bias.
         """
-        problem, eta, weights = self.problem, self.problem.offset, self.problem.sets.weights
+        problem, eta, weights = self.problem, self.problem.offset, self.problem.loss.weights
         if self.beta.any():
             eta = eta + problem.covariates.times(self.beta[None])[0]
-        problem.slopes(base := np.zeros((1, len(eta))), eta)
+        problem.loss.evaluate(base := np.zeros((1, len(eta))), eta)
         dither = np.resize(self._reach * _DITHER, len(weights))
         base += weights * (dither - dither @ weights / problem.total_weight)  # they sum to zero
-        return eta, base[0], problem.covariates.transposed_times(base)
+        rounded = base.astype(np.float32)
+        score = problem.covariates.transposed_times(rounded.astype(float))
+        return eta, rounded[0], score - rounded.sum(dtype=float) * problem.covariates.mean

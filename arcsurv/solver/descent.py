@@ -5,17 +5,20 @@ gradients, so the design is read once an iteration however many there are.
 """
 
 from collections.abc import Callable
-from typing import Any, NamedTuple, Protocol, TypeAlias
+from typing import NamedTuple, Protocol, TypeAlias
 
 import numpy as np
 
-from arcsurv.arrays import Floats, Ints
+from arcsurv.arrays import Bools, Floats, Ints
 from arcsurv.compiled.jit import compiled
 from arcsurv.solver.anchor import Anchor
-from arcsurv.solver.problem import Neighbourhood, Points
+from arcsurv.solver.anderson import Anderson
+from arcsurv.solver.problem import Neighbourhood, Points, Problem
+from arcsurv.solver.weighted_l1 import WeightedL1
 
 _ROUNDING = 1e-7  # a smaller change of the objective is better judged from the gradients
-_OBJECTIVE, _LOGLIK, _VIOLATION, _STRIDE, _REMEMBERED = range(5)  # the rows of the lanes' status
+_NO_RISE = 1e-14  # the rounding of a penalty's value
+_State: TypeAlias = tuple[Floats, Floats, Floats, Floats, Floats]
 _SKETCH_STRIDE = 4  # lanes between the trials of a first step that are evaluated
 
 
@@ -72,44 +75,79 @@ def descend(
     `guesses`, rough solutions, say where the first majoriser is to be tight.
     """
     problem = anchor.problem
-    penalty, weight = problem.penalty, problem.total_weight
-    l1, inverse_scale = penalty.l1, 1 / problem.covariates.scale
-    betas, gradients = np.empty(start.betas.shape), np.empty(start.betas.shape)
-    status, live = np.zeros((5, len(lams))), np.arange(len(lams))
-    status[_OBJECTIVE] = np.inf
-    state = (weight, lams, betas, gradients, status, l1, inverse_scale)
-    pulls = penalty.pull(start.betas)
-    scores = weight * (start.gradients - start.lams[:, None] * pulls)
-    left, excess = _judge(live, start.betas, start.logliks, scores, pulls, *state, tol)
+    batch, live = _Batch(problem, lams, start), np.arange(len(lams))
+    betas, violations = batch.betas, batch.violations
+    live, excess = live[violations > tol], violations[violations > tol].sum()
 
     near = Neighbourhood(problem, guesses[len(lams) // 2])
     renew: Majorise | None = majorise
     age, steps, iterations, sweeps = 0, 0, 0, 0.0
-    while left:
-        live = live[:left]
+    while left := len(live):
         if renew and iterations:
             near = Neighbourhood(problem, betas[live[left // 2]].copy())
         if renew:
             majoriser, age = renew(near, lams[live], betas.take(live, 0), guesses.take(live, 0)), 0
-            history = np.empty((len(lams), majoriser.memory + 1, 2, len(l1)))
-            status[_REMEMBERED], guesses = 0, betas
-        trials = majoriser.minimise(lams, betas, gradients, live, status[_VIOLATION])
-        _extrapolate(live, trials, betas, status, history, l1, inverse_scale)
-        sketch = iterations == 0 and left >= 2 * _SKETCH_STRIDE
+            anderson, guesses = Anderson(betas.shape, majoriser.memory), betas
+        trials = majoriser.minimise(lams, betas, batch.gradients, live, violations)
+        batch.extrapolate(live, trials, anderson)
+        sketch = iterations == 0 and left >= 2 * _SKETCH_STRIDE and batch.is_l1
         if sketch:
             trials, logliks, scores = _sketch(anchor, lams[live], trials)
         else:
             logliks, scores = anchor.scores(trials)
-        before, steps, pulls = excess, steps + left, penalty.pull(trials)
-        left, excess = _judge(live, trials, logliks, scores, pulls, *state, -1.0 if sketch else tol)
+        before, steps = excess, steps + left
+        left, excess = batch.offer(live, trials, logliks, scores, anderson, -1.0 if sketch else tol)
+        live = live[:left]
         if sketch:  # its gradients are not good enough to judge the next step by
-            status[_OBJECTIVE] += 3 * _ROUNDING * (1 + abs(status[_OBJECTIVE, 0]))
+            batch.smooth += 3 * _ROUNDING * (1 + abs(batch.smooth[0]))
         age, iterations, sweeps = age + 1, iterations + 1, max(sweeps, majoriser.sweeps)
         if iterations >= majoriser.patience:
             break
         renew = majoriser.successor(age, excess / before)
-    solved = Points(lams, betas, status[_LOGLIK], gradients)
-    return Descent(solved, status[_VIOLATION], steps / len(lams), sweeps)
+    solved = Points(lams, betas, batch.logliks, batch.gradients)
+    return Descent(solved, violations, steps / len(lams), sweeps)
+
+
+class _Batch:
+    """Each lambda's best coefficients so far, and what is known there."""
+
+    def __init__(self, problem: Problem, lams: Floats, start: Points) -> None:
+        self._penalty, self._weight = problem.penalty, problem.total_weight
+        self._scale, self.is_l1 = problem.covariates.scale, isinstance(problem.penalty, WeightedL1)
+        self._sparse = self._penalty.l1 > 0 if self.is_l1 else np.ones(len(self._scale), bool)
+        self.lams, self.betas, self.logliks = lams, start.betas.copy(), start.logliks.copy()
+        pulls = self._penalty.quadratic_gradient(self.betas)
+        self.gradients = start.gradients + (lams - start.lams)[:, None] * pulls
+        self.smooth = (
+            lams * np.einsum("ij,ij->i", self.betas, pulls) / 2 - self.logliks / self._weight
+        )
+        self.violations = self._penalty.violations(self.betas, self.gradients, lams, self._scale)
+        self._strides = np.ones(len(lams))
+
+    def extrapolate(self, live: Ints, trials: Floats, anderson: Anderson) -> None:
+        """Improve each trial by Anderson's method, or shorten the step after one that rose."""
+        plain = trials.copy()
+        anderson.extrapolate(live, self.betas, trials, self._scale)
+        _restrain(live, trials, plain, self.betas, self._strides, self._sparse, anderson.remembered)
+
+    def offer(
+        self,
+        live: Ints,
+        trials: Floats,
+        logliks: Floats,
+        scores: Floats,
+        anderson: Anderson,
+        tol: float,
+    ) -> tuple[int, float]:
+        """Keep each trial that descends; move the unfinished lambdas to the front of `live`."""
+        lams, smooth = self.lams[live], np.empty(len(live))
+        pulls = self._penalty.quadratic_gradient(trials)
+        _add_quadratic(lams, trials, logliks, scores, pulls, self._weight, smooth)
+        violations = self._penalty.violations(trials, scores, lams, self._scale)
+        changes = lams * self._penalty.change(self.betas.take(live, 0), trials)
+        new = (trials, scores, logliks, smooth, violations)
+        best = (self.betas, self.gradients, self.logliks, self.smooth, self.violations)
+        return _accept(live, new, best, changes, self._strides, anderson.remembered, tol)
 
 
 def _sketch(anchor: Anchor, lams: Floats, trials: Floats) -> tuple[Floats, Floats, Floats]:
@@ -137,50 +175,82 @@ def _knots(lams: Floats, picks: Ints, shares: Floats) -> None:
 
 
 @compiled
-def _judge(
-    live: Ints,
+def _add_quadratic(
+    lams: Floats,
     trials: Floats,
     logliks: Floats,
     scores: Floats,
     pulls: Floats,
     weight: float,
-    lams: Floats,
-    betas: Floats,
-    gradients: Floats,
-    status: Floats,
-    l1: Floats,
-    inverse_scale: Floats,
-    tol: float,
-) -> tuple[int, float]:
-    """Keep each trial that descends; move the unfinished lanes to the front of `live`."""
-    left, total = 0, 0.0
-    for row in range(len(live)):
-        lane, trial, pull = live[row], trials[row], pulls[row]
-        lam, own, size = lams[lane], status[:, lane], 0.0
-        for j in range(len(trial)):
-            size += l1[j] * abs(trial[j]) + trial[j] * pull[j] / 2
-        objective = lam * size - logliks[row] / weight
-        score, beta, gradient, worst = scores[row], betas[lane], gradients[lane], 0.0
+    smooth: Floats,
+) -> None:
+    """Turn `scores` into the gradients of the objective's smooth part, and fill in its value."""
+    for row in range(len(lams)):
+        lam, trial, score, pull, size = lams[row], trials[row], scores[row], pulls[row], 0.0
         for j in range(len(trial)):
             score[j] = score[j] / weight + lam * pull[j]
-            worst = max(worst, _violation(trial[j], score[j], lam * l1[j]) * inverse_scale[j])
-        if not abs(objective - own[_OBJECTIVE]) < _ROUNDING * (1 + abs(objective)):
-            rise = objective - own[_OBJECTIVE]
-        else:
-            rise = trapezoid_rise(lam, beta, gradient, trial, score, l1)
-        if rise <= 0 or (worst <= tol and rise < _ROUNDING):
+            size += trial[j] * pull[j]
+        smooth[row] = lam * size / 2 - logliks[row] / weight
+
+
+@compiled
+def _accept(
+    live: Ints,
+    new: _State,
+    best: _State,
+    changes: Floats,
+    strides: Floats,
+    remembered: Ints,
+    tol: float,
+) -> tuple[int, float]:
+    left, total = 0, 0.0
+    for row in range(len(live)):
+        at, trial, slope = live[row], new[0][row], new[1][row]
+        beta, gradient = best[0][at], best[1][at]
+        rise = new[3][row] - best[3][at] + changes[row]
+        if abs(rise) < _ROUNDING * (1 + abs(new[3][row])):
+            rise = changes[row]
             for j in range(len(trial)):
-                beta[j], gradient[j] = trial[j], score[j]
-            own[_OBJECTIVE], own[_LOGLIK], own[_VIOLATION] = objective, logliks[row], worst
-            own[_STRIDE] = min(4 * own[_STRIDE], 1.0) if own[_STRIDE] else 1.0
+                rise += (trial[j] - beta[j]) * (gradient[j] + slope[j]) / 2
+        if (
+            rise <= 0
+            or (new[4][row] <= max(tol, best[4][at] / 2) and rise < _NO_RISE)
+            or (new[4][row] <= tol and rise < _ROUNDING)
+        ):
+            for j in range(len(trial)):
+                beta[j], gradient[j] = trial[j], slope[j]
+            best[2][at], best[3][at], best[4][at] = new[2][row], new[3][row], new[4][row]
+            strides[at] = min(4 * strides[at], 1.0)
         else:  # blame the extrapolation if there was one, and otherwise the step's length
-            own[_STRIDE] *= 1.0 if own[_REMEMBERED] > 1 else 0.4
-            own[_REMEMBERED] = 0.0
-        if own[_VIOLATION] > tol:
-            live[left] = lane
+            strides[at] *= 1.0 if remembered[at] > 1 else 0.4
+            remembered[at] = 0
+        if best[4][at] > tol:
+            live[left] = at
             left += 1
-            total += own[_VIOLATION]
+            total += best[4][at]
     return left, total
+
+
+@compiled
+def _restrain(
+    live: Ints,
+    trials: Floats,
+    plain: Floats,
+    betas: Floats,
+    strides: Floats,
+    sparse: Bools,
+    remembered: Ints,
+) -> None:
+    """Shorten the `plain` steps that need it, and let no extrapolation change a sign."""
+    for row, at in enumerate(live):
+        trial, step, beta = trials[row], plain[row], betas[at]
+        if strides[at] < 1:
+            remembered[at] = 0
+            for j in range(len(beta)):
+                trial[j] = beta[j] + strides[at] * (step[j] - beta[j])
+        else:
+            for j in range(len(beta)):
+                trial[j] = 0.0 if sparse[j] and trial[j] * step[j] <= 0 else trial[j]
 
 
 @compiled
@@ -193,71 +263,3 @@ def trapezoid_rise(
         rise += (target[j] - beta[j]) * (gradient[j] + slope[j]) / 2
         rise += lam * l1[j] * (abs(target[j]) - abs(beta[j]))
     return rise
-
-
-@compiled
-def _violation(beta: float, gradient: float, threshold: float) -> float:
-    if beta == 0:
-        return abs(gradient) - threshold
-    return abs(gradient + (threshold if beta > 0 else -threshold))
-
-
-@compiled
-def _extrapolate(
-    live: Ints,
-    targets: Floats,
-    betas: Floats,
-    status: Floats,
-    history: Any,
-    l1: Floats,
-    inverse_scale: Floats,
-) -> None:
-    """Improve each target by Anderson's method, or shorten the step after one that rose.
-
-    A lane's history holds its last step and target, and then the changes of the steps, made
-    orthonormal, each beside the change of target that goes with it.
-    """
-    for row in range(len(live)):
-        lane, target = live[row], targets[row]
-        beta, own, past = betas[lane], status[:, lane], history[lane]
-        if own[_STRIDE] < 1:
-            for j in range(len(beta)):
-                target[j] = beta[j] + own[_STRIDE] * (target[j] - beta[j])
-            continue
-        newest = int(own[_REMEMBERED])
-        newest = 1 if newest == len(past) else newest
-        last_step, last_target = past[0, 0], past[0, 1]
-        turn, move = past[newest, 0], past[newest, 1]
-        for j in range(len(beta)):
-            step = (target[j] - beta[j]) / inverse_scale[j]
-            turn[j], move[j] = step - last_step[j], target[j] - last_target[j]
-            last_step[j], last_target[j] = step, target[j]
-        own[_REMEMBERED] = newest + 1
-        length = _dot(turn, turn) if newest else 0.0
-        for older in range(1, newest):
-            overlap = _dot(turn, past[older, 0])
-            for j in range(len(beta)):
-                turn[j] -= overlap * past[older, 0, j]
-                move[j] -= overlap * past[older, 1, j]
-        fresh = _dot(turn, turn)
-        if not newest or fresh <= 1e-12 * length:
-            own[_REMEMBERED] = 1.0
-            continue
-        for j in range(len(beta)):
-            turn[j] *= fresh**-0.5
-            move[j] *= fresh**-0.5
-        for older in range(1, newest + 1):
-            share = _dot(last_step, past[older, 0])
-            for j in range(len(beta)):
-                target[j] -= share * past[older, 1, j]
-        for j in range(len(beta)):  # only the majoriser may change the support
-            if l1[j] > 0 and target[j] * last_target[j] <= 0:
-                target[j] = 0.0
-
-
-@compiled
-def _dot(a: Floats, b: Floats) -> float:
-    total = 0.0
-    for j in range(len(a)):
-        total += a[j] * b[j]
-    return total

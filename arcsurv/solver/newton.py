@@ -15,9 +15,8 @@ from scipy.linalg import lapack
 from arcsurv.arrays import Bools, Floats, Ints
 from arcsurv.checks import check_size
 from arcsurv.exceptions import ArcsurvError
-from arcsurv.linalg.covariates import Covariates
-from arcsurv.risk.likelihood import PartialLikelihood
-from arcsurv.risk.riskset import RiskSets
+from arcsurv.linalg.design import DesignMatrix
+from arcsurv.solver.loss import Derivatives, Loss
 
 _MOST_STEPS = 100
 _MOST_HALVINGS = 20
@@ -51,19 +50,19 @@ class _Point(NamedTuple):
 
     beta: Floats
     eta: Floats
-    likelihood: PartialLikelihood
+    likelihood: Derivatives
     information: Floats
 
 
-def maximise(sets: RiskSets, offset: Floats, covariates: Covariates) -> Maximum:
-    """Maximise the partial likelihood over the coefficients of `covariates`."""
+def maximise(loss: Loss, offset: Floats, covariates: DesignMatrix) -> Maximum:
+    """Maximise the likelihood over the coefficients of `covariates`."""
     _check_width(covariates)
-    scale, likelihood = covariates.scale, PartialLikelihood(sets, offset)
-    information = likelihood.information(covariates.X, centre=covariates.mean)
-    spread = sets.dead_weight.sum() * scale**2
+    scale, likelihood = covariates.scale, loss.at(offset)
+    information = covariates.hessian(likelihood)
+    spread = _events(loss) * scale**2
     live = independent(information, spread) & ~covariates.constant
     zero = _Point(np.zeros(len(scale)), offset, likelihood, information[np.ix_(live, live)])
-    newton = _Newton(sets, covariates, live, _ROUNDING * spread[live])
+    newton = _Newton(loss, covariates, live, _ROUNDING * spread[live])
     point, converged = newton.climb(zero) if live.any() else (zero, True)
 
     unbounded = np.zeros(len(scale), bool)
@@ -72,7 +71,7 @@ def maximise(sets: RiskSets, offset: Floats, covariates: Covariates) -> Maximum:
         again, found = newton.climb(newton.at(2 * point.beta, 2 * point.eta - offset))
         unbounded = abs(again.beta - point.beta) > _MOVED * np.maximum(abs(point.beta), 1 / scale)
         gain = again.likelihood.loglik - point.likelihood.loglik
-        if gain > _STATIONARY * sets.dead_weight.sum() or (found and not converged):
+        if gain > _STATIONARY * _events(loss) or (found and not converged):
             point, converged = again, found
         # A copy of the time has a finite maximum if two times are tied only by rounding.
         if np.ptp(np.quantile(point.eta - offset, [0.25, 0.75])) > _AS_GOOD_AS_INFINITE:
@@ -80,8 +79,8 @@ def maximise(sets: RiskSets, offset: Floats, covariates: Covariates) -> Maximum:
 
     # Where rounding is all that is left of the information, it must not spoil the other columns'.
     information = _positive_definite(point.information, (newton.damping * unbounded[live]) * 1e3)
-    kkt = abs(point.likelihood.score(covariates.X) / scale)[live].max(initial=0)
-    kkt = float(kkt / sets.weights.sum())
+    kkt = abs(_score(point.likelihood, covariates) / scale)[live].max(initial=0)
+    kkt = float(kkt / loss.weights.sum())
     beta = np.where(live, point.beta, np.nan)
     return Maximum(beta, information, kkt, converged and kkt <= _STATIONARY, unbounded.nonzero()[0])
 
@@ -90,14 +89,14 @@ def maximise(sets: RiskSets, offset: Floats, covariates: Covariates) -> Maximum:
 class _Newton:
     """Damped Newton steps on the `live` columns."""
 
-    sets: RiskSets
-    covariates: Covariates
+    loss: Loss
+    covariates: DesignMatrix
     live: Bools
     damping: Floats
 
-    def at(self, beta: Floats, eta: Floats, likelihood: PartialLikelihood | None = None) -> _Point:
-        likelihood = likelihood or PartialLikelihood(self.sets, eta)
-        information = likelihood.information(self.covariates.X, centre=self.covariates.mean)
+    def at(self, beta: Floats, eta: Floats, likelihood: Derivatives | None = None) -> _Point:
+        likelihood = likelihood or self.loss.at(eta)
+        information = self.covariates.hessian(likelihood)
         return _Point(beta, eta, likelihood, information[np.ix_(self.live, self.live)])
 
     def climb(self, point: _Point) -> tuple[_Point, bool]:
@@ -106,13 +105,14 @@ class _Newton:
         The damping rises after a step that had to be shortened, and falls after one that could be
         lengthened, as in Levenberg and Marquardt's method.
         """
-        X, mean, sets = self.covariates.X, self.covariates.mean, self.sets
-        at_risk, step, caution = sets.last > sets.first, np.zeros(len(mean)), 1.0
+        covariates, mean, loss = self.covariates, self.covariates.mean, self.loss
+        at_risk, step, caution = loss.informative, np.zeros(len(mean)), 1.0
         for _ in range(_MOST_STEPS):
-            score = point.likelihood.score(X)[self.live]
+            score = _score(point.likelihood, covariates)[self.live]
             damped = _positive_definite(point.information, caution * self.damping)
             step[self.live] = lapack.dposv(damped, score)[1]
-            change, slope = X @ step - mean @ step, float(score @ step[self.live])
+            change = covariates.times(step[None])[0] - mean @ step
+            slope = float(score @ step[self.live])
             reach = np.ptp(change[at_risk])
             if not reach >= _NO_CHANGE:
                 return point, bool(np.isfinite(reach))
@@ -121,7 +121,7 @@ class _Newton:
             stride, likelihood = self._search(point, change, slope, longest)
             if stride:
                 point = self.at(point.beta + stride * step, point.eta + stride * change, likelihood)
-            if slope < _NO_GAIN * sets.dead_weight.sum():
+            if slope < _NO_GAIN * _events(loss):
                 return point, True
             if stride < min(longest, 0.5):
                 caution *= 100
@@ -131,11 +131,11 @@ class _Newton:
 
     def _search(
         self, point: _Point, change: Floats, slope: float, longest: float
-    ) -> tuple[float, PartialLikelihood]:
+    ) -> tuple[float, Derivatives]:
         """How much of a step to take (0 if every part of it loses), and the likelihood there."""
         start, stride = point.likelihood.loglik, min(1, longest)
         for _ in range(_MOST_HALVINGS):
-            best = PartialLikelihood(self.sets, point.eta + stride * change)
+            best = self.loss.at(point.eta + stride * change)
             if best.loglik >= start - 1e-13 * abs(start):  # a loss within rounding is no loss
                 break
             stride /= 2
@@ -143,11 +143,19 @@ class _Newton:
             return 0, point.likelihood
         # A quadratic gains half of the slope. Much more means that the damping held the step back.
         while 1 <= stride <= longest / 2 and best.loglik - start > 0.75 * stride * slope > 0:
-            trial = PartialLikelihood(self.sets, point.eta + 2 * stride * change)
+            trial = self.loss.at(point.eta + 2 * stride * change)
             if not trial.loglik > best.loglik:
                 break
             stride, best = 2 * stride, trial
         return stride, best
+
+
+def _score(likelihood: Derivatives, covariates: DesignMatrix) -> Floats:
+    return -covariates.transposed_times(likelihood.gradient[None])[0]
+
+
+def _events(loss: Loss) -> float:
+    return float(loss.weights @ loss.event)
 
 
 def _positive_definite(information: Floats, damping: Floats) -> Floats:
@@ -160,8 +168,8 @@ def _positive_definite(information: Floats, damping: Floats) -> Floats:
     return information + np.diag(factor * damping)
 
 
-def _check_width(covariates: Covariates) -> None:
-    rows, columns = covariates.X.shape
+def _check_width(covariates: DesignMatrix) -> None:
+    rows, columns = covariates.shape
     if (varying := np.count_nonzero(~covariates.constant)) > max(rows, _FEW_COLUMNS):
         raise ArcsurvError(
             f"{rows:,} rows cannot determine {varying:,} coefficients without a penalty. "

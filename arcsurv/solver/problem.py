@@ -7,11 +7,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from arcsurv.arrays import Floats, Ints
-from arcsurv.linalg.covariates import Covariates
+from arcsurv.compiled.lanes import LANES
+from arcsurv.linalg.design import DesignMatrix
 from arcsurv.linalg.products import times
-from arcsurv.penalties.elastic_net import PenaltyWeights
-from arcsurv.risk.likelihood import PartialLikelihood
-from arcsurv.risk.riskset import RiskSets
+from arcsurv.solver.loss import Derivatives, Loss
+from arcsurv.solver.penalty import Penalty
+from arcsurv.solver.weighted_l1 import WeightedL1
 
 _NUDGE = 2e-7  # of a standardised coefficient; rounding and the third derivative cost about as much
 
@@ -42,50 +43,49 @@ class Points(NamedTuple):
 
 @dataclass(frozen=True)
 class Problem:
-    """Minimise -loglik / W + lambda x penalty, W being the sum of the weights."""
+    """Minimise loss / W + lambda x penalty, W being the sum of the weights."""
 
-    sets: RiskSets
+    loss: Loss
     offset: Floats
-    covariates: Covariates
-    penalty: PenaltyWeights
+    covariates: Any
+    penalty: Any
+    batch: int  # how many linear predictors take little memory beside the whole design
     likely: Ints | None = None  # the columns that are expected to be active, if not all
+
+    @classmethod
+    def of(
+        cls, loss: Loss, offset: Floats, covariates: DesignMatrix, penalty: Penalty
+    ) -> "Problem":
+        """The problem on all columns."""
+        batch = max(covariates.size // 6, 2**17) // len(offset)
+        full = covariates.size == len(offset) * covariates.shape[1]
+        return cls(
+            loss, offset, covariates, penalty, batch // LANES * LANES or (4 if full else LANES)
+        )
 
     @cached_property
     def total_weight(self) -> float:
         """W."""
-        return float(self.sets.weights.sum())
-
-    @cached_property
-    def _reference(self) -> int:
-        """A row at risk. Predictors are measured from its own, so that exp does not overflow."""
-        return int(self.sets.event.argmax())
+        return float(self.loss.weights.sum())
 
     def take(self, columns: Ints, likely: Ints | None) -> "Problem":
         """The problem on a working set of columns."""
-        whole = len(columns) == len(self.penalty.l1)
-        as_it_is = whole and not self.covariates.is_better_dense(len(columns))
+        covariates, width = self.covariates, self.covariates.shape[1]
+        whole = len(columns) == width
+        if not isinstance(self.penalty, WeightedL1):
+            penalty = self.penalty if whole else self.penalty.take(columns, width)
+            return Problem(self.loss, self.offset, covariates.take(columns), penalty, self.batch)
+        as_it_is = whole and not covariates.is_better_dense(len(columns))
         if as_it_is and likely is None and self.penalty.coupling is None:
             return self
-        covariates = self.covariates if as_it_is else self.covariates.select(columns)
-        return Problem(self.sets, self.offset, covariates, self.penalty.take(columns), likely)
-
-    def slopes(self, etas: Any, offset: Floats, base: Any = None) -> Floats:
-        """The log-likelihood at each row of `etas`, which become minus its derivative by them.
-
-        A `base` is taken off those slopes, so that single precision loses less of them.
-        """
-        flow = self.sets.flow
-        less = flow.observed if base is None else flow.observed + base
-        safe, logliks, _, _ = flow.evaluate(etas, offset, less, self._reference)
-        for lane in () if safe else np.flatnonzero(np.isnan(logliks)):
-            careful = PartialLikelihood(self.sets, etas[lane] + offset)
-            logliks[lane], etas[lane] = careful.loglik, careful.slope + (flow.observed - less)
-        return logliks
+        covariates = covariates if as_it_is else covariates.select(columns)
+        penalty = self.penalty.take(columns)
+        return Problem(self.loss, self.offset, covariates, penalty, self.batch, likely)
 
     def slopes_at(self, betas: Floats) -> tuple[Floats, Floats]:
         """The log-likelihoods and slopes at each row of `betas`."""
         slopes = self.covariates.times(betas)
-        return self.slopes(slopes, self.offset), slopes
+        return self.loss.evaluate(slopes, self.offset), slopes
 
     def scores_at(self, betas: Floats) -> tuple[Floats, Floats]:
         """The log-likelihood at each row of `betas`, and minus its gradient."""
@@ -94,7 +94,7 @@ class Problem:
 
     def in_batches(self, compute: Any, betas: Floats) -> Any:
         """`compute` on few enough lanes at a time that their predictors take little memory."""
-        lanes = self.covariates.lanes
+        lanes = self.batch
         if len(betas) <= lanes:
             return compute(betas)
         parts = [compute(betas[begin : begin + lanes]) for begin in range(0, len(betas), lanes)]
@@ -108,10 +108,10 @@ class Neighbourhood:
         self.problem, self._beta = problem, beta
 
     @cached_property
-    def likelihood(self) -> PartialLikelihood:
+    def likelihood(self) -> Derivatives:
         """At the centre, or within single precision of it."""
         problem, X = self.problem, self.problem.covariates.rough
-        return PartialLikelihood(problem.sets, problem.offset + times(X, self._beta[None])[0])
+        return problem.loss.at(problem.offset + times(X, self._beta[None])[0])
 
     def differences(self, columns: Ints) -> Floats:
         """The information on some columns, as the change of the gradient by each."""

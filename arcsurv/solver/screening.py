@@ -19,6 +19,8 @@ _ROOM, _ROOM_PER_ACTIVE = 130, 0.7  # how many columns may be expected to enter 
 _EASY_SWEEPS = 15  # beyond these a step, the room shrinks
 _STRETCH = 1.3  # a block this much too long is not cut, since its remainder would cost more
 _MOST_COPIED = 0.75  # of the columns; beyond, all are worked on where they lie
+_MARGIN = 0.9  # of lambda: a column that would enter there is taken in
+_LOOK_AHEAD = 4
 _RESERVE, _LAST_RESERVE = 2.2, 3  # columns taken in, for each that is expected
 
 
@@ -88,12 +90,59 @@ class Screen:
         outside[columns] = np.inf
         if coupling is not None:
             slack = outside - (abs(gradients) / lams[:, None]).max(axis=0)
-            pulled, pulls = coupling.pull(solved.betas, columns, slack)
+            pulled, pulls = coupling.gradient(solved.betas, columns, slack)
             gradients[:, pulled] += lams[:, None] * pulls
 
         passed = _excess(lams, gradients, outside, problem.covariates.scale, excess)
         room = max(int(np.count_nonzero(solved.betas[-1])), _ROOM)
         self._lacking = (excess > 0) & (excess >= _nth_largest(excess, room))
+        if not passed:  # drop none, so that the working set grows until a lambda passes
+            self._lacking[columns] = True
+        return gradients, passed
+
+
+class ProximalScreen:
+    """For any penalty: a column is expected if a short proximal step would make it non-zero."""
+
+    def __init__(self, problem: Problem) -> None:
+        self._problem, self._lacking = problem, np.zeros(problem.covariates.shape[1], bool)
+
+    def adapt(self, sweeps: float) -> None:
+        """Nothing: splitting is not slowed by correlated columns."""
+
+    def choose(self, trail: Points, lams: Floats, end: float) -> Block:
+        """The columns that may be active in `lams`, which are cut short if those are many."""
+        penalty, p = self._problem.penalty, len(self._lacking)
+        if p <= _ROOM:
+            return Block(lams, np.arange(p))
+        certain = self._lacking | trail.betas[1:].any(axis=0)
+        certain[np.asarray(penalty.unpenalised, int)] = True
+        run = trail.lams[0] - trail.lams[-1]
+        drift = (trail.gradients[-1] - trail.gradients[0]) * (1 / run if run > 0 else 0)
+        gradients = trail.gradients[-1] + (trail.lams[-1] - lams)[:, None] * drift
+        betas = np.broadcast_to(trail.betas[-1], gradients.shape)
+        entering = penalty.short_step(betas, gradients, _MARGIN * lams) != 0
+        needed = np.logical_or.accumulate(entering) | certain
+        room = certain.sum() + max(_ROOM_PER_ACTIVE * certain.sum(), 2 * _ROOM)
+        count = max(int((needed.sum(axis=1) <= room).sum()), 1)
+        return Block(lams[:count], np.flatnonzero(needed[count - 1]))
+
+    def check(self, anchor: Anchor, columns: Ints, solved: Points) -> tuple[Any, int]:
+        """The gradients outside `columns`, and how many points in a row need none of those."""
+        problem = self._problem
+        (gradients,) = anchor.problem.in_batches(
+            lambda betas: (
+                problem.covariates.transposed_times(anchor.problem.slopes_at(betas)[1]),
+            ),
+            solved.betas,
+        )
+        gradients /= problem.total_weight
+        _, betas, _, gradients = solved.among(columns, gradients)
+        lacking = problem.penalty.short_step(betas, gradients, solved.lams) != 0
+        needed = lacking.copy()
+        lacking[:, columns] = False
+        passed = int(np.append(lacking.any(axis=1), True).argmax())
+        self._lacking = needed[passed : passed + _LOOK_AHEAD].any(axis=0)
         if not passed:  # drop none, so that the working set grows until a lambda passes
             self._lacking[columns] = True
         return gradients, passed

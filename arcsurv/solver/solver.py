@@ -2,20 +2,24 @@
 
 from collections.abc import Callable
 from contextlib import nullcontext
-from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy import sparse
 
 from arcsurv.arrays import Floats, Ints
+from arcsurv.exceptions import ArcsurvError
 from arcsurv.parallel import one_blas_thread
 from arcsurv.solver.anchor import Anchor
 from arcsurv.solver.descent import descend
 from arcsurv.solver.majorisers import CURVATURES
 from arcsurv.solver.newton import maximise
+from arcsurv.solver.penalty import Penalty, Target
 from arcsurv.solver.problem import Points, Problem
-from arcsurv.solver.screening import Block, Screen
+from arcsurv.solver.screening import Block, ProximalScreen, Screen
 from arcsurv.solver.starts import guess, nearest
+from arcsurv.solver.transformed import Transformed
+from arcsurv.solver.weighted_l1 import WeightedL1
 
 # A block of lambdas grows while they take few steps each, and shrinks when they take many.
 _SHORTEST_BLOCK, _FIRST_BLOCK, _LONGEST_BLOCK = 8, 24, 64
@@ -49,20 +53,38 @@ class Solver:
         Unpenalised columns along which the likelihood has no finite maximum.
     """
 
-    def __init__(self, problem: Problem, curvature: str, tol: float) -> None:
-        X, entry = problem.covariates.X, problem.penalty.entry
-        free = np.flatnonzero(entry == 0)
-        beta, eta, self.unbounded = np.zeros(len(entry)), problem.offset, free
+    def __init__(
+        self, target: Target, penalty: Penalty, curvature: str = "local", tol: float = 1e-6
+    ) -> None:
+        loss, offset, covariates = target.loss, target.offset, target.covariates
+        self._target = target
+        self._centre, self._basis = penalty.centre, penalty.basis
+        if self._centre is not None:
+            offset = offset + covariates.times(self._centre[None])[0]
+        if not isinstance(penalty, WeightedL1):
+            if curvature != "local":
+                raise ArcsurvError("curvature='global' is only for the elastic nets. Use 'local'.")
+            scale = np.ones(covariates.shape[1] if self._basis is None else self._basis.shape[1])
+            if self._basis is None:
+                self._basis = sparse.csc_array(sparse.diags(~covariates.constant / target.size))
+                scale = np.where(covariates.constant, 1, covariates.scale / target.size)
+            covariates = Transformed(covariates, self._basis, scale)
+        free = np.asarray(penalty.unpenalised, np.int64)
+        beta, eta, self.unbounded = np.zeros(covariates.shape[1]), offset, free
         if len(free):
-            maximum = maximise(problem.sets, problem.offset, problem.covariates.take(free))
+            maximum = maximise(loss, offset, covariates.take(free))
             beta[free], self.unbounded = np.nan_to_num(maximum.beta), free[maximum.unbounded]
-            aliased, eta = free[np.isnan(maximum.beta)], eta + X @ beta
-            problem = replace(problem, penalty=problem.penalty.barring(aliased))
-        (loglik,) = problem.slopes(slope := np.zeros((1, len(eta))), eta)
-        gradient = slope[0] @ X / problem.total_weight
-        self.lam_max = float((abs(gradient) / np.where(entry > 0, entry, np.inf)).max(initial=0))
+            eta = eta + covariates.times(beta[None])[0]
+            if isinstance(penalty, WeightedL1):
+                penalty = penalty.fixing_at_zero(free[np.isnan(maximum.beta)])
+            elif self._basis is not None:
+                self.unbounded = np.unique(self._basis[:, self.unbounded].indices).astype(np.int64)
+        problem = Problem.of(loss, offset, covariates, penalty)
+        (loglik,) = loss.evaluate(slope := np.zeros((1, len(eta))), eta)
+        gradient = covariates.transposed_times(slope)[0] / problem.total_weight
+        self.lam_max = penalty.lam_max(gradient)
         self.problem, self.tol, self._majorise = problem, tol, CURVATURES[curvature]
-        self._screen = Screen(problem)
+        self._screen = (Screen if isinstance(penalty, WeightedL1) else ProximalScreen)(problem)
         self._anchor: Anchor | None = None
         self._block_size: float = _FIRST_BLOCK
         # An earlier solution, the latest, and then any points that lacked a column.
@@ -76,9 +98,19 @@ class Solver:
 
         A `guide`, the coefficients of a similar problem, shows how the path will bend.
         """
-        betas = np.zeros((len(lams), len(self.problem.penalty.l1)))
+        if guide is not None:
+            guide = None if self._basis is not None or self._centre is not None else guide
+        betas, logliks, kkt = self._follow(lams, advance, guide)
+        if self._basis is not None:
+            betas = np.ascontiguousarray((self._basis @ betas.T).T)
+        return Solutions(betas if self._centre is None else betas + self._centre, logliks, kkt)
+
+    def _follow(
+        self, lams: Floats, advance: Callable[[int], object] = unheard, guide: Floats | None = None
+    ) -> Solutions:
+        betas = np.zeros((len(lams), self.problem.covariates.shape[1]))
         logliks, kkt, done = np.empty(len(lams)), np.empty(len(lams)), 0
-        threaded = self.problem.covariates.X.size > _WORTH_THREADS
+        threaded = self.problem.covariates.size > _WORTH_THREADS
         with nullcontext() if threaded else one_blas_thread():
             while done < len(lams):
                 self._approach(lams[done])
@@ -96,11 +128,14 @@ class Solver:
 
     def _approach(self, lam: float) -> None:
         """Go towards a distant `lam` in stages, if columns are many: a leap lets too many in."""
-        latest, l1, sets = self._trail.lams[1], self.problem.penalty.l1, self.problem.sets
-        if lam < _STRIDE**2 * latest and 2 * np.count_nonzero(l1) > sets.n_deaths.sum():
+        latest, penalty = self._trail.lams[1], self.problem.penalty
+        if lam >= _STRIDE**2 * latest:
+            return
+        penalised = np.count_nonzero(penalty.l1) if isinstance(penalty, WeightedL1) else np.inf
+        if 2 * penalised > self.problem.loss.event.sum():
             stages = int(np.log(lam / latest) / np.log(_STRIDE))
             tol, self.tol = self.tol, max(self.tol, _STAGE_TOL)
-            self.solve(np.geomspace(latest, lam, stages + 2)[1:-1])
+            self._follow(np.geomspace(latest, lam, stages + 2)[1:-1])
             self.tol = tol
 
     def _next_block(self, lams: Floats) -> Floats:
@@ -111,7 +146,7 @@ class Solver:
         """The points found, and their violations up to the first that needs another column."""
         lams, columns, likely = block
         working = self.problem.take(columns, likely)
-        whole = len(columns) == len(self.problem.penalty.l1)
+        whole = len(columns) == self.problem.covariates.shape[1]
         trail = self._trail if whole else self._trail.columns(columns)
         start = nearest(trail, lams)
         guesses = guess(working, trail, start, lams) if guesses is None else guesses
@@ -139,8 +174,10 @@ class Solver:
     def _anchor_for(self, working: Problem, columns: Ints, guesses: Floats) -> Anchor:
         """Where a new anchor costs two passes over the whole design, one serves many blocks."""
         covariates, middle = working.covariates, guesses[len(guesses) // 2]
-        beta, anchor = np.zeros(len(self.problem.penalty.l1)), self._anchor
-        if not (covariates.is_large and (covariates.is_selection or len(columns) == len(beta))):
+        beta, anchor = np.zeros(self.problem.covariates.shape[1]), self._anchor
+        if self._basis is not None or not (
+            covariates.is_large and (covariates.is_selection or len(columns) == len(beta))
+        ):
             return Anchor(working, middle, self.tol)
         if not (anchor and anchor.tol == self.tol and anchor.serves(columns, guesses)):
             beta[columns] = middle

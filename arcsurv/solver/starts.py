@@ -6,6 +6,7 @@ from arcsurv.arrays import Floats
 from arcsurv.linalg.products import times
 from arcsurv.solver.descent import soft_threshold
 from arcsurv.solver.problem import Points, Problem
+from arcsurv.solver.weighted_l1 import WeightedL1
 
 
 def nearest(trail: Points, lams: Floats) -> Points:
@@ -17,6 +18,8 @@ def guess(problem: Problem, trail: Points, start: Points, lams: Floats) -> Float
     """The `start`, moved on as the path was going."""
     earlier, latest = trail.lams[:2].tolist()
     if not 1.001 * latest < earlier < 1e4 * latest:
+        if not isinstance(problem.penalty, WeightedL1):
+            return start.betas
         return start.betas + _downhill(problem, start, lams)
     course = (trail.betas[1] - trail.betas[0]) * (latest / (earlier - latest))
     return start.betas + np.maximum(1 - lams / start.lams, 0)[:, None] * course
@@ -25,8 +28,8 @@ def guess(problem: Problem, trail: Points, start: Points, lams: Floats) -> Float
 def _downhill(problem: Problem, start: Points, lams: Floats) -> Floats:
     """Where the path has no course yet: a step for the middle lambda, of about the right length."""
     covariates, penalty, middle = problem.covariates, problem.penalty, len(lams) // 2
-    beta, lam, weights = start.betas[middle], lams[middle], problem.sets.weights
-    events = problem.sets.dead_weight.sum() / problem.total_weight
+    beta, lam, weights = start.betas[middle], lams[middle], problem.loss.weights
+    events = weights @ problem.loss.event / problem.total_weight
     own = events * covariates.scale**2 + lam * penalty.ridge
     move = soft_threshold(beta, start.gradients[middle], own, lam * penalty.l1) - beta
     eta = times(covariates.rough, move[None])[0]

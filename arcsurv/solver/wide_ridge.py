@@ -4,25 +4,26 @@ The coefficients lie in the span of the rows, so as many components as rows lose
 """
 
 from collections.abc import Callable
-from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
 
 from arcsurv.arrays import Floats
-from arcsurv.linalg.covariates import Covariates
-from arcsurv.penalties.elastic_net import PenaltyWeights
-from arcsurv.solver.problem import Problem
+from arcsurv.linalg.design import DesignMatrix
+from arcsurv.linalg.in_memory import InMemoryMatrix
+from arcsurv.solver.penalty import Penalty
 from arcsurv.solver.solver import Solutions, Solver, unheard
+from arcsurv.solver.weighted_l1 import WeightedL1
 
 _NUMBERS_AT_ONCE = 2**19
 _NEGLIGIBLE = 1e-12  # of the largest component's variance
 
 
-def is_wide_ridge(problem: Problem) -> bool:
+def is_wide_ridge(covariates: DesignMatrix, penalty: Penalty) -> bool:
     """Whether no column can leave, and the components cost less than the products they spare."""
-    covariates, penalty = problem.covariates, problem.penalty
-    n, p = covariates.X.shape
+    if not (isinstance(penalty, WeightedL1) and isinstance(covariates, InMemoryMatrix)):
+        return False
+    n, p = covariates.shape
     pays = covariates.is_dense and 3 * n < p and n * (1 + 15 * n / p) < 1500
     return pays and penalty.coupling is None and not penalty.l1[~covariates.constant].any()
 
@@ -30,10 +31,9 @@ def is_wide_ridge(problem: Problem) -> bool:
 class WideRidgeSolver(Solver):
     """Checks its answer on the columns, and solves there after all if rounding has spoilt it."""
 
-    def solve(
+    def _follow(
         self, lams: Floats, advance: Callable[[int], object] = unheard, guide: Floats | None = None
     ) -> Solutions:
-        """As `Solver.solve`."""
         problem, (inner, rows) = self.problem, self._components
         thetas, logliks, _ = inner.solve(lams, advance)
         thetas /= inner.problem.covariates.unit
@@ -45,7 +45,7 @@ class WideRidgeSolver(Solver):
             kkt[some] = self._violations(lams[some], betas[some])
         if (kkt <= self.tol).all():
             return Solutions(betas, logliks, kkt)
-        return super().solve(lams, guide=guide)
+        return super()._follow(lams, guide=guide)
 
     @cached_property
     def _inverse_ridge(self) -> Floats:
@@ -67,17 +67,17 @@ class WideRidgeSolver(Solver):
         directions -= directions.mean(axis=0)  # so that the columns need no centring
 
         design = np.hstack([directions * lengths, X[:, problem.penalty.entry == 0]])
-        covariates = Covariates.of(design, np.ones(len(X)))
+        covariates = InMemoryMatrix.of(design, np.ones(len(X)))
         ridge = (np.arange(design.shape[1]) < len(lengths)) / covariates.unit**2
-        penalty = PenaltyWeights(0 * ridge, ridge, 1e-3 * ridge * covariates.scale)
-        inner = replace(problem, covariates=covariates, penalty=penalty)
+        penalty = WeightedL1(0 * ridge, ridge, 1e-3 * ridge * covariates.scale)
+        inner = self._target._replace(offset=problem.offset, covariates=covariates)
         # A column's gradient is at most the components' length, all being standardised.
-        return Solver(inner, "local", self.tol / len(X) ** 0.5), (directions / lengths).T
+        return Solver(inner, penalty, "local", self.tol / len(X) ** 0.5), (directions / lengths).T
 
     def _violations(self, lams: Floats, betas: Floats) -> Floats:
         problem = self.problem
         gradients = problem.scores_at(betas)[1]
         gradients /= problem.total_weight
-        gradients += lams[:, None] * problem.penalty.pull(betas)
+        gradients += lams[:, None] * problem.penalty.quadratic_gradient(betas)
         gradients *= (problem.penalty.l1 == 0) / problem.covariates.scale
         return abs(gradients).max(axis=1)

@@ -11,7 +11,6 @@ from scipy import sparse
 from arcsurv import ElasticNet, KernelElasticNet, RegCoxModel, Surv
 from arcsurv.exceptions import ArcsurvError, ConvergenceWarning
 from arcsurv.solver.majorisers import GlobalBound, LocalHessian
-from arcsurv.solver.majorisers.bound import curvature_bound
 from arcsurv.solver.problem import Neighbourhood
 from tests.cox import oracle
 
@@ -193,7 +192,7 @@ def test_the_global_bound_is_equation_6_and_its_sweep_is_algorithm_1():
         bound = (
             sum(data.weights[r[dying]].sum() * np.ptp(x[r]) ** 2 for r, dying in sets) / 4 / total
         )
-        assert curvature_bound(problem, x) == pytest.approx(bound)
+        assert problem.loss.curvature_bound(x) / total == pytest.approx(bound)
         z = bound * beta[j] + oracle.likelihood(data, data.X @ beta + data.offset)[1] @ x / total
         beta[j] = np.sign(z) * max(abs(z) - lam / 2, 0) / (bound + lam / 2)
     lams, zeros = np.array([lam]), np.zeros((1, 3))

@@ -7,7 +7,7 @@ import numpy as np
 from arcsurv.arrays import Floats, Ints, dense
 from arcsurv.linalg.products import times
 from arcsurv.solver.descent import soft_threshold
-from arcsurv.solver.problem import Neighbourhood, Problem
+from arcsurv.solver.problem import Neighbourhood
 
 
 class GlobalBound:
@@ -17,7 +17,9 @@ class GlobalBound:
 
     def __init__(self, near: Neighbourhood, lams: Floats, betas: Floats, guesses: Floats) -> None:
         self._problem = near.problem
-        self._bound = np.array([curvature_bound(near.problem, x) for x in self._columns()])
+        bound = np.array([near.problem.loss.curvature_bound(x) for x in self._columns()])
+        # With no spread the loss is flat, and any bound will do.
+        self._bound = np.where(bound > 0, bound / near.problem.total_weight, 1)
 
     def _columns(self) -> Any:
         X = self._problem.covariates.X
@@ -31,7 +33,7 @@ class GlobalBound:
         penalty, quadratic = problem.penalty, problem.penalty.hessian()
         etas = times(problem.covariates.X, targets)
         for j, x in enumerate(self._columns()):
-            problem.slopes(slopes := etas.copy(), problem.offset)
+            problem.loss.evaluate(slopes := etas.copy(), problem.offset)
             gradient = slopes @ x / problem.total_weight + lams * (targets @ quadratic[j])
             bound = self._bound[j] + lams * quadratic[j, j]
             new = soft_threshold(targets[:, j], gradient, bound, lams * penalty.l1[j])
@@ -41,11 +43,3 @@ class GlobalBound:
 
     def successor(self, age: int, progress: float) -> None:
         """None: the bound holds everywhere."""
-
-
-def curvature_bound(problem: Problem, x: Floats) -> float:
-    """D_j of Eq 6: a quarter of the squared range of `x` in each event's risk set, over W."""
-    sets = problem.sets
-    highest, minus_lowest = (sets.flow.tree(sets, sign * x)[2][: len(sets)] for sign in (1, -1))
-    bound = sets.dead_weight @ (highest + minus_lowest) ** 2 / (4 * problem.total_weight)
-    return float(bound or 1)  # with no spread the loss is flat, and any bound will do

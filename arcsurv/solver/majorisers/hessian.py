@@ -8,7 +8,7 @@ import numpy as np
 from arcsurv.arrays import Floats, Ints, Matrix
 from arcsurv.compiled.jit import compiled
 from arcsurv.exceptions import ArcsurvError
-from arcsurv.linalg.covariates import columns_of
+from arcsurv.linalg.in_memory import columns_of
 from arcsurv.linalg.products import transposed_times
 from arcsurv.solver.descent import Majorise, has_slowed
 from arcsurv.solver.majorisers.tableau import Tableau
@@ -79,8 +79,8 @@ class LocalHessian:
         matrix, ridge = self._information(awake, rough), weight * penalty.ridge * squares
         self._ridge = ridge[awake].sum() / max(matrix.diagonal() @ squares[awake], 1e-300)
         self._own = self._lam * ridge + self._covariates.constant
-        if penalty.coupling is not None:
-            _add_part(matrix, self._lam * weight, penalty.coupling, awake)
+        if penalty.off_diagonal is not None:
+            _add_part(matrix, self._lam * weight, penalty.off_diagonal, awake)
         dtype = np.float32 if rough and len(awake) > _SINGLE_TABLE else float
         while damping < _HOPELESS:
             self._rough, self._damping, own = rough, damping, self._own + damping
@@ -99,15 +99,15 @@ class LocalHessian:
         if rough and self._X.size * (len(awake) + 8) < _FEW_MULTIPLICATIONS:
             return near.differences(awake)
         X, centre = _on(self._X, awake), self._centre[awake]
-        return near.likelihood.information(X, centre=centre, rough=rough)
+        return near.likelihood.information(X, centre=centre, float32=rough)
 
     def _wake(self, new: Ints) -> None:
         self._awake[new] = True
         self._dormant = (~self._awake).nonzero()[0]
-        bent = self._near.likelihood.curvature(self._X.take(new, axis=1) - self._centre[new])
+        bent = self._near.likelihood.hessian_times(self._X.take(new, axis=1) - self._centre[new])
         rows = transposed_times(self._X, bent.T)
-        if self._penalty.coupling is not None:
-            rows += self._lam * self._near.problem.total_weight * self._penalty.coupling[new]
+        if self._penalty.off_diagonal is not None:
+            rows += self._lam * self._near.problem.total_weight * self._penalty.off_diagonal[new]
         self._tableau.extend(new, rows, self._units, self._own, self._damping)
 
 

@@ -34,10 +34,10 @@ class ImplicitHessian:
         covariates, penalty = near.problem.covariates, near.problem.penalty
         self._X, self._scale, self._products = covariates.single, covariates.scale, spent
         self._likelihood, self._total = near.likelihood, near.problem.total_weight
-        expected = near.likelihood.exposure
+        expected = near.likelihood.diagonal
         spread = moments(self._X, expected)[1] ** 2 + 1e-6 * self._scale**2
         self._diagonal = expected.sum() / self._total * spread
-        self._l1, self._ridge, self._coupling = penalty.l1, penalty.ridge, penalty.coupling
+        self._l1, self._ridge, self._coupling = penalty.l1, penalty.ridge, penalty.off_diagonal
         if self._coupling is not None and (abs(self._coupling).sum(1) <= _WEAK * self._ridge).all():
             self._coupling = None
         crossed = (guesses * betas <= 0) & (self._l1 > 0)
@@ -90,7 +90,7 @@ class ImplicitHessian:
     def _times(self, lams: Floats, moves: Floats) -> Any:
         """The Hessian without its ridge, times each row of `moves`."""
         self._products += 1
-        etas = self._likelihood.curvature(times(self._X, moves).T.astype(float, order="C"))
+        etas = self._likelihood.hessian_times(times(self._X, moves).T.astype(float, order="C"))
         bent = transposed_times(self._X, etas.T / self._total)
         if self._coupling is not None:
             bent += lams[:, None] * transposed_times(self._coupling, moves)

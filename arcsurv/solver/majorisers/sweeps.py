@@ -28,7 +28,7 @@ class Sweeps:
     patience, memory, sweeps = 1000, 4, 0.0
 
     def __init__(self, near: Neighbourhood, lams: Floats, betas: Floats, guesses: Floats) -> None:
-        problem, expected = near.problem, near.likelihood.exposure
+        problem, expected = near.problem, near.likelihood.diagonal
         self._X, self._penalty = problem.covariates.single, problem.penalty
         self._weights = (expected / problem.total_weight).astype(np.float32)
         self._total, self._scale = expected.sum() / problem.total_weight, problem.covariates.scale

@@ -6,7 +6,8 @@ from functools import cached_property
 import numpy as np
 
 from arcsurv.arrays import Bools, Floats, Ints, Matrix, dense
-from arcsurv.compiled.lanes import LANES
+from arcsurv.linalg.chunks import IN_MEMORY, chunks
+from arcsurv.linalg.design import Curvature
 from arcsurv.linalg.moments import moments
 from arcsurv.linalg.products import times, transposed_times
 
@@ -19,8 +20,8 @@ _SMALL_ENOUGH_FOR_DENSE = 2**20
 _WORTH_A_COPY = 1 / 8  # of the columns; to copy more, every line of memory is read anyway
 
 
-@dataclass(frozen=True)
-class Covariates:
+@dataclass(eq=False)
+class InMemoryMatrix:
     """Columns with their weighted means and standard deviations (1 for a constant column).
 
     A coefficient of `X` is `unit` times the coefficient of the user's own column.
@@ -31,12 +32,11 @@ class Covariates:
     scale: Floats
     constant: Bools
     unit: Floats
-    lanes: int  # how many linear predictors take little memory beside the whole design
-    _origin: "Covariates | None" = None  # whose copy in single precision these share
+    _origin: "InMemoryMatrix | None" = None  # whose copy in single precision these share
     _columns: Ints | None = None  # those of the source, if not all
 
     @classmethod
-    def of(cls, X: Matrix, weights: Floats) -> "Covariates":
+    def of(cls, X: Matrix, weights: Floats) -> "InMemoryMatrix":
         """Measure `X`. Only columns of extreme size or offset force a rescaled copy."""
         with np.errstate(all="ignore"):
             mean, sd = moments(X, weights)
@@ -53,11 +53,9 @@ class Covariates:
                 X = _rescaled(X, shift, unit)
                 mean, sd = moments(X, weights)
             sd[odd[~varies]] = 0
-        lanes = max(X.size // 6, 2**17) // X.shape[0]
-        lanes = lanes // LANES * LANES or (4 if isinstance(X, np.ndarray) else LANES)
-        return cls(X, mean, np.where(sd > 0, sd, 1), sd == 0, unit, lanes)
+        return cls(X, mean, np.where(sd > 0, sd, 1), sd == 0, unit)
 
-    def reweighted(self, weights: Floats) -> "Covariates":
+    def reweighted(self, weights: Floats) -> "InMemoryMatrix":
         """The same columns, measured under other weights, such as a fold's."""
         mean, sd = moments(self.X, weights)
         constant = self.constant | (sd <= _ROUNDING * abs(mean))
@@ -67,26 +65,56 @@ class Covariates:
         origin = self if near else None
         return replace(self, mean=mean, scale=scale, constant=constant, _origin=origin)
 
+    @property
+    def shape(self) -> tuple[int, int]:
+        """The numbers of rows and of columns."""
+        return self._source.shape[0], len(self.mean)
+
+    @property
+    def size(self) -> int:
+        """How many numbers are stored."""
+        return self._source.size
+
+    def to_memory(self) -> Matrix:
+        """The matrix itself."""
+        return self.X
+
+    def hessian(self, curvature: Curvature) -> Floats:
+        """The Hessian by the coefficients."""
+        return curvature.information(self.X, centre=self.mean)
+
+    def gram(self, weights: Floats) -> Floats:
+        """``(X - mean).T @ diag(weights) @ (X - mean)``, for weights of at least 0."""
+        X, gram = self.X, np.zeros((len(self.mean),) * 2)
+        if not self.is_dense:
+            sums = weights @ X - weights.sum() * self.mean / 2
+            gram = dense(X.T @ (X * weights[:, None]))
+            return gram - np.outer(sums, self.mean) - np.outer(self.mean, sums)
+        for rows in chunks(len(X), len(self.mean), IN_MEMORY):
+            part = (X[rows] - self.mean) * np.sqrt(weights[rows, None])
+            gram += part.T @ part
+        return gram
+
     @cached_property
     def X(self) -> Matrix:
         """The columns in double precision."""
         return self._source if self._columns is None else columns_of(self._source, self._columns)
 
-    def take(self, columns: Ints) -> "Covariates":
+    def take(self, columns: Ints) -> "InMemoryMatrix":
         """A compact copy of some columns."""
         part = columns_of(self.X, columns)
         return self._on(columns, dense(part) if self.is_better_dense(len(columns)) else part)
 
-    def select(self, columns: Ints) -> "Covariates":
+    def select(self, columns: Ints) -> "InMemoryMatrix":
         """As `take`, but many columns are copied in single precision only, until `X` is read."""
         few = len(columns) <= _WORTH_A_COPY * len(self.mean) or self.is_better_dense(len(columns))
         if few or not self.is_large:
             return self.take(columns)
         return replace(self._on(columns, self.X), _origin=self, _columns=columns)
 
-    def _on(self, columns: Ints, source: Matrix) -> "Covariates":
+    def _on(self, columns: Ints, source: Matrix) -> "InMemoryMatrix":
         mean, scale, unit = self.mean[columns], self.scale[columns], self.unit[columns]
-        return Covariates(source, mean, scale, self.constant[columns], unit, self.lanes)
+        return InMemoryMatrix(source, mean, scale, self.constant[columns], unit)
 
     def times(self, betas: Floats) -> Floats:
         """``betas @ X.T``, without making `X`."""

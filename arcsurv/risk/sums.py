@@ -19,7 +19,7 @@ _SAFE_RANGE = 1e140  # its square is still a float
 _SAFE_CANCELLATION = 1e-7
 
 
-class Flow(NamedTuple):
+class RiskSums(NamedTuple):
     """The nodes, and the pieces of follow-up that enter them. In a chain a piece is a row.
 
     The last node is a drain for pieces that are never at risk. Indices are unsigned, which spares
@@ -39,7 +39,7 @@ class Flow(NamedTuple):
     tied_pieces: Any
 
     @classmethod
-    def chain(cls, sets: Any, tied_sets: Ints, tied_rows: Ints) -> "Flow":
+    def chain(cls, sets: Any, tied_sets: Ints, tied_rows: Ints) -> "RiskSums":
         """The flow of a `RiskSets` at ordinary risks."""
         drain = len(sets)
         carry = np.zeros(drain + 1)
@@ -60,7 +60,7 @@ class Flow(NamedTuple):
             _indices(tied_rows),
         )
 
-    def tree(self, sets: Any, eta: Floats) -> tuple["Flow", Ints, Floats]:
+    def tree(self, sets: Any, eta: Floats) -> tuple["RiskSums", Ints, Floats]:
         """The flow that is safe at `eta`, each piece's row, and each node's log scale."""
         n_sets, drain = len(sets), 2 * len(sets) - 1
         deaths = sets.event.nonzero()[0]
@@ -92,31 +92,31 @@ class Flow(NamedTuple):
         return flow, row, scale
 
     def evaluate(
-        self, etas: Any, offset: Floats, less: Floats, reference: int = -1
+        self, etas: Any, offset: Floats, reference: int = -1
     ) -> tuple[bool, Floats, Floats, Floats]:
         """The log partial likelihood at each row of ``etas + offset``, less its `reference`'s.
 
-        Overwrites the row with each piece's weighted expected count minus `less`. For a `less` of
-        `observed`, that is minus the likelihood's derivative. Where this flow is not safe, the row
-        stays as it was and its log-likelihood is NaN.
+        Overwrites the row with each piece's weighted expected minus observed events, which is
+        minus the likelihood's derivative. Where these sums are not safe, the row stays as it was
+        and its log-likelihood is NaN.
 
         Returns whether all were safe; the log-likelihoods; the last row's weighted risks, by piece;
         and by node its risk totals, hazard increments, and what Efron's rule spares an event.
         """
         logliks, by_piece = np.empty(len(etas)), np.empty((2, etas.shape[1]))
         by_node = np.zeros((4, len(self.source)))
-        safe = _evaluate(etas, offset, less, reference, logliks, by_piece, by_node, *self)
+        safe = _evaluate(etas, offset, reference, logliks, by_piece, by_node, *self)
         return safe, logliks, by_piece[0], by_node
 
-    def pour(self, pieces: slice, factors: Floats, values: Any, sums: Floats) -> None:
+    def add(self, pieces: slice, factors: Floats, values: Any, sums: Floats) -> None:
         """Add some pieces' values to their nodes' `sums`."""
         add_rows(self.enters[pieces], factors[pieces], values, sums)
         if len(self.leaves):
             add_rows(self.leaves[pieces], -factors[pieces], values, sums)
 
-    def settle(self, sums: Floats) -> Floats:
+    def cumulate(self, sums: Floats) -> Floats:
         """Let what was poured flow on, and give each set's total."""
-        _settle(self.source, self.carry, sums)
+        _cumulate(self.source, self.carry, sums)
         return sums[: len(self.dead_weight)]
 
     def sum_over_sets(self, steps: Floats) -> Floats:
@@ -143,7 +143,6 @@ def _indices(values: Any) -> Any:
 def _evaluate(
     etas: Any,
     offset: Floats,
-    less: Floats,
     reference: int,
     logliks: Floats,
     by_piece: Floats,
@@ -234,7 +233,7 @@ def _evaluate(
         for piece in tied_pieces:
             lived[piece] -= spared[enters[piece]]
         for i in range(len(eta)):
-            eta[i] = lived[i] * risk[i] - less[i]
+            eta[i] = lived[i] * risk[i] - observed[i]
     return safe
 
 
@@ -248,7 +247,7 @@ def _add_rows(groups: Any, factors: Floats, values: Any, sums: Floats) -> None:
 
 
 @compiled
-def _settle(source: Any, carry: Floats, sums: Floats) -> None:
+def _cumulate(source: Any, carry: Floats, sums: Floats) -> None:
     for node in range(len(source) - 2, -1, -1):
         if carry[node]:
             into, out_of, factor = sums[node], sums[source[node]], carry[node]

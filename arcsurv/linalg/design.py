@@ -1,0 +1,61 @@
+"""What the solver and the penalties need of a design matrix."""
+
+from typing import Protocol
+
+from arcsurv.arrays import Bools, Floats, Ints, Matrix, Reals
+
+
+class Curvature(Protocol):
+    """A Hessian by the linear predictor, as `solver.loss.Derivatives` gives it."""
+
+    def hessian_times(self, vectors: Floats) -> Floats:
+        """Its product with each column of `vectors`."""
+
+    def information(self, X: Matrix, *, centre: Reals, float32: bool = False) -> Floats:
+        """``X.T @ hessian @ X``, for a matrix in memory."""
+
+
+class DesignMatrix(Protocol):
+    """A matrix X, wherever it is held, with its columns' weighted moments.
+
+    Attributes
+    ----------
+    mean, scale, constant : one entry a column
+        `scale` is the standard deviation, or 1 for a constant column.
+    unit : one entry a column
+        X's column is the user's divided by this, which is 1 unless its size is extreme.
+    """
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        """The numbers of rows and of columns."""
+
+    @property
+    def size(self) -> int:
+        """How many numbers are stored."""
+
+    mean: Floats
+    scale: Floats
+    constant: Bools
+    unit: Floats
+
+    def times(self, betas: Floats) -> Floats:
+        """``betas @ X.T``: a linear predictor for each row of `betas`."""
+
+    def transposed_times(self, vectors: Floats) -> Floats:
+        """``vectors @ X``."""
+
+    def gram(self, weights: Floats) -> Floats:
+        """``(X - mean).T @ diag(weights) @ (X - mean)``, for weights of at least 0."""
+
+    def hessian(self, curvature: Curvature) -> Floats:
+        """``X.T @ curvature @ X``: the Hessian by the coefficients."""
+
+    def take(self, columns: Ints) -> "DesignMatrix":
+        """Some of the columns."""
+
+    def to_memory(self) -> Matrix:
+        """The matrix itself, as a float64 array or a sparse one. Use it on a few columns only."""
+
+    def reweighted(self, weights: Floats) -> "DesignMatrix":
+        """The same columns, with their moments under other weights, such as a fold's."""

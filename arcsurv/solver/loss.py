@@ -1,0 +1,5 @@
+"""What the solver needs of a likelihood."""
+
+from arcsurv.linalg.loss import Derivatives, Loss
+
+__all__ = ["Derivatives", "Loss"]
