@@ -1,16 +1,34 @@
 """The Kaplan-Meier estimate and its variance, for each stratum of some risk sets."""
 
+import copy
+from collections.abc import Callable, Sequence
 from functools import cached_property, partial
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from numpy.typing import ArrayLike
+from numpy.typing import NDArray
 
 from arcsurv.arrays import Floats, Ints
-from arcsurv.compiled.jit import compiled
-from arcsurv.curves.base import Curves, log_interval
+from arcsurv.curves.base import Curves
+from arcsurv.curves.jackknife import Term, running_sums, squared_influence
+from arcsurv.curves.limits import survival_limits
 from arcsurv.curves.proportional import ProportionalCurves, Steps
+from arcsurv.curves.times import reach
+from arcsurv.exceptions import ArcsurvError
 from arcsurv.risk.riskset import RiskSets
+
+
+class Martingale(NamedTuple):
+    """One term of a row's influence on an estimate at time t.
+
+    It is factor(t) x (the row's `jump`, once it has left, minus the sum of `drift` over the risk
+    sets up to t in which it was at risk).
+    """
+
+    jump: Floats  # by row
+    drift: Floats  # by set
+    factor: Floats | float = 1.0  # by set
 
 
 class ProductLimit:
@@ -54,19 +72,30 @@ class ProductLimit:
         """The standard error of log S."""
         if self.units is None:
             return np.sqrt(running_sums(self.hazard * self.per_survivor, self.sets.stratum))
-        return np.sqrt(np.maximum(self._jackknife(self.units), 0))
+        return self.jackknife_se([self.martingale(self.per_survivor)])
+
+    @cached_property
+    def nelson_aalen_se(self) -> Floats:
+        """The standard error of the running sum of `hazard`."""
+        if self.units is None:
+            return np.sqrt(running_sums(self.hazard / self.at_risk, self.sets.stratum))
+        return self.jackknife_se([self.martingale(1 / self.at_risk)])
 
     def steps(self, follow_up: Floats) -> Steps:
         """The estimate as a baseline for curves."""
         return Steps(self.sets.time, self.sets.stratum, np.log(self.cumhaz), follow_up)
 
-    def rmst_se(self, tau: float, n_strata: int) -> Floats:
-        """The standard error of the area under each stratum's curve up to `tau`."""
+    def area_after(self, tau: float) -> Floats:
+        """The area under the curve from each set's time to `tau`."""
         sets = self.sets
         time = np.minimum(sets.time, tau)
         closes_stratum = np.diff(sets.stratum, append=-1) != 0
         areas = self.survival * (np.where(closes_stratum, tau, np.roll(time, -1)) - time)
-        remaining = running_sums(areas[::-1], sets.stratum[::-1])[::-1]
+        return running_sums(areas[::-1], sets.stratum[::-1])[::-1]
+
+    def rmst_se(self, tau: float, n_strata: int) -> Floats:
+        """The standard error of the area under each stratum's curve up to `tau`."""
+        sets, remaining = self.sets, self.area_after(tau)
         slopes = remaining * self.per_survivor
         if self.units is None:
             return np.sqrt(np.bincount(sets.stratum, slopes * remaining * self.hazard, n_strata))
@@ -76,49 +105,70 @@ class ProductLimit:
         squares = np.bincount(cell, self.influence(slopes)[rows]) ** 2
         return np.sqrt(np.bincount(cells % n_strata, squares, n_strata))
 
-    def influence(self, slopes: Floats) -> Floats:
-        """Each row's w sum_k slopes_k (dN_k - at risk_k hazard_k): its weighted martingale."""
+    def martingale(self, slopes: Floats) -> Martingale:
+        """Each row's sum_k slopes_k (dN_k - at risk_k hazard_k)."""
         sets = self.sets
-        expected = np.append(0, np.cumsum(slopes * self.hazard))
-        observed = sets.event * np.append(0, slopes)[sets.last]
-        return sets.weights * (observed - expected[sets.last] + expected[sets.first])
+        return Martingale(sets.event * np.append(0, slopes)[sets.last], slopes * self.hazard)
 
-    def _jackknife(self, units: Ints) -> Floats:
-        """The sum over units of their squared influence on log S, at every set, in n log n.
+    def influence(self, slopes: Floats) -> Floats:
+        """Each row's `martingale` at the end of follow-up, times its weight."""
+        return self.influence_of(self.martingale(slopes))
 
-        With B_k the running sum of hazard / survivors, a row's influence is -w (B_k - B_entry)
-        while it is at risk, and constant afterwards. So a unit's is a - b B_k, where a and b
-        change only as its rows come and go; then so do the sums of a^2, ab and b^2.
+    def influence_of(self, term: Martingale) -> Floats:
+        """Each row's jump less all of its drift, times its weight."""
+        sets, expected = self.sets, np.append(0, np.cumsum(term.drift))
+        return sets.weights * (term.jump - expected[sets.last] + expected[sets.first])
+
+    def jackknife_se(self, martingales: Sequence[Martingale]) -> Floats:
+        """The standard error, at every set, of an estimate whose influence is their sum.
+
+        With B_k the running sum of a drift, a row gives -w (B_k - B_entry) while it is at risk,
+        and a constant afterwards.
         """
-        sets, size = self.sets, len(self.hazard)
+        sets = self.sets
         rows = np.flatnonzero(sets.first < sets.last)
         entry, exit_, w = sets.first[rows], sets.last[rows] - 1, sets.weights[rows]
-        increments = self.hazard * self.per_survivor
-        total = running_sums(increments, sets.stratum)
-        at = np.concatenate([entry, exit_])
-        dying = sets.event[rows] * self.per_survivor[exit_]
-        da = np.concatenate([w * (total - increments)[entry], w * (dying - total[exit_])])
-        db = np.concatenate([w, -w])
-        unit = np.tile(units[rows], 2)
-        order = np.argsort(unit * size + at)
-        at, da, db = at[order], da[order], db[order]
-        runs = unit[order] * size + sets.stratum[at]
-        a, b = running_sums(da, runs), running_sums(db, runs)
-        aa, ab, bb = (
-            running_sums(np.bincount(at, change, size), sets.stratum)
-            for change in (da * (2 * a - da), a * db + b * da - da * db, db * (2 * b - db))
-        )
-        return aa - 2 * ab * total + bb * total**2
+        terms, drifted = [], np.zeros(len(sets))
+        for jump, drift, factor in martingales:
+            total = running_sums(drift, sets.stratum)
+            changes = _in_turn(w * (total - drift)[entry], w * (jump[rows] - total[exit_]))
+            terms.append(Term(changes, factor))
+            drifted += factor * total
+        terms.append(Term(_in_turn(-w, w), drifted))
+        units = rows if self.units is None else self.units[rows]
+        steps = _in_turn(entry, exit_)
+        return np.sqrt(squared_influence(units.repeat(2), steps, terms, sets.stratum))
+
+    def after(self, time: float) -> "ProductLimit":
+        """The estimate from the events after `time` alone."""
+        sets = self.sets
+        early = sets.event & (np.append(0, sets.time)[sets.last] <= reach(np.array(time)))
+        return ProductLimit(sets.only(~early), self.units)
 
 
-class KaplanMeierCurves(ProportionalCurves):
-    """Each row has its group's curve. `se` is that of log S, at each of the `steps`."""
+def _in_turn(on_entry: NDArray[Any], on_exit: NDArray[Any]) -> NDArray[Any]:
+    return np.column_stack([on_entry, on_exit]).ravel()
+
+
+class GroupCurves(ProportionalCurves):
+    """Each row has its group's curve.
+
+    `se` has an entry for each of the `steps`, or is None where it is not known. `after` gives
+    the steps and their `se` from the events after some time.
+    """
 
     def __init__(
-        self, index: pd.Index, positions: Ints, steps: Steps, groups: Ints, se: Floats
+        self,
+        index: pd.Index,
+        positions: Ints,
+        steps: Steps,
+        groups: Ints,
+        se: Floats | None,
+        conf_type: str = "log",
+        after: Callable[[float], tuple[Steps, Floats | None]] | None = None,
     ) -> None:
         super().__init__(index, positions, steps, groups, np.zeros(len(groups)))
-        self._se = se
+        self._known_se, self._conf_type, self._after = se, conf_type, after
 
     @property
     def risk_strata(self) -> None:
@@ -126,6 +176,37 @@ class KaplanMeierCurves(ProportionalCurves):
 
     def log_risk(self, rows: Ints, time: float) -> Floats:
         return Curves.log_risk(self, rows, time)
+
+    def se_at(self, rows: Ints, times: Floats) -> Floats:
+        """The standard errors, (rows, times)."""
+        return np.append(self._se, 0)[self.baseline.locate(self.strata[rows], times[None])]
+
+    @property
+    def _se(self) -> Floats:
+        if self._known_se is None:
+            raise ArcsurvError(
+                "These intervals need the training rows, which a saved model does not hold."
+            )
+        return self._known_se
+
+    def _given(self, time: float) -> Curves:
+        if (after := self._after) is None:
+            return super()._given(time)
+        ended = np.isinf(self.cumhaz_of(self._rows, np.array([[time]]))[:, 0])
+        rows, later = ~(ended & (self.follow_up <= time)), copy.copy(self)
+        later.positions, later.follow_up = self.positions[rows], self.follow_up[rows]
+        later.strata, later.eta = self.strata[rows], self.eta[rows]
+        later.baseline, later._known_se = after(time)
+        later._after = partial(_after_both, after, time)
+        return later
+
+
+def _after_both(after: Callable[[float], Any], one: float, other: float) -> Any:
+    return after(max(one, other))
+
+
+class KaplanMeierCurves(GroupCurves):
+    """Survival by group. `se` is that of log S."""
 
     def median_limits(self, alpha: float) -> list[Floats]:
         """The medians of the lower and of the upper confidence limit."""
@@ -137,26 +218,9 @@ class KaplanMeierCurves(ProportionalCurves):
             np.fmin.at(times, steps.stratum[reached], steps.time[reached])
             return times[self.strata]
 
-        limits = log_interval(np.exp(steps.log_cumhaz), self._se, alpha)
+        limits = survival_limits(np.exp(steps.log_cumhaz), self._se, alpha, self._conf_type)
         return [self._median(partial(first_reaching, limit)) for limit in limits]
 
-    def se_at(self, rows: Ints, times: Floats) -> Floats:
-        """The standard error of log S, (rows, times)."""
-        return np.append(self._se, 0)[self.baseline.locate(self.strata[rows], times[None])]
-
     def _bounds(self, rows: Ints, times: Floats, alpha: float) -> tuple[Floats, Floats]:
-        return log_interval(self.cumhaz_of(rows, times[None]), self.se_at(rows, times), alpha)
-
-
-def running_sums(values: ArrayLike, runs: Ints) -> Floats:
-    """Cumulative sums that start again wherever `runs` changes."""
-    sums = np.array(values, np.float64)
-    _accumulate(sums, np.ascontiguousarray(runs))
-    return sums
-
-
-@compiled
-def _accumulate(sums: Floats, runs: Ints) -> None:
-    for i in range(1, len(sums)):
-        if runs[i] == runs[i - 1]:
-            sums[i] += sums[i - 1]
+        cumhaz, se = self.cumhaz_of(rows, times[None]), self.se_at(rows, times)
+        return survival_limits(cumhaz, se, alpha, self._conf_type)

@@ -2,10 +2,11 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any
+from typing import ClassVar
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 from scipy.special import chdtrc
 
 from arcsurv.arrays import Floats, Ints
@@ -30,6 +31,8 @@ class LogRank:
         Each group's `observed` and `expected` events, weighted as the test weighs them.
     """
 
+    title: ClassVar[str] = "Log-rank test"
+
     statistic: float
     df: int
     pvalue: float
@@ -42,14 +45,21 @@ class LogRank:
 
     def summary(self) -> Summary:
         """The table and the test, laid out for reading."""
-        return Summary("Log-rank test", tables=[self.table], footer=[f"Chisq= {self.line}"])
+        return Summary(self.title, tables=[self.table], footer=[f"Chisq= {self.line}"])
 
     def __repr__(self) -> str:
         return self.summary().as_text()
 
 
-def logrank(frame: Frame, rho: float = 0, strata: Any = None) -> LogRank:
+def logrank(frame: Frame, rho: float = 0, strata: ArrayLike | None = None) -> LogRank:
     """Compare a frame's groups, within the formula's ``strata()`` and the `strata` given."""
+    groups, labels, blocks = arms_and_blocks(frame, strata)
+    pooled = ProductLimit(RiskSets(frame.y, blocks, frame.weights), frame.cluster)
+    return _compare(pooled, groups, labels, rho)
+
+
+def arms_and_blocks(frame: Frame, strata: ArrayLike | None) -> tuple[Ints, pd.Index, Ints]:
+    """Each row's group in a test, the groups' names, and the stratum in which it is compared."""
     groups, labels, blocks = frame.strata, frame.design.strata_labels, 0 * frame.strata
     if frame.design.comparison is not None:
         arms, sites = frame.design.comparison
@@ -57,8 +67,7 @@ def logrank(frame: Frame, rho: float = 0, strata: Any = None) -> LogRank:
         labels = pd.Series(labels).groupby(arms).agg(_in_common).tolist()
     if strata is not None:
         blocks = pd.factorize(blocks + len(frame) * _read_strata(frame, strata))[0]
-    pooled = ProductLimit(RiskSets(frame.y, blocks, frame.weights), frame.cluster)
-    return _compare(pooled, groups, pd.Index(labels), rho)
+    return groups, pd.Index(labels), blocks
 
 
 def _in_common(labels: Iterable[str]) -> str:
@@ -67,16 +76,16 @@ def _in_common(labels: Iterable[str]) -> str:
     return ", ".join(part for part in first if all(part in other for other in others))
 
 
-def _read_strata(frame: Frame, strata: Any) -> Ints:
+def _read_strata(frame: Frame, strata: ArrayLike) -> Ints:
     shared_index({"strata": strata}, frame.source_index)
     codes = as_factor(read_column(strata, "strata")).codes
     if len(codes) != len(frame.source_index):
         raise ArcsurvError(
             f"strata has {len(codes):,} values for {len(frame.source_index):,} rows of data."
         )
-    if (gaps := codes[frame.positions] < 0).any():
+    if (missing := codes[frame.positions] < 0).any():
         raise ArcsurvError(
-            f"strata has a gap in {name_rows(gaps, frame.index)}. Fill it, or drop the rows."
+            f"strata is missing in {name_rows(missing, frame.index)}. Fill it in, or drop the rows."
         )
     return codes[frame.positions]
 
@@ -101,13 +110,17 @@ def _compare(pooled: ProductLimit, groups: Ints, labels: pd.Index, rho: float) -
         scores -= np.column_stack([pooled.influence(emphasis * share) for share in shares.T])
         by_unit = np.column_stack([np.bincount(pooled.units, score) for score in scores.T])
         variance = by_unit.T @ by_unit
-    statistic, df = _chi_squared(observed - expected, variance, scale=float(sets.weights.mean()))
     table = pd.DataFrame({"observed": observed, "expected": expected}, labels)
-    return LogRank(statistic, df, float(chdtrc(df, statistic)) if df else 1.0, table)
+    return LogRank(*chi_squared(observed - expected, variance, sets.weights.mean()), table)
 
 
-def _chi_squared(excess: Floats, variance: Floats, scale: float) -> tuple[float, int]:
-    """The quadratic form over the directions that vary; the excesses always sum to 0."""
+def chi_squared(excess: Floats, variance: Floats, scale: float) -> tuple[float, int, float]:
+    """The statistic, its degrees of freedom and its p-value. `scale` is a typical weight.
+
+    The excesses always sum to 0, so the quadratic form is over the directions that vary.
+    """
     values, vectors = np.linalg.eigh(variance)
     varies = values > 1e-11 * max(values[-1], min(scale, scale**2))
-    return float(((excess @ vectors[:, varies]) ** 2 / values[varies]).sum()), int(varies.sum())
+    statistic = float(((excess @ vectors[:, varies]) ** 2 / values[varies]).sum())
+    df = int(varies.sum())
+    return statistic, df, float(chdtrc(df, statistic)) if df else 1.0

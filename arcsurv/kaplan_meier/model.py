@@ -5,6 +5,8 @@ from typing import Any, Self
 import numpy as np
 
 from arcsurv.base import Model
+from arcsurv.checks import check_choice
+from arcsurv.curves.limits import CONF_TYPES
 from arcsurv.formula import frame_of_groups
 from arcsurv.kaplan_meier.results import KaplanMeierResults
 from arcsurv.surv import Surv
@@ -24,7 +26,9 @@ class KaplanMeier(Model):
     cluster : array-like, optional
         Rows that are not independent; variances are then robust.
     missing : {"drop", "raise"}
-        What to do with rows that have a gap.
+        What to do with rows that have a missing value.
+    conf_type : {"log", "log-log", "plain"}
+        The scale on which confidence limits are symmetric, as R's ``conf.type``.
 
     Examples
     --------
@@ -42,15 +46,28 @@ class KaplanMeier(Model):
         weights: Any = None,
         cluster: Any = None,
         missing: str = "drop",
+        conf_type: str = "log",
     ) -> None:
         no_columns = np.empty((len(y) if isinstance(y, Surv) else 0, 0))
         super().__init__(
-            y, no_columns, strata=groups, weights=weights, cluster=cluster, missing=missing
+            y,
+            no_columns,
+            strata=groups,
+            weights=weights,
+            cluster=cluster,
+            missing=missing,
+            conf_type=conf_type,
         )
 
     @classmethod
     def from_formula(  # type: ignore[override]
-        cls, formula: str, data: Any, *, weights: Any = None, missing: str = "drop"
+        cls,
+        formula: str,
+        data: Any,
+        *,
+        weights: Any = None,
+        missing: str = "drop",
+        conf_type: str = "log",
     ) -> Self:
         """Make a group of each combination of the right side's variables, in R's order.
 
@@ -65,8 +82,19 @@ class KaplanMeier(Model):
                n  events  median  median_lower  median_upper
         all  228     165   310.0         285.0         363.0
         """
-        return cls.from_frame(frame_of_groups(formula, data, weights=weights, missing=missing))
+        frame = frame_of_groups(formula, data, weights=weights, missing=missing)
+        return cls.from_frame(frame, conf_type=conf_type)
 
-    def fit(self, seed: int = 0) -> KaplanMeierResults:
-        """Estimate the curves. Nothing is random: `seed` is there because every model takes it."""
-        return KaplanMeierResults(self, {})
+    def configure(self, conf_type: str = "log") -> None:
+        self.conf_type = check_choice("conf_type", conf_type, CONF_TYPES)
+
+    def fit(self, seed: int = 0, *, conf_type: str | None = None) -> KaplanMeierResults:
+        """Estimate the curves, with the model's `conf_type` unless one is given.
+
+        Nothing is random: `seed` is there because every model takes it.
+        """
+        return KaplanMeierResults(self, self._options(conf_type))
+
+    def _options(self, conf_type: str | None) -> dict[str, Any]:
+        chosen = self.conf_type if conf_type is None else conf_type
+        return {"conf_type": check_choice("conf_type", chosen, CONF_TYPES)}

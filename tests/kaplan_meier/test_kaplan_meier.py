@@ -145,7 +145,7 @@ def test_bad_input(fit):
         KaplanMeier([1, 2], [1, 1])
     with pytest.raises(ArcsurvError, match="2 values for 137 rows"):
         fit.logrank(strata=[1, 2])
-    with pytest.raises(ArcsurvError, match="gap in row 0"):
+    with pytest.raises(ArcsurvError, match="missing in row 0"):
         fit.logrank(strata=[None] + [1] * 136)
     with pytest.raises(ArcsurvError, match="alpha"):
         fit.summary(alpha=95)
