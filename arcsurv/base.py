@@ -26,8 +26,11 @@ class Model:
     """Data that is checked and ready to fit.
 
     A subclass gives `fit`, and `configure` if it has settings. The constructor takes arrays, as
-    `RegCoxModel` describes.
+    `RegCoxModel` describes. `outcomes` lists the kinds that it takes (see `Surv.kind`).
     """
+
+    outcomes: ClassVar[tuple[str, ...]] = ("single",)
+    needs_events: ClassVar[bool] = True
 
     frame: Frame
     settings: dict[str, Any]
@@ -41,13 +44,13 @@ class Model:
         offset: Any = None,
         weights: Any = None,
         cluster: Any = None,
+        id: Any = None,
         missing: str = "drop",
         **settings: Any,
     ) -> None:
-        frame = frame_from_arrays(
-            y, X, strata=strata, offset=offset, weights=weights, cluster=cluster, missing=missing
-        )
-        self._take(frame, settings)
+        beside = {"strata": strata, "offset": offset, "weights": weights, "cluster": cluster}
+        frame = frame_from_arrays(y, X, id=id, missing=missing, **beside)
+        self._take(self._checked(frame), settings)
 
     @classmethod
     def from_formula(
@@ -56,6 +59,7 @@ class Model:
         data: Any,
         *,
         weights: Any = None,
+        id: Any = None,
         missing: str = "drop",
         engine: str = "formulaic",
         **settings: Any,
@@ -70,6 +74,9 @@ class Model:
             Holds every column that the formula names.
         weights : str or array-like, optional
             A column's name, or one weight a row.
+        id : str or array-like, optional
+            The subject, where one has several rows. A subject stays in one fold and one resample,
+            and has robust errors if it has several events. Its intervals may not overlap.
         missing : {"drop", "raise"}
             What to do with rows that have a gap.
         engine : {"formulaic", "patsy"}
@@ -83,8 +90,10 @@ class Model:
         >>> RegCoxModel.from_formula("Surv(time, status) ~ age", datasets.load_lung()).exog_names
         ['age']
         """
-        frame = frame_from_formula(formula, data, weights=weights, missing=missing, engine=engine)
-        return cls.from_frame(frame, **settings)
+        frame = frame_from_formula(
+            formula, data, weights=weights, id=id, missing=missing, engine=engine
+        )
+        return cls.from_frame(cls._checked(frame), **settings)
 
     @classmethod
     def from_frame(cls, frame: Frame, **settings: Any) -> Self:
@@ -93,7 +102,16 @@ class Model:
         model._take(frame, settings)
         return model
 
+    @classmethod
+    def _checked(cls, frame: Frame) -> Frame:
+        """The user's own rows, which unlike a fold's must hold an event."""
+        if cls.needs_events:
+            frame.require_events()
+        return frame
+
     def _take(self, frame: Frame, settings: dict[str, Any]) -> None:
+        if frame.y is not None and frame.y.kind not in self.outcomes:
+            frame.y.require(self.outcomes, type(self).__name__, frame.index)
         self.frame, self.settings = frame, settings
         self.configure(**settings)
 
@@ -309,10 +327,8 @@ def without_gaps(frame: Frame) -> Frame:
 
 def counts_of(frame: Frame) -> list[str]:
     """The rows and events that were fitted, in the words of R's summaries."""
-    lines = [f"n= {len(frame)}, number of events= {np.count_nonzero(frame.y.event)}"]
-    if dropped := frame.n_dropped:
-        lines.append(f"({dropped} observation{'s' * (dropped > 1)} deleted due to missingness)")
-    return lines
+    counts = f"n= {len(frame)}, number of events= {np.count_nonzero(frame.y.event)}"
+    return [counts, *frame.left_out.lines()]
 
 
 def by_row(frame: Frame, values: Floats, name: str) -> pd.Series:

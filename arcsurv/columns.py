@@ -14,6 +14,8 @@ from arcsurv.exceptions import ArcsurvError, first_few
 _NUMBERS = (Real, Decimal, np.bool_)
 _EXACT_INTEGERS = 2**53
 
+Level: TypeAlias = bool | int | float | str
+
 
 @dataclass(frozen=True)
 class Factor:
@@ -148,10 +150,15 @@ def is_logical(column: Column) -> bool:
     return column.dtype.kind == "b"
 
 
+def is_text(column: Column) -> bool:
+    """Whether some row holds text."""
+    return isinstance(column, Factor) and any(isinstance(level, str) for level in column.present())
+
+
 def as_numbers(column: Column, name: str, index: pd.Index | None = None) -> Floats:
     """The column as float64, durations in days. It may share the user's memory."""
     if isinstance(column, Factor):
-        if any(isinstance(level, str) for level in column.present()):
+        if is_text(column):
             raise ArcsurvError(f"{name} must be numbers, but {describe_text(column, index)}.")
         return column.spread(numbers_in(column.levels))
     if column.dtype.kind == "m":
@@ -175,6 +182,24 @@ def as_factor(column: Column) -> Factor:
 def numbers_in(levels: list[Any]) -> Floats:
     """The number that each level spells, or NaN."""
     return np.asarray(pd.to_numeric(np.array(levels, dtype=object), errors="coerce"), np.float64)
+
+
+def spell(level: object) -> str:
+    """A level as R writes it: 2.0 is "2"."""
+    if isinstance(level, float) and level.is_integer() and abs(level) < 1e15:
+        return str(int(level))
+    return str(level)
+
+
+def count_values(column: Column) -> str:
+    """The first few values, each with its number of rows, for a message."""
+    factor = as_factor(column)
+    counts = (
+        f"{format(level, 'g') if isinstance(level, float) else repr(level)}: {count:,}"
+        for level, count in zip(factor.levels, factor.counts().tolist())
+        if count
+    )
+    return first_few(counts, 8)
 
 
 def describe_text(column: Factor, index: pd.Index | None) -> str:

@@ -1,6 +1,7 @@
 """The model frame: the complete rows of a table, as the clean arrays that every model takes."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -8,10 +9,40 @@ import pandas as pd
 
 from arcsurv.arrays import Floats, Ints, Matrix, dense
 from arcsurv.checks import check_size
+from arcsurv.exceptions import ArcsurvError, first_few
 from arcsurv.surv import Surv
 
 if TYPE_CHECKING:
     from arcsurv.formula.design import Design
+
+
+@dataclass(frozen=True, eq=False)
+class LeftOut:
+    """The rows of a table that are not in its frame."""
+
+    rows: int = 0  # for a missing value
+    events: int = 0  # among those rows
+    columns: dict[str, int] = field(default_factory=dict)  # missing values in each, most first
+    weightless: int = 0  # complete rows with a weight of 0
+    y: Surv | None = None  # of the rows that miss only a covariate or the like
+    subject: Ints | None = None  # of those rows, as the frame's; -1 where it has no row
+
+    def lines(self) -> list[str]:
+        """What a summary says of them. The first line is R's."""
+        lines = []
+        if self.rows:
+            columns = first_few(f"{name} ({count:,})" for name, count in self.columns.items())
+            lines += [
+                f"({_count(self.rows, 'observation')} deleted due to missingness)",
+                f"Left out with them: {_count(self.events, 'event')}. Missing values: {columns}.",
+            ]
+        if self.weightless:
+            lines.append(f"({_count(self.weightless, 'observation')} left out for a weight of 0)")
+        return lines
+
+
+def _count(number: int, noun: str) -> str:
+    return f"{number} {noun}{'s' * (number != 1)}"
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -23,10 +54,14 @@ class Frame:
     weights: Floats  # all positive
     offset: Floats
     strata: Ints  # codes into design.strata_labels
-    cluster: Ints | None  # codes
+    cluster: Ints | None  # codes; the subjects, where they call for robust errors
     positions: Ints  # row numbers in the table given
     source_index: pd.Index  # that table's whole index
     design: "Design"
+    subject: Ints | None = None  # codes into subject_labels, in order of first appearance
+    subject_labels: pd.Index | None = None
+    left_out: LeftOut = field(default_factory=LeftOut)
+    table: pd.DataFrame | None = None  # a copy of the fit's table: see Table.snapshot
 
     def __len__(self) -> int:
         return len(self.positions)
@@ -43,6 +78,34 @@ class Frame:
     def n_dropped(self) -> int:
         """How many rows of the table given are not here."""
         return len(self.source_index) - int(np.count_nonzero(np.bincount(self.positions)))
+
+    @cached_property
+    def groups(self) -> Ints:
+        """Codes for what a fold or a resample keeps whole: clusters and subjects, or else rows."""
+        if self.subject is None:
+            return self.positions if self.cluster is None else self.cluster
+        if self.cluster is None or np.array_equal(self.cluster, self.subject):
+            return self.subject
+        from scipy.sparse import coo_array, csgraph
+
+        first = self.cluster.max() + 1  # the graph's nodes are the clusters, then the subjects
+        size = first + self.subject.max() + 1
+        links = coo_array((np.ones(len(self)), (self.cluster, first + self.subject)), (size, size))
+        return csgraph.connected_components(links, directed=False)[1][self.cluster].astype(np.int64)
+
+    def require_events(self) -> None:
+        """Refuse rows with no event, from which no regression can learn."""
+        if self.y is None or self.y.event.any():
+            return
+        causes = self.left_out.lines() if self.left_out.events else []
+        if self.design.outcome is not None and self.design.outcome.value_counts:
+            causes = [self.design.outcome.value_counts]
+        raise ArcsurvError(
+            f"There are no events in the {len(self):,} rows used, so there is nothing to fit. "
+            + "".join(f"{cause} " for cause in causes)
+            + "Check that the status marks an event with 1 or True, or name the value that does, "
+            "as in `status == 2`."
+        )
 
     @property
     def n_strata(self) -> int:
@@ -66,6 +129,7 @@ class Frame:
             strata=self.strata[rows],
             cluster=None if self.cluster is None else self.cluster[rows],
             positions=self.positions[rows],
+            subject=None if self.subject is None else self.subject[rows],
         )
 
     def expand(self, values: Any) -> Floats:

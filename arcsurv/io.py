@@ -19,7 +19,7 @@ from arcsurv.exceptions import ArcsurvError
 PathLike: TypeAlias = str | os.PathLike[str]
 
 FORMAT = "arcsurv-model"
-VERSION = 1
+VERSION = 2  # version 1 lacks some entries, and whatever reads one of them has its default
 MAX_FILE_BYTES = 256 * 2**20
 
 _DTYPES = {"f": "float64", "i": "int64", "u": "int64", "b": "bool"}
@@ -84,7 +84,7 @@ def read_model(path: PathLike) -> dict[str, Any]:
                 f"{path} has format version {document['version']}, newer than the version "
                 f"{VERSION} that this arcsurv reads. Upgrade arcsurv."
             )
-        if document["version"] != VERSION:
+        if document["version"] not in range(1, VERSION + 1):
             raise ValueError(f"there is no format version {document['version']}")
         if document["sha256"] != _checksum(document["model"]):
             raise ValueError("its contents do not match their checksum")

@@ -12,7 +12,7 @@ import arcsurv
 
 LAYERS = [
     "exceptions arrays checks numerics compiled parallel",
-    "columns surv tables plotting io",
+    "columns status surv tables plotting io",
     "frame formula risk linalg",
     "curves",
     "metrics",

@@ -139,7 +139,7 @@ def test_any_cut_or_changed_byte_is_refused(path):
         (b"[1, 2]", "not a saved arcsurv model"),
         (b"\x80\x04\x95 a pickle", "not a saved arcsurv model"),
         (b"[" * 100_000, "damaged"),
-        (b'{"format": "arcsurv-model", "version": 2}', "version 2, newer"),
+        (b'{"format": "arcsurv-model", "version": 3}', "version 3, newer"),
         (b'{"format": "arcsurv-model", "version": "1"}', "damaged"),
     ],
     ids=lambda value: repr(value)[:20],

@@ -41,7 +41,7 @@ def test_the_one_two_coding_is_noted_and_all_ones_are_events():
     ("arguments", "message"),
     [
         (([1, 2, 3, 4], [0, 1, 2, 2]), "0: 1, 1: 1, 2: 2.*`status == 2`"),
-        (([1, 2], ["dead", "alive"]), "'alive': 1, 'dead': 1.*status == 'dead'"),
+        (([1, 2], ["dead", "alive"]), "'alive': 1, 'dead': 1.*status == '...'"),
         (([1, 2], [0.5, 1]), "0.5: 1"),
         (([1, -2], [1, 1]), "time is negative or infinite in row 1"),
         (([np.inf, 2], [1, 1]), "time is negative or infinite in row 0"),

@@ -1,20 +1,23 @@
 """The design: what turns any table into a model frame, as at the fit."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from arcsurv.arrays import Floats, Ints
 from arcsurv.checks import check_choice
-from arcsurv.columns import Column, as_factor, as_numbers, gaps_of, name_rows, read_column
+from arcsurv.columns import Column, Level, as_factor, as_numbers, gaps_of, name_rows, read_column
 from arcsurv.exceptions import ArcsurvError, first_few
+from arcsurv.formula.covariates import Reading
 from arcsurv.formula.factors import cross, recode, used_codes
 from arcsurv.formula.outcome import Outcome
+from arcsurv.formula.subjects import check_intervals, needs_robust_errors, number_subjects
 from arcsurv.formula.syntax import is_call, label, parse_expression
 from arcsurv.formula.table import Gaps, not_finite
-from arcsurv.frame import Frame
+from arcsurv.frame import Frame, LeftOut
 from arcsurv.surv import Surv
 
 
@@ -29,6 +32,7 @@ class Inputs:
     offset: Floats | None = None
     weights: Floats | None = None
     cluster: Column | None = None
+    subject: Column | None = None
 
     def read(self, values: Any, name: str) -> Column:
         """Read values that were given beside the table, and record their gaps."""
@@ -58,6 +62,21 @@ class Inputs:
         """The rows with no gap and some weight."""
         usable = ~self.gaps.rows if self.weights is None else ~self.gaps.rows & (self.weights > 0)
         return usable.nonzero()[0]
+
+    def left_out(self, usable: Ints, labels: pd.Index | None) -> LeftOut:
+        """Describe the other rows. `labels` are the ids of the usable rows' subjects."""
+        missing = self.gaps.rows
+        rows = int(np.count_nonzero(missing))
+        weightless, columns = len(missing) - rows - len(usable), self.gaps.counts.most_common()
+        if self.y is None or not rows:
+            return LeftOut(rows, 0, dict(columns), weightless)
+        known, subject = missing & ~self.y.missing, None
+        if self.subject is not None and labels is not None:
+            known &= ~gaps_of(self.subject)
+            codes, ids = number_subjects(self.subject[known])
+            subject = labels.get_indexer(ids)[codes]
+        events = int(np.count_nonzero(self.y.event & missing))
+        return LeftOut(rows, events, dict(columns), weightless, self.y.bare()[known], subject)
 
 
 class Design(ABC):
@@ -101,6 +120,11 @@ class Design(ABC):
         """The data's own columns that new rows need; none for a bare matrix."""
         return self.covariates.columns
 
+    @property
+    @abstractmethod
+    def causes(self) -> tuple[Level, ...] | None:
+        """With competing risks, the values of the status that are causes."""
+
     def columns_of(self, name: str) -> list[int]:
         """The columns of a term, in R's spelling or Python's, or the one column of that name."""
         if (name := str(name)) in self.terms:
@@ -122,10 +146,23 @@ class Design(ABC):
     def encode(self, newdata: Any, *, outcome: bool = False, need_strata: bool = True) -> Frame:
         """The frame of new rows, less those with a gap.
 
-        With `outcome`, their outcome is read too, and their weights and clusters if they have
-        any. Without `need_strata`, a model made from arrays does not insist on the strata.
+        With `outcome`, their outcome is read too, and their weights, clusters and ids if they
+        have any. Without `need_strata`, a model made from arrays does not insist on the strata.
         """
         inputs = self._read_new(newdata, outcome, need_strata)
+        return self._frame(inputs, inputs.usable_rows())
+
+    def encode_paths(self, newdata: Any, id: Any) -> Frame:
+        """The frame of subjects' (start, stop] rows, which need no status.
+
+        `id` is a column's name, or one value a row.
+        """
+        inputs = self._read_paths(newdata, id)
+        if inputs.y is None or inputs.y.start is None:
+            raise ArcsurvError(
+                "To follow a subject along its rows, the outcome must be Surv(start, stop, "
+                "status). split_follow_up and merge_visits make such rows."
+            )
         return self._frame(inputs, inputs.usable_rows())
 
     def fit(self, inputs: Inputs, missing: str) -> Frame:
@@ -138,16 +175,19 @@ class Design(ABC):
             cause = "The data has no row" + ("" if inputs.weights is None else " of weight above 0")
             cause = str(gaps) if gaps.counts and gaps.rows.all() else cause
             raise ArcsurvError(f"No rows are left to fit. {cause}. Check the data and the terms.")
-        if inputs.y is not None and not inputs.y.event[rows].any():
-            raise ArcsurvError(
-                f"There are no events in the {len(rows):,} rows used, so there is nothing to fit. "
-                "Check that the status marks an event with 1 or True, or name the value that "
-                "does, as in `status == 2`."
-            )
         self.notes += self.covariates.learn(inputs.covariates, rows)
-        if inputs.weights is not None and (zeros := np.sum(inputs.weights[~gaps.rows] == 0)):
-            self.notes.append(f"Rows left out for a weight of 0: {zeros:,}.")
-        return self._frame(inputs, rows, learn_strata=True)
+        frame = self._frame(inputs, rows, learn_strata=True)
+        return replace(frame, table=self._snapshot(inputs))
+
+    def _snapshot(self, inputs: Inputs) -> pd.DataFrame | None:
+        """A private copy of the table. A pool's outcomes may be hidden, so they are left out."""
+        reading = inputs.covariates
+        if not isinstance(reading, Reading):
+            return None
+        outcome = [] if self.outcome is None else self.outcome.columns
+        if inputs.y is None:
+            return reading.table.snapshot(self.columns, reading.plain, hidden=outcome)
+        return reading.table.snapshot([*self.columns, *outcome], reading.plain)
 
     def _frame(self, inputs: Inputs, rows: Ints, learn_strata: bool = False) -> Frame:
         index, n = inputs.gaps.index, len(rows)
@@ -170,17 +210,28 @@ class Design(ABC):
             cluster = used_codes(clusters)
         y: Any = inputs.y
         if y is not None:
-            y = Surv.from_clean(y.stop, y.event, y.start)
+            y = y.bare() if n == len(index) else y.bare()[rows]
+        weights = np.ones(n) if inputs.weights is None else inputs.weights[rows]
+        subject = labels = None
+        if inputs.subject is not None:
+            subject, labels = number_subjects(inputs.subject[rows])
+            if y is not None and y.start is not None:
+                check_intervals(y.start, y.stop, subject, labels, index[rows])
+            if cluster is None and y is not None and needs_robust_errors(y, subject, weights):
+                cluster = subject
         return Frame(
-            y=y if y is None or n == len(index) else y[rows],
+            y=y,
             X=self.covariates.matrix(inputs.covariates, rows),
-            weights=np.ones(n) if inputs.weights is None else inputs.weights[rows],
+            weights=weights,
             offset=offset,
             strata=strata,
             cluster=cluster,
             positions=rows,
             source_index=index,
             design=self,
+            subject=subject,
+            subject_labels=labels,
+            left_out=inputs.left_out(rows, labels),
         )
 
     def to_dict(self) -> dict[str, Any]:
@@ -207,6 +258,10 @@ class Design(ABC):
     @abstractmethod
     def _read_new(self, newdata: Any, outcome: bool, need_strata: bool) -> Inputs:
         """Read new data."""
+
+    @abstractmethod
+    def _read_paths(self, newdata: Any, id: Any) -> Inputs:
+        """Read new data with its times and its subjects."""
 
     @abstractmethod
     def _state(self) -> dict[str, Any]:

@@ -2,22 +2,32 @@
 
 import inspect
 from collections import ChainMap
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from copy import deepcopy
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from arcsurv.columns import Factor, as_numbers, gaps_of, is_column, logical, read_column
+from arcsurv.columns import (
+    Factor,
+    as_numbers,
+    count_values,
+    gaps_of,
+    is_column,
+    is_text,
+    logical,
+    read_column,
+)
 from arcsurv.exceptions import ArcsurvError
 from arcsurv.formula.factors import cross
 from arcsurv.formula.functions import FUNCTIONS
-from arcsurv.formula.syntax import Call, Literal, Node, columns_in, label, walk
+from arcsurv.formula.syntax import Call, Literal, Node, columns_in, is_call, label, walk
 from arcsurv.formula.table import Gaps, Table
 from arcsurv.formula.terms import MAX_POWER
 
 _NO_DATA = Table({})
+_COMPARISONS = ("==", "!=", "in", "isin", "np.isin", "numpy.isin")
 
 
 def _callers_scope() -> ChainMap[str, Any]:
@@ -92,6 +102,27 @@ class Evaluator:
         if _is_matrix(value := self.column(node, table, gaps)):
             raise ArcsurvError(f"{label(node)} has several columns, where one is needed.")
         return value
+
+    def absent_texts(self, nodes: Iterable[Node], table: Table) -> Iterator[str]:
+        """Describe each comparison with text that no row meets, as a misspelling would cause."""
+        for call in walk(*nodes):
+            if not isinstance(call, Call) or not is_call(call, *_COMPARISONS):
+                continue
+            fixed = [arg for arg in call.args if not columns_in(arg)]
+            if len(call.args) != 2 or len(fixed) != 1:
+                continue
+            node = call.args[call.args[0] is fixed[0]]
+            column, wanted = self.evaluate(node, table), self.evaluate(fixed[0], table)
+            if not is_column(column) or gaps_of(column).all():
+                continue
+            for value in wanted if isinstance(wanted, list) else [wanted]:
+                if not (isinstance(value, str) or is_text(column)):
+                    continue
+                if not (as_numbers(FUNCTIONS["in"].apply(column, value), "it") == 1).any():
+                    yield (
+                        f"{call.text} looks for {value!r}, but no row of {label(node)} has that "
+                        f"value. The rows of each value are {count_values(column)}"
+                    )
 
     def evaluate(self, node: Node, table: Table) -> Any:
         """The value of any node."""

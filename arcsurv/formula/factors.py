@@ -9,19 +9,13 @@ import pandas as pd
 
 from arcsurv.arrays import Floats, Ints
 from arcsurv.checks import check_count
-from arcsurv.columns import Column, Factor, as_factor, describe_text, name_rows, numbers_in
+from arcsurv.columns import Column, Factor, as_factor, describe_text, name_rows, numbers_in, spell
 from arcsurv.exceptions import ArcsurvError, first_few
 from arcsurv.formula.bases import check_width, finite_values
 
 _FEW_LEVELS = 10
 _STRAY_SHARE = 0.05
 _NEARLY_EVERY_ROW = 0.8
-
-
-def spell(level: Any) -> str:
-    """A level as R writes it: 2.0 is "2"."""
-    whole = isinstance(level, float) and level.is_integer() and abs(level) < 1e15
-    return str(int(level) if whole else level)
 
 
 def cross(columns: dict[str, Column]) -> Factor:

@@ -1,6 +1,6 @@
 """The model frame of an outcome and a matrix."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -8,7 +8,7 @@ import pandas as pd
 
 from arcsurv.arrays import dense
 from arcsurv.checks import check_count
-from arcsurv.columns import as_numbers, shared_index
+from arcsurv.columns import Level, as_numbers, shared_index
 from arcsurv.exceptions import ArcsurvError, first_few
 from arcsurv.formula.covariates import Covariates
 from arcsurv.formula.design import Design, Inputs
@@ -17,6 +17,7 @@ from arcsurv.formula.matrices import NumberedColumns, as_matrix
 from arcsurv.formula.table import Gaps, Table, as_dataframe, is_table
 from arcsurv.formula.terms import RightSide
 from arcsurv.frame import Frame
+from arcsurv.status import Coding, plain
 from arcsurv.surv import Surv
 
 
@@ -32,8 +33,8 @@ class NewData:
         The covariates, as at the fit.
     y : Surv, optional
         The outcome, for scores.
-    strata, offset, weights, cluster : array-like, optional
-        As at the fit. Weights and clusters count in scores only.
+    strata, offset, weights, cluster, id : array-like, optional
+        As at the fit. Weights, clusters and ids count in scores only.
 
     Examples
     --------
@@ -51,6 +52,7 @@ class NewData:
     offset: Any = None
     weights: Any = None
     cluster: Any = None
+    id: Any = None
 
 
 def frame_from_arrays(
@@ -61,6 +63,7 @@ def frame_from_arrays(
     offset: Any = None,
     weights: Any = None,
     cluster: Any = None,
+    id: Any = None,
     missing: str = "drop",
 ) -> Frame:
     """Read an outcome and a matrix. A float64 array in C or Fortran order is not copied.
@@ -71,7 +74,7 @@ def frame_from_arrays(
         The outcome. A pool that has none may be a float32 memory map, which stays on disk.
     X : array, DataFrame or scipy.sparse
         A DataFrame's text and category columns are factors. An array's columns are x1, x2, ...
-    strata, offset, weights, cluster : array-like, optional
+    strata, offset, weights, cluster, id : array-like, optional
         One value a row; `strata` may be several columns.
     missing : {"drop", "raise"}
         What to do with rows that have a gap.
@@ -95,8 +98,9 @@ def frame_from_arrays(
     design.has_offset = offset is not None
     if y is not None:
         design.event_code = _checked(y).event_code
+        design.censored, design._causes = y.censored, y.causes
         design.notes += y.notes
-    return design.fit(design.read(NewData(X, y, strata, offset, weights, cluster)), missing)
+    return design.fit(design.read(NewData(X, y, strata, offset, weights, cluster, id)), missing)
 
 
 class ArrayDesign(Design):
@@ -107,17 +111,24 @@ class ArrayDesign(Design):
         self.strata_names: list[str] = []
         self.has_offset = False
         self.event_code = 1
+        self.censored: Level | None = None
+        self._causes: tuple[Level, ...] | None = None
         if isinstance(columns, int):
             super().__init__(NumberedColumns(columns))
         else:
             super().__init__(Covariates(RightSide(list(zip(columns))), Evaluator([])))
+
+    @property
+    def causes(self) -> tuple[Level, ...] | None:
+        """With competing risks, the values of the status that are causes."""
+        return self._causes
 
     def read(self, new: NewData) -> Inputs:
         """Read rows whose `X` is a `Table` or a float64 matrix."""
         X, index = new.X, new.X.index if isinstance(new.X, Table) else None
         if index is not None and not self._named:
             X = as_matrix(self._numbered_part(X))
-        beside = {"y": new.y, "strata": new.strata, "offset": new.offset}
+        beside = {"y": new.y, "strata": new.strata, "offset": new.offset, "id": new.id}
         shared = shared_index(beside | {"weights": new.weights, "cluster": new.cluster}, index)
         if index is None:
             n = X.shape[0]
@@ -136,6 +147,8 @@ class ArrayDesign(Design):
             inputs.set_weights(new.weights, "weights")
         if new.cluster is not None:
             inputs.cluster = inputs.read(new.cluster, "cluster")
+        if new.id is not None:
+            inputs.subject = inputs.read(new.id, "id")
         return inputs
 
     def _read_new(self, newdata: Any, outcome: bool, need_strata: bool) -> Inputs:
@@ -159,7 +172,18 @@ class ArrayDesign(Design):
         y = _checked(new.y)
         if self.event_code == 2:
             y = y.under_one_two()
-        return self.read(NewData(X, y, strata, new.offset, new.weights, new.cluster))
+        if self._causes is not None:
+            y.require(["causes"], "This model")
+            y = y.under_causes(Coding(1, self.censored, self._causes))
+        elif y.causes is not None:
+            y.require(["single"], "This model")
+        return self.read(replace(new, X=X, y=y, strata=strata))
+
+    def _read_paths(self, newdata: Any, id: Any) -> Inputs:
+        new = newdata if isinstance(newdata, NewData) else NewData(newdata)
+        if isinstance(id, str):
+            id = new.id if new.id is not None else Table(new.X).named_or_given(id, "id")[0]
+        return self._read_new(replace(new, id=id), outcome=True, need_strata=True)
 
     def _like_the_fit(self, X: Any) -> Any:
         """New covariates as a `Table`, to be matched by name, or as a matrix of the right width."""
@@ -205,6 +229,8 @@ class ArrayDesign(Design):
             "strata_names": self.strata_names,
             "has_offset": self.has_offset,
             "event_code": self.event_code,
+            "censored": self.censored,
+            "causes": self._causes,
             **(self.covariates.to_dict() if self._named else {}),
         }
 
@@ -218,6 +244,9 @@ class ArrayDesign(Design):
             design = cls(check_count("The saved number of columns", columns, 0))
         design.strata_names = list(map(str, saved["strata_names"]))
         design.has_offset, design.event_code = bool(saved["has_offset"]), int(saved["event_code"])
+        if saved.get("causes") is not None:
+            design.censored = plain(saved["censored"])
+            design._causes = tuple(map(plain, saved["causes"]))
         return design
 
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from arcsurv.checks import check_choice
-from arcsurv.columns import as_numbers, shared_index
+from arcsurv.columns import Level, as_numbers
 from arcsurv.exceptions import ArcsurvError, warn
 from arcsurv.formula.covariates import Covariates
 from arcsurv.formula.design import Design, Inputs
@@ -28,6 +28,7 @@ def frame_from_formula(
     data: Any,
     *,
     weights: Any = None,
+    id: Any = None,
     missing: str = "drop",
     engine: str = "formulaic",
     exclude: Iterable[str] = (),
@@ -43,6 +44,8 @@ def frame_from_formula(
         A pandas or polars frame, or a dict of columns.
     weights : str or array-like, optional
         Case weights, or the column that holds them.
+    id : str or array-like, optional
+        Each row's subject, or the column that holds it.
     missing : {"drop", "raise"}
         What to do with rows that have a gap in a column used.
     engine : {"formulaic", "patsy"}
@@ -60,14 +63,14 @@ def frame_from_formula(
     (['I(age ** 2)', 'arm[T.b]'], 1)
     """
     table = Table(data)
-    left, side = _parse(formula, table, weights, exclude)
+    left, side = _parse(formula, table, [weights, id], exclude)
     design = FormulaDesign(formula, left, side, check_choice("engine", engine, ENGINES))
     _warn_of_slips(left, side)
-    return design.fit(design.read_first(table, weights, outcome), missing)
+    return design.fit(design.read_first(table, weights, id, outcome), missing)
 
 
 def frame_of_groups(
-    formula: str, data: Any, *, weights: Any = None, missing: str = "drop"
+    formula: str, data: Any, *, weights: Any = None, id: Any = None, missing: str = "drop"
 ) -> Frame:
     """Read a table for Kaplan-Meier: each combination of the right side's values is a stratum.
 
@@ -78,9 +81,9 @@ def frame_of_groups(
     ['arm=a, sex=2', 'arm=b, sex=1', 'arm=b, sex=2']
     """
     table = Table(data)
-    left, side = _parse(formula, table, weights, ())
+    left, side = _parse(formula, table, [weights, id], ())
     design = FormulaDesign(formula, left, _as_groups(side), "formulaic", groups=True)
-    inputs = design.read_first(table, weights, outcome=True)
+    inputs = design.read_first(table, weights, id, outcome=True)
     frame = design.fit(inputs, missing)
     if side.strata:
         examples = frame.positions[np.unique(frame.strata, return_index=True)[1]]
@@ -107,10 +110,12 @@ class FormulaDesign(Design):
     ) -> None:
         self.formula, self.outcome, self._side, self._groups = formula, outcome, side, groups
         self._weights: str | None = None  # their column, if they came from one
+        self._id: str | None = None  # likewise
         calls = [call for call in side.calls if not is_call(call, "offset", "cluster")]
         if side.removed:
             calls = [call for call in calls if any(call in term for term in side.terms)]
-        self._evaluator = Evaluator([*calls, *side.specials], memory)
+        self._calls = [*calls, *side.specials]
+        self._evaluator = Evaluator(self._calls, memory)
         super().__init__(Covariates(side, self._evaluator, engine))
 
     @property
@@ -118,7 +123,12 @@ class FormulaDesign(Design):
         """The data's own columns that new rows need."""
         return columns_in(*super().columns, *self._side.strata, *self._side.offsets)
 
-    def read_first(self, table: Table, weights: Any, outcome: bool) -> Inputs:
+    @property
+    def causes(self) -> tuple[Level, ...] | None:
+        """With competing risks, the values of the status that are causes."""
+        return self.outcome.causes
+
+    def read_first(self, table: Table, weights: Any, id: Any, outcome: bool) -> Inputs:
         """Read the table of the fit, which settles the coding of the status."""
         gaps, y = Gaps(table.index), None
         if outcome:
@@ -127,20 +137,36 @@ class FormulaDesign(Design):
             self.outcome = self.outcome.settled_by(table.data)
         self.notes += self.outcome.notes
         self._weights = weights if isinstance(weights, str) else None
-        return self._read(table, gaps, y, weights, self._side.cluster)
+        self._id = _column_name(id, table)
+        inputs = self._read(table, gaps, y, weights, self._side.cluster, id)
+        for absent in self._evaluator.absent_texts(self._calls, table):
+            warn(f"{absent}. Check its spelling.")
+        return inputs
 
     def _read_new(self, newdata: Any, outcome: bool, need_strata: bool) -> Inputs:
         table, cluster = Table(newdata), self._side.cluster
         gaps = Gaps(table.index)
         if not outcome:
-            return self._read(table, gaps, None, None, None)
+            return self._read(table, gaps)
         if cluster is not None and not all(name in table.places for name in columns_in(cluster)):
             cluster = None
-        weights = self._weights if self._weights in table.places else None
-        return self._read(table, gaps, self.outcome.read(table, gaps), weights, cluster)
+        weights, id = (name if name in table.places else None for name in (self._weights, self._id))
+        self.outcome.check_spelling(table)
+        return self._read(table, gaps, self.outcome.read(table, gaps), weights, cluster, id)
+
+    def _read_paths(self, newdata: Any, id: Any) -> Inputs:
+        table = Table(newdata)
+        gaps = Gaps(table.index)
+        return self._read(table, gaps, self.outcome.read_times(table, gaps), id=id)
 
     def _read(
-        self, table: Table, gaps: Gaps, y: Surv | None, weights: Any, cluster: Node | None
+        self,
+        table: Table,
+        gaps: Gaps,
+        y: Surv | None = None,
+        weights: Any = None,
+        cluster: Node | None = None,
+        id: Any = None,
     ) -> Inputs:
         side, index = self._side, table.index
         vector = partial(self._evaluator.vector, table=table, gaps=gaps)
@@ -152,12 +178,10 @@ class FormulaDesign(Design):
                 inputs.offset = np.sum(offsets, axis=0)
         if cluster is not None:
             inputs.cluster = vector(cluster)
-        if isinstance(weights, str):
-            table.require([weights])
-            inputs.set_weights(table.data[table.label_of(weights)], weights)
-        elif weights is not None:
-            shared_index({"weights": weights}, index)
-            inputs.set_weights(weights, "weights")
+        if weights is not None:
+            inputs.set_weights(*table.named_or_given(weights, "weights"))
+        if id is not None:
+            inputs.subject = inputs.read(*table.named_or_given(id, "id"))
         return inputs
 
     def _state(self) -> dict[str, Any]:
@@ -166,6 +190,7 @@ class FormulaDesign(Design):
             "engine": self.covariates.engine,
             "groups": self._groups,
             "weights": self._weights,
+            "id": self._id,
             "outcome": self.outcome.to_dict(),
             "memory": self._evaluator.to_dict(),
             **self.covariates.to_dict(),
@@ -185,28 +210,30 @@ class FormulaDesign(Design):
             dict(saved["memory"]),
         )
         design._weights = None if saved["weights"] is None else str(saved["weights"])
+        design._id = None if saved.get("id") is None else str(saved["id"])
         design.covariates.restore(saved)
         return design
 
 
 def _parse(
-    formula: str, table: Table, weights: Any, exclude: Iterable[str]
+    formula: str, table: Table, beside: list[Any], exclude: Iterable[str]
 ) -> tuple[Outcome, RightSide]:
     left, right = parse_formula(formula)
     outcome = Outcome(left)
-    # Weights given as the table's own Series are no covariate either.
-    weights_name = weights if isinstance(weights, str) else getattr(weights, "name", None)
-    taken = {*outcome.columns, *map(str, exclude)}
-    if weights_name is not None and (weights is weights_name or _is_own(weights, table)):
-        taken.add(str(weights_name))
+    taken = {*outcome.columns, *map(str, exclude), *(_column_name(v, table) for v in beside)}
     side = expand(right, (name for name in table.places if name not in taken))
     table.require(name for name in columns_in(*side.removed) if name not in taken)
     return outcome, side
 
 
-def _is_own(series: Any, table: Table) -> bool:
-    name = str(series.name)
-    return name in table.places and table.data[table.label_of(name)].equals(series)
+def _column_name(values: Any, table: Table) -> str | None:
+    """The column that weights or ids come from, by its name or as the table's own Series."""
+    if values is None or isinstance(values, str):
+        return values
+    name = str(getattr(values, "name", None))
+    return (
+        name if name in table.places and table.data[table.label_of(name)].equals(values) else None
+    )
 
 
 def _as_groups(side: RightSide) -> RightSide:
@@ -226,7 +253,8 @@ def _warn_of_slips(outcome: Outcome, side: RightSide) -> None:
         written = f"{base}^{label(power.args[1])}"
         warn(f"In a formula ^ crosses terms, so {written} is just {base}. Write I({written}).")
     variables = set(chain.from_iterable(side.terms))
-    variables.update(columns_in(*(call for call in side.calls if call in variables)))
+    calls = [call for call in side.calls if call in variables]
+    variables.update(columns_in(*calls, *side.strata, *side.offsets))
     if leaked := [name for name in dict.fromkeys(outcome.answers) if name in variables]:
         warn(
             f"{', '.join(leaked)} is on both sides of the formula, so the model is given the "

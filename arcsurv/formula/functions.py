@@ -19,6 +19,7 @@ from arcsurv.columns import (
     is_duration,
     logical,
     numbers_in,
+    spell,
 )
 from arcsurv.exceptions import ArcsurvError
 from arcsurv.formula import bases, factors
@@ -67,9 +68,15 @@ def _is_in(x: Column, values: Any) -> Column:
     values = values if isinstance(values, list) else [values]
     if not isinstance(x, Factor) and not any(isinstance(value, str) for value in values):
         return logical(np.isin(_values(x), values), gaps_of(x))
-    factor, words = as_factor(x), set(map(factors.spell, values))
-    found = [level in values or factors.spell(level) in words for level in factor.levels]
+    factor, words = as_factor(x), set(map(_word, values))
+    found = [level in values or _word(level) in words for level in factor.levels]
     return logical(factor.spread(found, False), gaps_of(factor))
+
+
+def _word(value: Any) -> str:
+    """A value as it is compared with text. As in R, a truth value equals "TRUE" or "FALSE"."""
+    word = spell(value)
+    return word.upper() if word in ("True", "False") else word
 
 
 def _equal(left: Any, right: Any) -> Column:

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from arcsurv.arrays import Bools, Floats
-from arcsurv.columns import Column, from_polars, name_rows, read_column
+from arcsurv.columns import Column, from_polars, name_rows, read_column, shared_index
 from arcsurv.exceptions import ArcsurvError, first_few
 
 Tile: TypeAlias = tuple[int, int, Floats]  # its first row, its first column and its values
@@ -19,6 +19,8 @@ Tile: TypeAlias = tuple[int, int, Floats]  # its first row, its first column and
 _SMALL_CELLS = 2**15
 _TILE_CELLS = 2**19
 _TILE_COLUMNS = 256
+_SNAPSHOT_CELLS = 2**21
+_SNAPSHOT_COLUMNS = 500
 
 
 def is_table(data: Any) -> bool:
@@ -133,6 +135,32 @@ class Table:
         if name not in self._columns:
             self._columns[name] = read_column(self.data[self.label_of(name)], name)
         return self._columns[name]
+
+    def named_or_given(self, values: Any, name: str) -> tuple[Any, str]:
+        """The column that `values` names, or values given beside the table; and their name."""
+        if isinstance(values, str):
+            self.require([values])
+            return self.data[self.label_of(values)], values
+        shared_index({name: values}, self.index)
+        return values, name
+
+    def snapshot(
+        self, used: list[str], plain: list[str], hidden: Iterable[str] = ()
+    ) -> pd.DataFrame:
+        """A copy that the user's edits cannot reach.
+
+        A large table's lacks the `plain` columns, which the design matrix holds as they are, and
+        a very wide one's also those that are not `used`.
+        """
+        omitted = set(hidden)
+        if self.data.size > _SNAPSHOT_CELLS or len(self._labels) > _SNAPSHOT_COLUMNS:
+            omitted.update(plain)
+        names = [name for name in self.places if name not in omitted]
+        if len(names) > _SNAPSHOT_COLUMNS:
+            names = [name for name in dict.fromkeys(used) if name not in omitted]
+        if len(names) == len(self._labels):
+            return self.data.copy()
+        return self.data.take([self.places[name] for name in names], axis=1).copy()
 
     def label_of(self, name: str) -> Any:
         """The column's label in the DataFrame, which may not be a string."""

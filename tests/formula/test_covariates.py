@@ -185,7 +185,7 @@ def test_durations_are_days_and_dates_are_refused(data):
 def test_weights_are_checked_and_zero_weights_leave(data):
     frame = frame_of("x", data, weights=[1, 0, 2, np.nan, 3, 4])
     assert (frame.weights.tolist(), frame.n_dropped) == ([1, 2, 3, 4], 2)
-    assert frame.design.notes == ["Rows left out for a weight of 0: 1."]
+    assert frame.left_out.lines()[-1] == "(1 observation left out for a weight of 0)"
     for weights, message in [
         (1 - data.z, r"negative or infinite in 3 rows \(v, w, y\)"),
         (data.z.iloc[::-1], "index of weights"),

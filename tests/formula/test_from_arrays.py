@@ -26,8 +26,9 @@ def reloaded(design):
 @pytest.mark.parametrize("kind", [lambda table: table, pl.from_pandas])
 def test_a_dataframe_takes_the_formulas_road(kind, data):
     data.loc["v", "x"] = np.nan
-    expected = frame_of("x + g + strata(status) + offset(z) + cluster(g)", data, weights="z")
-    beside = {"strata": data.status, "offset": data.z, "weights": data.z, "cluster": data.g}
+    data["site"] = data.status
+    expected = frame_of("x + g + strata(site) + offset(z) + cluster(g)", data, weights="z")
+    beside = {"strata": data.site, "offset": data.z, "weights": data.z, "cluster": data.g}
     if kind is pl.from_pandas:
         beside = {name: pl.from_pandas(values) for name, values in beside.items()}
     y = Surv(data.time.to_numpy(), data.status.to_numpy())
@@ -35,7 +36,7 @@ def test_a_dataframe_takes_the_formulas_road(kind, data):
     for field in ("X", "weights", "offset", "strata", "cluster", "positions"):
         np.testing.assert_array_equal(getattr(frame, field), getattr(expected, field))
     assert frame.design.names == expected.design.names
-    assert frame.design.strata_labels == ["status=0", "status=1"]
+    assert frame.design.strata_labels == ["site=0", "site=1"]
 
 
 @pytest.mark.parametrize(
@@ -103,7 +104,6 @@ def test_what_is_given_beside_the_matrix_is_checked(name):
         (Y, None, "must be a matrix"),
         (Y, X[:2], "y has 3 values, but the data has 2 rows"),
         ([4, 5, 6], X, r"must be arcsurv.Surv\(time, status\)"),
-        (Surv([4, 5, 6], [0, 0, 0]), X, "no events"),
         (Surv(pd.Series([4, 5, 6], [2, 1, 0]), [1, 1, 1]), pd.DataFrame(X), "index of y"),
     ],
 )

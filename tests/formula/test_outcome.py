@@ -2,6 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from arcsurv import RegCoxModel, Surv
 from arcsurv.exceptions import ArcsurvError
 from arcsurv.formula import Outcome, frame_from_formula, frame_of_groups
 from tests.formula import frame_of
@@ -51,15 +52,18 @@ def test_an_undefined_time_is_an_error_and_not_a_gap(data):
         frame_from_formula("Surv(sqrt(time - 4), status) ~ x", data)
 
 
-def test_no_events_is_an_error_for_a_fit_only(data):
+def test_no_events_is_an_error_for_a_regression_only(data):
     quiet = data.assign(status=0)
-    with pytest.raises(ArcsurvError, match="no events in the 6 rows"):
-        frame_of("x", quiet)
+    with pytest.raises(ArcsurvError, match=r"no events in the 6 rows.*of status are 0: 6"):
+        RegCoxModel.from_formula("Surv(time, status) ~ x", quiet)
+    with pytest.raises(ArcsurvError, match=r"no events in the 2 rows.*4 events.*x \(4\)"):
+        RegCoxModel.from_formula(
+            "Surv(time, status) ~ x", data.assign(x=data.x.where(data.status == 0))
+        )
     with pytest.raises(ArcsurvError, match="no events in the 2 rows"):
-        frame_of("x", data.assign(x=data.x.where(data.status == 0)))
+        RegCoxModel(Surv([1, 2], [0, 0]), [1, 2])
     assert len(frame_of("x", data).design.encode(quiet, outcome=True)) == 6
-    with pytest.raises(ArcsurvError, match="no events"):
-        frame_of_groups("Surv(time, status) ~ g", quiet)
+    assert len(frame_of_groups("Surv(time, status) ~ g", quiet)) == 6
 
 
 def test_the_coding_is_settled_once(data):

@@ -90,7 +90,7 @@ def test_a_saved_formula_with_anything_unknown_is_refused_and_nothing_runs(code,
 
 def test_a_damaged_design_is_refused(data):
     saved = frame_of("g + ns(x, 2)", data).design.to_dict()
-    for key in saved:
+    for key in saved.keys() - {"id"}:  # which format 1 lacks
         with pytest.raises(ArcsurvError):
             Design.from_dict({name: value for name, value in saved.items() if name != key})
     for change in ({"levels": {"g": [[1]]}}, {"widths": {"x": 10**12}}, {"outcome": 3}):

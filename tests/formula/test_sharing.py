@@ -71,7 +71,7 @@ def test_results_and_files_are_those_of_a_copy(tmp_path):
     model = RegCoxModel.from_formula(FORMULA, table)
     copied = RegCoxModel.from_formula(FORMULA, dict(table.items()) | {"x1": X[:, 0].astype("g")})
     assert not shares(copied.frame, table)
-    assert len(pickle.dumps(model)) == pytest.approx(len(pickle.dumps(copied)), abs=1000)
+    assert len(pickle.dumps(model.frame.X)) == pytest.approx(X.nbytes, abs=1000)
     table.iloc[:, :] = 0.0
     expected = copied.fit(lam=0)
     for each in (model, pickle.loads(pickle.dumps(model))):

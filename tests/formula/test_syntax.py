@@ -158,7 +158,7 @@ def test_a_bad_right_side_is_refused(right, message, data):
 
 @pytest.mark.parametrize(
     "formula",
-    ["time ~ x", "~ x", "x", None, "Surv(time) ~ x", "Surv(time, status, type='left') ~ x"],
+    ["time ~ x", "~ x", "x", None, "Surv(time) ~ x", "Surv(time, status, 1, type='left') ~ x"],
 )
 def test_a_bad_left_side_is_refused(formula, data):
     with pytest.raises(ArcsurvError, match=r"Surv\(time, status\)"):
