@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 from abc import ABC, abstractmethod
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, Self, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -15,7 +15,7 @@ from arcsurv.formula import Design, frame_from_arrays, frame_from_formula
 from arcsurv.io import PathLike, write_model
 
 if TYPE_CHECKING:
-    from arcsurv.arrays import Floats
+    from arcsurv.arrays import Floats, Matrix
     from arcsurv.curves import Curves
     from arcsurv.frame import Frame
     from arcsurv.surv import Surv
@@ -125,6 +125,17 @@ class Model:
         raise NotImplementedError
 
     @property
+    def endog(self) -> Surv:
+        """The outcome of the rows used."""
+        return self.frame.y
+
+    @property
+    def exog(self) -> Matrix:
+        """Their design matrix: a read-only array, or a copy if it is sparse."""
+        X = self.frame.X
+        return np.broadcast_to(X, X.shape) if isinstance(X, np.ndarray) else X.copy()
+
+    @property
     def exog_names(self) -> list[str]:
         """The names of the design's columns."""
         return self.frame.design.names
@@ -135,7 +146,10 @@ class Model:
         return (self.frame.design.formula or "Surv").partition("~")[0].strip()
 
 
-class Results(ABC):
+ModelT = TypeVar("ModelT", bound=Model)
+
+
+class Results(ABC, Generic[ModelT]):
     """A fitted model.
 
     A subclass gives `risk_of`, `curves_of` and `summary`. To be saved, it names its `kind`, which
@@ -155,9 +169,9 @@ class Results(ABC):
     kind: ClassVar[str]
     saved: ClassVar[dict[str, type]]
 
-    _model: Any = None
+    _model: ModelT | None = None
 
-    def __init__(self, model: Model, options: dict[str, Any]) -> None:
+    def __init__(self, model: ModelT, options: dict[str, Any]) -> None:
         self._model = model
         self.design = model.frame.design
         self.options = options
@@ -175,7 +189,7 @@ class Results(ABC):
         """The fit, laid out for reading."""
 
     @property
-    def model(self) -> Any:
+    def model(self) -> ModelT:
         """The model that was fitted, with its training rows."""
         if self._model is None:
             raise ArcsurvError(

@@ -5,6 +5,8 @@ from collections.abc import Collection
 from numbers import Integral, Real
 from typing import Any
 
+import numpy as np
+
 from arcsurv.exceptions import ArcsurvError
 
 MAX_ARRAY_BYTES = 8 * 2**30
@@ -15,6 +17,21 @@ def check_choice(name: str, value: Any, choices: Collection[str]) -> str:
     if not isinstance(value, str) or value not in choices:
         raise ArcsurvError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}.")
     return value
+
+
+def check_flag(name: str, value: Any) -> bool:
+    """Return `value` if it is True or False, or 1 or 0."""
+    if not isinstance(value, Integral | np.bool_) or value not in (0, 1):
+        raise ArcsurvError(f"{name} must be True or False, not {value!r}.")
+    return bool(value)
+
+
+def check_running(n_jobs: Any, progress: Any) -> None:
+    """Refuse a number of workers or a wish for a bar that means nothing."""
+    if isinstance(n_jobs, bool) or not isinstance(n_jobs, Integral) or n_jobs == 0:
+        raise ArcsurvError(f"n_jobs must be a number of workers, or -1 for all, not {n_jobs!r}.")
+    if progress is not None:
+        check_flag("progress", progress)
 
 
 def check_count(name: str, value: Any, least: int = 1) -> int:

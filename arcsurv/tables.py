@@ -76,7 +76,7 @@ class Summary:
     def as_text(self) -> str:
         """Plain text, laid out as R prints its summaries."""
         blocks = [[self.title], ["  " + line for line in _aligned(self.facts)]]
-        for caption, grid, legend in self._grids():
+        for caption, grid, legend in self.grids():
             blocks.append([*caption, *_text_table(grid), *(["---", *legend] if legend else [])])
         blocks.append(_aligned(self.footer))
         blocks.append([_wrapped(note) for note in self.notes])
@@ -85,27 +85,27 @@ class Summary:
     def as_html(self) -> str:
         """An HTML fragment that needs no style sheet."""
         parts = [f"<p><strong>{html.escape(self.title)}</strong></p>"]
-        parts.append(_html_lines(_lines(self.facts)))
-        for caption, grid, legend in self._grids():
+        parts.append(_html_lines(as_lines(self.facts)))
+        for caption, grid, legend in self.grids():
             parts += [_html_lines(caption), _html_table(grid), _html_lines(legend, "small")]
-        parts += [_html_lines(_lines(self.footer)), _html_lines(self.notes, "small")]
+        parts += [_html_lines(as_lines(self.footer)), _html_lines(self.notes, "small")]
         body = "\n".join(filter(None, parts))
         # The last two classes stop a notebook from reading dollar signs as mathematics.
         return f'<div class="arcsurv-summary tex2jax_ignore mathjax_ignore">\n{body}\n</div>'
 
     def as_latex(self) -> str:
         """A LaTeX fragment that needs no package; Greek and the like need a Unicode engine."""
-        parts = [rf"\textbf{{{_latex(self.title)}}}", _latex_lines(_lines(self.facts))]
-        for caption, grid, legend in self._grids():
+        parts = [rf"\textbf{{{_latex(self.title)}}}", _latex_lines(as_lines(self.facts))]
+        for caption, grid, legend in self.grids():
             parts += [_latex_lines(caption), _latex_table(grid), _latex_lines(legend)]
-        parts += [_latex_lines(_lines(self.footer)), _latex_lines(self.notes)]
+        parts += [_latex_lines(as_lines(self.footer)), _latex_lines(self.notes)]
         body = "\n\n\\medskip\n".join(filter(None, parts))
         return f"\\begin{{flushleft}}\n{body}\n\\end{{flushleft}}"
 
     __str__ = __repr__ = as_text
     _repr_html_ = as_html
 
-    def _grids(self) -> Iterable[tuple[list[str], Grid, list[str]]]:
+    def grids(self) -> Iterable[tuple[list[str], Grid, list[str]]]:
         """Each table's caption, cells and legend; the first and last are lists of 0 or 1 lines."""
         tables = self.tables
         pairs = tables.items() if isinstance(tables, Mapping) else [("", t) for t in tables]
@@ -195,7 +195,8 @@ def _grid(table: pd.DataFrame) -> Grid:
     return [list(row) for row in zip(*columns)]
 
 
-def _lines(facts: Facts) -> list[str]:
+def as_lines(facts: Facts) -> list[str]:
+    """A summary's facts or footer, a line each."""
     if isinstance(facts, Mapping):
         return [f"{name}: {_cell(value)}" for name, value in facts.items()]
     return list(facts)

@@ -12,12 +12,13 @@ import arcsurv
 
 LAYERS = [
     "exceptions arrays checks numerics compiled parallel",
-    "columns status surv tables plotting io",
+    "columns status surv tables plotting io documents",
     "frame formula risk linalg",
     "curves",
     "metrics",
     "base selection validation kaplan_meier",
     "penalties solver inference",
+    "regression",
     "cox",
     "neural learners",
     "active comparison loading ehr datasets",

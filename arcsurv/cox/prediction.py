@@ -1,6 +1,8 @@
 """What a Cox model predicts for a row, beside its curve."""
 
-from typing import Any
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -8,12 +10,15 @@ import pandas as pd
 from arcsurv.arrays import Floats
 from arcsurv.base import by_row
 from arcsurv.checks import check_choice, check_size
-from arcsurv.cox.fitted import FittedCox
 from arcsurv.frame import Frame
 from arcsurv.numerics import exponential
+from arcsurv.regression.predictor import product
+
+if TYPE_CHECKING:
+    from arcsurv.cox.results import CoxResults
 
 
-def predict(fit: FittedCox, newdata: Any, which: str) -> pd.Series | pd.DataFrame:
+def predict(fit: CoxResults, newdata: Any, which: str) -> pd.Series | pd.DataFrame:
     """See `CoxResults.predict`."""
     check_choice("which", which, ["lp", "risk", "expected", "terms"])
     if which == "expected":
@@ -27,7 +32,7 @@ def predict(fit: FittedCox, newdata: Any, which: str) -> pd.Series | pd.DataFram
     return by_row(frame, values, which)
 
 
-def _expected(fit: FittedCox, frame: Frame) -> Floats:
+def _expected(fit: CoxResults, frame: Frame) -> Floats:
     """The cumulative hazard over each row's own follow-up."""
     steps, y = fit.baseline.steps, frame.y
     log_cumhaz = steps.log_cumhaz_at(frame.strata, y.stop[:, None])[:, 0]
@@ -38,13 +43,12 @@ def _expected(fit: FittedCox, frame: Frame) -> Floats:
     return exponential(log_cumhaz + fit.eta_of(frame))
 
 
-def _terms(fit: FittedCox, frame: Frame) -> pd.DataFrame:
+def _terms(fit: CoxResults, frame: Frame) -> pd.DataFrame:
     """Each term's part of the linear predictor, less that of the mean row."""
     terms = fit.design.terms
     check_size("A table of terms", len(frame.source_index), len(terms), "Predict fewer rows.")
     parts = np.zeros((len(frame), len(terms)), order="F")
     for place, members in enumerate(terms.values()):
-        columns = np.array(members, np.int64)[fit.beta[members] != 0]
-        if len(columns):
-            parts[:, place] = fit.product(frame.X, columns, fit.center)
+        if fit.beta[members].any():
+            parts[:, place] = product(frame.X, fit.beta, fit.center, np.array(members))
     return pd.DataFrame(frame.expand(parts), frame.source_index, list(terms), copy=False)

@@ -1,20 +1,25 @@
 """The test of proportional hazards: R's cox.zph."""
 
-from typing import Any
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
 from arcsurv.arrays import Floats
 from arcsurv.checks import check_choice
-from arcsurv.cox.fitted import MOST_INVERTED, FittedCox
 from arcsurv.cox.residuals import chosen_columns, events_in_order, scaled_schoenfeld
 from arcsurv.curves.product_limit import ProductLimit
 from arcsurv.exceptions import ArcsurvError
 from arcsurv.inference.chisquare import chi_square, pseudo_inverse, table_of_tests
 from arcsurv.plotting.residuals import plot_effects_over_time
+from arcsurv.regression.fitted import MOST_INVERTED
 from arcsurv.risk.riskset import RiskSets
 from arcsurv.tables import Summary
+
+if TYPE_CHECKING:
+    from arcsurv.cox.results import CoxResults
 
 
 class ProportionalityTest:
@@ -26,7 +31,7 @@ class ProportionalityTest:
         A row a term and then `GLOBAL`; columns `statistic`, `df` and `pvalue`.
     """
 
-    def __init__(self, fit: FittedCox, transform: str) -> None:
+    def __init__(self, fit: CoxResults, transform: str) -> None:
         self.transform = check_choice("transform", transform, ["km", "rank", "identity", "log"])
         sets = fit.model.risk_sets
         if not len(fit.active):
@@ -108,12 +113,14 @@ def _transformed(y: Any, times: Floats, transform: str) -> Floats:
     return np.log(times) if transform == "log" else times
 
 
-def _tests(fit: FittedCox, g: Floats) -> pd.DataFrame:
+def _tests(fit: CoxResults, g: Floats) -> pd.DataFrame:
     """The score of x g(t) and its variance, both less what the model's own columns explain."""
     sets, likelihood, active = fit.model.risk_sets, fit.likelihood, fit.active
     weights = np.stack([sets.weights, sets.weights * g[sets.last - 1]])
     own_score, score = fit.by_blocks(lambda x: weights @ likelihood.schoenfeld(x), active)
-    cross, square = (fit.information_of(likelihood, active, g**power) for power in (1, 2))
+    cross, square = (
+        fit.information_of(likelihood, active, time_weights=g**power) for power in (1, 2)
+    )
     explained = cross @ pseudo_inverse(fit.information)
     score, variance = score - explained @ own_score, square - explained @ cross
     # A column that varies at one event time only has nothing left but rounding error.

@@ -1,15 +1,19 @@
 """A Cox model's residuals, as R defines them."""
 
-from typing import Any
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
 from arcsurv.arrays import Floats, Ints
 from arcsurv.checks import check_choice, check_size
-from arcsurv.cox.fitted import FittedCox
 from arcsurv.exceptions import ArcsurvError, first_few
 from arcsurv.plotting.residuals import MOST_PANELS, plot_scatters
+
+if TYPE_CHECKING:
+    from arcsurv.cox.results import CoxResults
 
 KINDS = {
     "martingale": "Martingale residual",
@@ -21,7 +25,7 @@ KINDS = {
 }
 
 
-def residuals(fit: FittedCox, kind: str, columns: Ints | None = None) -> Any:
+def residuals(fit: CoxResults, kind: str, columns: Ints | None = None) -> Any:
     """One kind of residual, labelled; `columns` narrows a table of them."""
     check_choice("kind", kind, KINDS)
     frame, names = fit.model.frame, fit.design.names
@@ -33,38 +37,32 @@ def residuals(fit: FittedCox, kind: str, columns: Ints | None = None) -> Any:
     index, columns = frame.index[rows], np.arange(len(names)) if columns is None else columns
     check_size("A table of residuals", len(index), len(columns), "Use the martingale residuals.")
     if kind == "score":
-        values = fit.by_blocks(fit.likelihood.score_residuals, columns)
+        values = fit.score_residuals_on(columns)
     elif kind == "schoenfeld":
         values = schoenfeld(fit, rows, columns)
     else:
-        values = _dfbeta(fit) if kind == "dfbeta" else scaled_schoenfeld(fit, rows)
+        values = fit.influence() if kind == "dfbeta" else scaled_schoenfeld(fit, rows)
         if not np.array_equal(fit.active, columns):  # a column outside the model gets zeros
             values, of_active = np.zeros((len(index), len(columns))), values
             values[:, np.isin(columns, fit.active)] = of_active[:, np.isin(fit.active, columns)]
     return pd.DataFrame(values, index, [names[j] for j in columns], copy=False)
 
 
-def events_in_order(fit: FittedCox) -> Ints:
+def events_in_order(fit: CoxResults) -> Ints:
     """The rows with an event, by stratum, then time, then row."""
     sets = fit.model.risk_sets
     rows = np.flatnonzero(sets.event)
     return rows[np.argsort(sets.last[rows] * len(sets.last) + rows)]
 
 
-def schoenfeld(fit: FittedCox, events: Ints, columns: Ints) -> Floats:
+def schoenfeld(fit: CoxResults, events: Ints, columns: Ints) -> Floats:
     """Each event's covariates less the mean of its risk set."""
     return fit.by_blocks(lambda x: fit.likelihood.schoenfeld(x)[events], columns)
 
 
-def scaled_schoenfeld(fit: FittedCox, events: Ints) -> Floats:
+def scaled_schoenfeld(fit: CoxResults, events: Ints) -> Floats:
     """beta + events x V x the Schoenfeld residual, whose mean at a time estimates beta(t)."""
     return fit.beta[fit.active] + schoenfeld(fit, events, fit.active) @ (len(events) * fit.bread)
-
-
-def _dfbeta(fit: FittedCox) -> Floats:
-    changes = fit.by_blocks(fit.likelihood.score_residuals, fit.active) @ fit.bread
-    changes *= fit.model.frame.weights[:, None]
-    return changes
 
 
 def _deviance(event: Any, expected: Floats) -> Floats:
@@ -74,11 +72,11 @@ def _deviance(event: Any, expected: Floats) -> Floats:
     return np.sign(martingale) * np.sqrt(np.maximum(-2 * (martingale + log_expected), 0))
 
 
-def _columns_of(fit: FittedCox, terms: Any) -> Ints:
+def _columns_of(fit: CoxResults, terms: Any) -> Ints:
     return np.array([j for name in np.ravel(terms) for j in fit.design.columns_of(name)], np.int64)
 
 
-def chosen_columns(fit: FittedCox, terms: Any) -> Ints:
+def chosen_columns(fit: CoxResults, terms: Any) -> Ints:
     """Where among the active columns the `terms` are; by default, all that fit on a page."""
     if terms is None:
         chosen = np.arange(min(len(fit.active), MOST_PANELS))
@@ -90,7 +88,7 @@ def chosen_columns(fit: FittedCox, terms: Any) -> Ints:
     return chosen
 
 
-def plot_residuals(fit: FittedCox, kind: str, terms: Any, ax: Any) -> Any:
+def plot_residuals(fit: CoxResults, kind: str, terms: Any, ax: Any) -> Any:
     """Residuals against what shows their pattern best; see `CoxResults.plot_residuals`."""
     label, frame = KINDS[check_choice("kind", kind, KINDS)], fit.model.frame
     if kind in ("martingale", "deviance"):
@@ -104,6 +102,7 @@ def plot_residuals(fit: FittedCox, kind: str, terms: Any, ax: Any) -> Any:
         return plot_scatters([(x, values, name, label, "") for name, x in against.items()], ax)
     table = residuals(fit, kind, fit.active[chosen_columns(fit, terms)])
     timed = kind.endswith("schoenfeld")
-    x, across = (frame.y.stop[events_in_order(fit)], "Time") if timed else (frame.positions, "Row")
-    scatters = [(x, own.to_numpy(), across, label, str(name)) for name, own in table.items()]
+    at: Any = frame.y.stop[events_in_order(fit)] if timed else frame.positions
+    across = "Time" if timed else "Row"
+    scatters = [(at, own.to_numpy(), across, label, str(name)) for name, own in table.items()]
     return plot_scatters(scatters, ax, smooth=timed)

@@ -2,34 +2,35 @@
 
 from __future__ import annotations
 
-import copy
-from collections.abc import Sequence
-from functools import cached_property
+from functools import cache, cached_property
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
-import numpy as np
 import pandas as pd
 
-from arcsurv.cox import inference, prediction, residuals, summary
-from arcsurv.cox.baseline import Baseline, Uncertainty
-from arcsurv.cox.crossval import CrossValidation
-from arcsurv.cox.fitted import FittedCox, ScoreVariance
+from arcsurv.arrays import Floats, Ints
+from arcsurv.checks import check_flag
+from arcsurv.cox import prediction, residuals
+from arcsurv.cox.baseline import Baseline, CoxCurves, Uncertainty, wald_limits
+from arcsurv.cox.bootstrap import Bootstrap
+from arcsurv.cox.debiased import Debiased
+from arcsurv.cox.hazards import ProportionalHazards
 from arcsurv.cox.proportionality import ProportionalityTest
-from arcsurv.inference.wald import WaldInference
-from arcsurv.metrics import concordance
-from arcsurv.plotting.forest import plot_forest
-from arcsurv.risk.likelihood import PartialLikelihood
+from arcsurv.documents import Picture, Section, section
+from arcsurv.exceptions import ArcsurvError
+from arcsurv.inference.chisquare import chi_square
+from arcsurv.inference.wald import HazardRatios
+from arcsurv.regression import RegressionResults
 
 if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-
-    from arcsurv.cox.bootstrap import Bootstrap
-    from arcsurv.cox.debiased import Debiased
+    from arcsurv.cox.model import RegCoxModel  # noqa: F401  (named in the bases)
+    from arcsurv.frame import Frame
     from arcsurv.io import PathLike
-    from arcsurv.tables import Summary
+    from arcsurv.risk.likelihood import PartialLikelihood
 
 
-class CoxResults(FittedCox, WaldInference):
+class CoxResults(
+    RegressionResults["RegCoxModel"], ProportionalHazards["RegCoxModel"], HazardRatios
+):
     """A fitted Cox model, with or without a penalty. Everything is computed when first read.
 
     Attributes
@@ -50,121 +51,87 @@ class CoxResults(FittedCox, WaldInference):
     ([0.017045, -0.513219], 165)
     """
 
-    kind = "cox"
-    saved: ClassVar[dict[str, type]] = {
-        **dict.fromkeys(["beta", "center", "bread", "sandwich"], np.ndarray),
-        **dict.fromkeys(["active", "aliased", "unbounded"], np.ndarray),
-        **dict.fromkeys(["lam", "kkt", "llf", "llnull", "df_model", "mean_offset"], float),
-        **dict.fromkeys(["concordance", "concordance_se"], float),
-        **dict.fromkeys(["nobs", "n_events"], int),
-        **dict.fromkeys(["ties", "penalty", "outcome_signature"], str),
-        **dict.fromkeys(["converged", "robust"], bool),
-        **dict.fromkeys(["facts", "notes"], list),
-        "overall_tests": pd.DataFrame,
-        "cv": CrossValidation,
+    kind, name = "cox", "Cox"
+    saved: ClassVar[dict[str, type]] = RegressionResults.saved | {
+        "ties": str,
         "baseline": Baseline,
         "uncertainty": Uncertainty,
     }
+    robust_note = (
+        "The likelihood ratio and score tests take the rows as independent and the weights as "
+        "counts; the Wald and robust score tests do not."
+    )
+    likelihood: PartialLikelihood
+    null_likelihood: PartialLikelihood
 
-    added_notes: Sequence[str] = ()
-
-    @cached_property
-    def nobs(self) -> int:
-        """The number of rows used."""
-        return len(self.model.frame)
-
-    @cached_property
-    def n_events(self) -> int:
-        """The number of events, unweighted."""
-        return int(self.model.frame.y.event.sum())
-
-    @cached_property
-    def facts(self) -> list[str]:
-        """The lines of the summary that say what was fitted."""
-        return summary.facts(self)
-
-    @cached_property
-    def llf(self) -> float:
-        """The log partial likelihood at the estimate, without the penalty."""
-        return self.likelihood.loglik
-
-    @cached_property
-    def llnull(self) -> float:
-        """The log partial likelihood with every coefficient zero."""
-        return self.null_likelihood.loglik
+    @classmethod
+    def from_state(cls, state: dict[str, Any]) -> Self:
+        """The results that `save` wrote, if their arrays fit together."""
+        fit = super().from_state(state)
+        base, sets = fit.baseline, len(fit.baseline.time)
+        shapes: list[Any] = [(base.follow_up, len(fit.design.strata_labels) or 1)]
+        shapes += [(base.time, sets), (base.stratum, sets), (base.log_hazard, sets)]
+        if fit.uncertainty is not None:
+            shapes += [
+                (fit.uncertainty.log_hazard_variance, sets),
+                (fit.uncertainty.means, sets, len(fit.active)),
+            ]
+        if any(array.shape != tuple(shape) for array, *shape in shapes):
+            raise ValueError("its arrays do not fit together")
+        return fit
 
     @cached_property
-    def df_model(self) -> float:
-        """The number of coefficients; under a penalty, the effective number."""
-        return inference.effective_df(self)
+    def ties(self) -> str:
+        """The rule for tied event times."""
+        return self.model.ties
 
     @property
-    def aic(self) -> float:
-        """-2 llf + 2 df_model."""
-        return -2 * self.llf + 2 * self.df_model
+    def title(self) -> str:
+        """The first line of the summary."""
+        return f"Cox proportional hazards model ({self.ties.capitalize()} ties)"
 
-    @property
-    def bic(self) -> float:
-        """-2 llf + log(n_events) df_model, as in R."""
-        return float(-2 * self.llf + np.log(self.n_events) * self.df_model)
+    def score_residuals_of(self, x: Floats) -> Floats:
+        """Each row's share of the score of these centred columns, before its weight."""
+        return self.likelihood.score_residuals(x)
 
-    @cached_property
-    def concordance(self) -> float:
-        """Harrell's C on the fitted rows, within strata."""
-        return float(self._ranking.estimate)
+    def overall_statistics(self) -> dict[str, float]:
+        """`lr`, `wald` and `score`, and `robust_score` if the covariance is robust."""
+        null, active = self.null_likelihood, self.active
+        statistics, score = super().overall_statistics(), self.score_of(null, active)
+        statistics["score"] = chi_square(score, self.information_of(null, active))[0]
+        if self.robust:
+            variance = self.score_variance(self.by_blocks(null.score_residuals, active))
+            statistics["robust_score"] = chi_square(score, variance)[0]
+        return statistics
 
-    @cached_property
-    def concordance_se(self) -> float:
-        """The standard error of `concordance`, by cluster if there is one."""
-        return float(self._ranking.se)
-
-    @cached_property
-    def _ranking(self) -> Any:
-        frame = self.model.frame
-        return concordance(
-            frame.y, self.eta, weights=frame.weights, strata=frame.strata, cluster=frame.cluster
-        )
-
-    @property
-    def tests(self) -> pd.DataFrame:
-        """The `lr`, `wald` and `score` tests of all coefficients, and `robust_score` if robust."""
-        self.refuse_penalty()
-        return self.overall_tests.copy()
+    def sample_facts(self) -> dict[str, object]:
+        """What two fits must share if their likelihoods are to be compared."""
+        return {"ties": self.ties} | super().sample_facts()
 
     @cached_property
-    def overall_tests(self) -> pd.DataFrame:
-        """What `tests` gives a copy of."""
-        return inference.overall_tests(self)
+    def uncertainty(self) -> Uncertainty | None:
+        """What the limits of curves need; None if a saved model left it out."""
+        means = self.by_blocks(self.likelihood.means, self.active)
+        return Uncertainty(self.likelihood.log_hazard_variance, means)
 
-    @cached_property
-    def outcome_signature(self) -> str:
-        """Equal for fits whose likelihoods can be compared: the likelihood with no predictor."""
-        return f"{PartialLikelihood(self.model.risk_sets, np.zeros(self.nobs)).loglik:.10g}"
+    def curves_of(self, frame: Frame) -> CoxCurves:
+        """exp(-H(t) exp(x'beta + offset)), with each row's covariates held fixed over time."""
+        return CoxCurves(frame, self.baseline, self.eta_of(frame), self._limits)
 
-    def compare_lr_test(self, restricted: CoxResults) -> inference.LikelihoodRatio:
-        """Test a smaller model of the same rows against this one: (statistic, p-value, df)."""
-        return inference.compare_nested(self, restricted)
-
-    @cached_property
-    def notes(self) -> list[str]:
-        """What the summary says about the data and the fit."""
-        return summary.notes_on(self)
-
-    def summary(self, alpha: float = 0.05) -> Summary:
-        """The fit as R would print it, with `as_text()`, `as_html()` and `as_latex()`."""
-        return summary.summarise(self, alpha)
-
-    def tidy(self, alpha: float = 0.05) -> pd.DataFrame:
-        """A row a term: `coef` and `hazard_ratio`; without a penalty, tests and limits too."""
-        if self.penalty:
-            return pd.concat([self.params, self.hazard_ratios], axis=1).rename_axis("term")
-        return super().tidy(alpha)
-
-    def plot(self, ax: Axes | None = None, *, alpha: float = 0.05) -> Axes:
-        """A forest plot of the hazard ratios; under a penalty, of those kept, without intervals."""
-        if self.penalty:
-            return plot_forest(self.params.iloc[self.active], None, alpha, ax)
-        return super().plot(ax, alpha=alpha)
+    def _limits(
+        self, curves: CoxCurves, rows: Ints, times: Floats, alpha: float
+    ) -> tuple[Floats, Floats]:
+        covariance = self.covariance()
+        if self.uncertainty is None:
+            raise ArcsurvError(
+                "The limits of curves need the training rows, which a saved model does not hold. "
+                "Fit the model again, or use save(path, intervals=True), whose file gives away "
+                "patients' covariates."
+            )
+        cumhaz = curves.cumhaz_of(rows, times[None])
+        step = self.baseline.steps.locate(curves.strata[rows], times[None])
+        x = self.centred(self.active, curves.frame.X[rows])
+        return wald_limits(cumhaz, step, x, self.baseline, self.uncertainty, covariance, alpha)
 
     def predict(self, newdata: Any = None, which: str = "lp") -> Any:
         """Predict for each row; higher is worse.
@@ -172,7 +139,7 @@ class CoxResults(FittedCox, WaldInference):
         Parameters
         ----------
         newdata : DataFrame or array, optional
-            The fitted rows by default. A row with a gap gives NaN.
+            The fitted rows by default. A row with a missing value gives NaN.
         which : {"lp", "risk", "expected", "terms"}
             x'beta + offset; the hazard relative to the mean row's; the expected number of events
             in the row's own follow-up; or a DataFrame of each term's part of log(risk).
@@ -189,7 +156,8 @@ class CoxResults(FittedCox, WaldInference):
         centered : bool
             For the mean row, and not for covariates and offset zero.
         """
-        log_ratio = 0 if centered else -float(self.center @ self.beta + self.mean_offset)
+        at_zero = -float(self.center @ self.beta + self.mean_offset)
+        log_ratio = 0 if check_flag("centered", centered) else at_zero
         return self.baseline.table(times, log_ratio, self.design.strata_labels)
 
     def residuals(self, kind: str = "martingale") -> Any:
@@ -232,21 +200,30 @@ class CoxResults(FittedCox, WaldInference):
         self, reps: int = 200, seed: int = 0, n_jobs: int = 1, progress: bool | None = None
     ) -> Bootstrap:
         """Repeat the whole fit on `reps` resamples of the rows, or of the clusters."""
-        from arcsurv.cox.bootstrap import Bootstrap
-
         return Bootstrap(self, reps, seed, n_jobs, progress)
 
     def debiased(self) -> Debiased:
         """The estimate with its shrinkage undone, which has standard errors and tests."""
-        from arcsurv.cox.debiased import Debiased
-
         return Debiased(self)
 
-    def report(self, path: PathLike) -> None:
-        """Write one self-contained HTML page of the summary, diagnostics and plots."""
-        from arcsurv.cox.report import write_report
-
-        write_report(self, path)
+    def report_sections(self, times: Any = None) -> list[Section]:
+        """The report's sections, ending with proportional hazards and the residuals."""
+        proportionality = cache(self.test_ph)
+        return [
+            *super().report_sections(times),
+            section(
+                "Proportional hazards",
+                "A line that stays level shows an effect that is constant over time.",
+                lambda: proportionality().summary(),
+                lambda: Picture.of(proportionality().plot(), "Coefficients over time"),
+            ),
+            section(
+                "Residuals",
+                "A deviance residual beyond about 3 marks an event that came much sooner (above) "
+                "or later (below) than predicted.",
+                lambda: Picture.of(self.plot_residuals(), "Deviance residuals"),
+            ),
+        ]
 
     def save(self, path: PathLike, *, intervals: bool = False) -> None:
         """Write the results as JSON, without the training rows, for `arcsurv.load`.
@@ -260,35 +237,7 @@ class CoxResults(FittedCox, WaldInference):
             covariates of each risk set. Patients' rows can be worked out from those, so guard
             such a file as you would the data.
         """
-        if self.penalty:
-            self._write(path, bread=None, sandwich=None, overall_tests=None, uncertainty=None)
-        elif intervals:
+        if check_flag("intervals", intervals) and not self.penalty:
             self._write(path)
         else:
             self._write(path, uncertainty=None)
-
-    def adjusted(
-        self, score_variance: ScoreVariance | None = None, notes: Sequence[str] = ()
-    ) -> Self:
-        """A copy for rows that were sampled by a design of their own.
-
-        Parameters
-        ----------
-        score_variance : callable, optional
-            From the unweighted score residuals (rows, k) to the variance of the weighted score
-            (k, k): the middle of the sandwich, which then becomes the default covariance.
-        notes : list of str
-            Sentences for the summary. Both survive `save`.
-        """
-        results = copy.copy(self)
-        for stale in ("robust", "sandwich", "overall_tests", "notes"):
-            vars(results).pop(stale, None)
-        results.custom_score_variance = score_variance or self.custom_score_variance
-        results.added_notes = [*self.added_notes, *notes]
-        return results
-
-    def __repr__(self) -> str:
-        terms = f"{len(self.active)} of {len(self.beta)} coefficients"
-        return (
-            f"<CoxResults: {self.nobs} rows, {self.n_events} events, {terms}, lam={self.lam:.4g}>"
-        )

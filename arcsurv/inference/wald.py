@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy.special import ndtr
+from scipy.special import ndtr, stdtr, stdtrit
 
+from arcsurv.checks import check_flag
 from arcsurv.exceptions import ArcsurvError, first_few
-from arcsurv.inference.chisquare import chi_square, table_of_tests
+from arcsurv.inference.chisquare import chi_square, upper_tail
 from arcsurv.numerics import critical_value, exponential
 from arcsurv.plotting.forest import plot_forest
 
@@ -18,16 +19,29 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
     from arcsurv.arrays import Floats, Ints
+    from arcsurv.formula import Design
+
+INTERCEPT = "Intercept"
+
+
+class Ratio(NamedTuple):
+    """What exp(coefficient) is called: in a DataFrame, on an axis, and in a narrow heading."""
+
+    column: str
+    label: str
+    short: str
 
 
 class WaldInference:
     """What follows from coefficients and their covariance, under statsmodels' names."""
 
-    design: Any
-    beta: Floats  # 0 where aliased
+    design: Design
+    beta: Floats  # one a column of the design; 0 where aliased
+    ancillary: dict[str, float]  # parameters of no column; only "Intercept" joins `params`
     aliased: Ints
-    active: Ints  # the rows and columns of the covariance
-    nobs: Any
+    active: Ints  # the covariance has these columns, and then the ancillary parameters
+    ratio = Ratio("ratio", "Ratio", "Ratio")
+    nobs: Any  # a count, which results compute when it is first read
     n_events: Any
 
     # The rows that statsmodels' summary_col puts under the coefficients.
@@ -37,20 +51,58 @@ class WaldInference:
     }
 
     def covariance(self, robust: bool | None = None) -> Floats:
-        """The covariance on the active columns."""
+        """The covariance of `estimates`."""
         raise NotImplementedError
+
+    @property
+    def estimates(self) -> Floats:
+        """The active columns' coefficients, and then the ancillary parameters."""
+        return np.append(self.beta[self.active], list(self.ancillary.values()))
+
+    def degrees_of_freedom(self, R: Floats) -> Floats:
+        """Those of the t distribution of each entry of ``R @ estimates``: here it is normal."""
+        return np.full(len(R), np.inf)
+
+    def joint_test(self, R: Floats, q: Floats | float = 0) -> tuple[float, int, float]:
+        """The statistic, degrees of freedom and p-value of ``R @ estimates == q``."""
+        used = np.flatnonzero(R.any(axis=0))
+        R, covariance = R[:, used], self.covariance()[np.ix_(used, used)]
+        statistic, df = chi_square(R @ self.estimates[used] - q, R @ covariance @ R.T)
+        return statistic, df, upper_tail(statistic, df)
 
     @property
     def params(self) -> pd.Series:
         """The coefficients on the data's scale; NaN for an aliased column."""
         beta = self.beta + 0.0  # a copy, in which -0.0 is 0.0
         beta[self.aliased] = np.nan
-        return pd.Series(beta, self.design.names, name="coef")
+        if INTERCEPT in self.ancillary:
+            beta = np.append(self.ancillary[INTERCEPT], beta)
+        return pd.Series(beta, self._names, name="coef")
 
     @property
-    def hazard_ratios(self) -> pd.Series:
-        """exp(params)."""
-        return exponential(self.params).rename("hazard_ratio")
+    def ratios(self) -> pd.Series:
+        """exp(params), without the intercept."""
+        return exponential(self.params.iloc[self._n_leading :]).rename(self.ratio.column)
+
+    @property
+    def _n_leading(self) -> int:
+        return int(INTERCEPT in self.ancillary)
+
+    @property
+    def _names(self) -> list[str]:
+        return [INTERCEPT] * self._n_leading + self.design.names
+
+    @property
+    def _places(self) -> Ints:
+        """Where each of `params` is among the `estimates`; -1 if it is not."""
+        places = np.full(len(self.beta), -1)
+        places[self.active] = np.arange(len(self.active))
+        if INTERCEPT not in self.ancillary:
+            return places
+        return np.append(len(self.active) + list(self.ancillary).index(INTERCEPT), places)
+
+    def _by_param(self, values: Floats) -> Floats:
+        return np.append(values, np.nan)[self._places]
 
     def cov_params(self, robust: bool | None = None) -> pd.DataFrame:
         """The covariance of `params`.
@@ -61,21 +113,18 @@ class WaldInference:
             The sandwich or the model's own. By default the sandwich with `cluster()` or
             non-integer weights, as in R.
         """
-        covariance, names = self.covariance(robust), self.design.names
-        whole = np.full((len(names), len(names)), np.nan)
-        whole[np.ix_(self.active, self.active)] = covariance
-        return pd.DataFrame(whole, names, names)
+        covariance = self.covariance(None if robust is None else check_flag("robust", robust))
+        padded, places = np.pad(covariance, (0, 1), constant_values=np.nan), self._places
+        return pd.DataFrame(padded[np.ix_(places, places)], self._names, self._names)
 
     def standard_errors(self, robust: bool | None = None) -> Floats:
-        """One for each column, from `covariance`."""
-        errors = np.full(len(self.beta), np.nan)
-        errors[self.active] = np.sqrt(self.covariance(robust).diagonal().clip(0))
-        return errors
+        """One for each of `params`, from `covariance`."""
+        return self._by_param(np.sqrt(self.covariance(robust).diagonal().clip(0)))
 
     @property
     def bse(self) -> pd.Series:
         """The standard errors of `params`."""
-        return pd.Series(self.standard_errors(), self.design.names, name="se")
+        return pd.Series(self.standard_errors(), self._names, name="se")
 
     @property
     def tvalues(self) -> pd.Series:
@@ -84,27 +133,35 @@ class WaldInference:
 
     @property
     def pvalues(self) -> pd.Series:
-        """Two-sided p-values of `tvalues`, from the normal distribution."""
-        return (2 * ndtr(-self.tvalues.abs())).rename("pvalue")
+        """Two-sided p-values of `tvalues`."""
+        return pd.Series(two_sided(self.tvalues.to_numpy(), self._df), self._names, name="pvalue")
+
+    @property
+    def _df(self) -> Floats:
+        return self._by_param(self.degrees_of_freedom(np.eye(len(self.estimates))))
 
     def conf_int(self, alpha: float = 0.05) -> pd.DataFrame:
         """Limits of the coefficients at level 1 - `alpha`: columns 0 and 1, as in statsmodels."""
-        margin = self.bse * critical_value(alpha)
+        margin = self.bse * reach(alpha, self._df)
         return pd.DataFrame({0: self.params - margin, 1: self.params + margin})
 
     def tidy(self, alpha: float = 0.05) -> pd.DataFrame:
-        """A row a term: the coefficient and hazard ratio, their limits, `se`, `z` and `pvalue`."""
-        limits = self.conf_int(alpha)
+        """A row a term: the coefficient and its ratio, their limits, `se`, `z` and `pvalue`."""
+        limits, ratio = self.conf_int(alpha), self.ratio.column
+        of_ratios = exponential(limits.iloc[self._n_leading :])
         parts = [
-            *(self.params, self.hazard_ratios, self.bse, self.tvalues, self.pvalues),
+            *(self.params, self.ratios, self.bse, self.tvalues, self.pvalues),
             limits.set_axis(["coef_lower", "coef_upper"], axis=1),
-            exponential(limits).set_axis(["hazard_ratio_lower", "hazard_ratio_upper"], axis=1),
+            of_ratios.set_axis([f"{ratio}_lower", f"{ratio}_upper"], axis=1),
         ]
         return pd.concat(parts, axis=1).rename_axis("term")
 
     def plot(self, ax: Axes | None = None, *, alpha: float = 0.05) -> Axes:
-        """A forest plot of the hazard ratios, with their intervals."""
-        return plot_forest(self.params, self.conf_int(alpha), alpha, ax)
+        """A forest plot of the ratios, with their intervals."""
+        shown = slice(self._n_leading, None)
+        heading = f"{self.ratio.short} ({100 * (1 - alpha):g}% CI)"
+        limits = self.conf_int(alpha).iloc[shown]
+        return plot_forest(self.params.iloc[shown], limits, ax, self.ratio.label, heading)
 
     def wald_test(
         self, r_matrix: Any, cov_p: Any = None, *, use_f: bool | None = None, scalar: bool = True
@@ -179,41 +236,76 @@ class WaldInference:
         """
         from statsmodels.stats.contrast import WaldTestResults
 
-        covariance, beta, terms = self.covariance(), self.beta[self.active], self.design.terms
+        self.covariance()  # a fit that has none says why, even if it has no term
+        terms = self.design.terms
         groups = [(name, own) for name, own in terms.items() if len(own) > 1 or not skip_single]
         for text in [combine_terms] if isinstance(combine_terms, str) else combine_terms or []:
             groups.append((text, [j for name in terms if text in name for j in terms[name]]))
             if not groups[-1][1]:
                 raise ArcsurvError(f"No term's name has {text!r} in it: {first_few(terms)}.")
-        tests = []
-        for name, columns in groups:
-            own = np.flatnonzero(np.isin(self.active, columns))
-            tests.append((name, *chi_square(beta[own], covariance[np.ix_(own, own)])))
-        for name, r_matrix in extra_constraints or []:
-            effect, null, variance = self._contrast(r_matrix, None)
-            tests.append((name, *chi_square(effect - null, variance)))
-        table = table_of_tests(tests).rename(columns={"df": "df_constraint"})
+        tests = [self.joint_test(self.selecting(columns)) for _, columns in groups]
+        extra = list(extra_constraints or [])
+        tests += [self.joint_test(*self._hypothesis(r_matrix)) for _, r_matrix in extra]
+        names = [name for name, _ in (*groups, *extra)]
+        table = pd.DataFrame(tests, names, ["statistic", "df_constraint", "pvalue"])
         return WaldTestResults(None, "chi2", None, table[["statistic", "pvalue", "df_constraint"]])
+
+    def selecting(self, columns: Sequence[int]) -> Floats:
+        """The R that picks out of `estimates` those of these columns that are active."""
+        places = np.flatnonzero(np.isin(self.active, columns))
+        return (places[:, None] == np.arange(len(self.active) + len(self.ancillary))).astype(float)
 
     def _contrast(self, r_matrix: Any, cov_p: Any) -> tuple[Floats, Floats, Floats]:
         """R params, q, and the covariance of R params."""
+        covariance, (R, q) = self.covariance(), self._hypothesis(r_matrix)
+        if cov_p is not None:
+            places, size = self._places, len(self._names)
+            if np.size(cov_p) != size**2:
+                raise ArcsurvError(f"cov_p must have {size} rows and columns, as cov_params() has.")
+            given, known = np.asarray(cov_p, float).reshape(size, size), places >= 0
+            covariance = np.zeros(covariance.shape)
+            covariance[np.ix_(places[known], places[known])] = given[np.ix_(known, known)]
+        return R @ self.estimates, q, R @ covariance @ R.T
+
+    def _hypothesis(self, r_matrix: Any) -> tuple[Floats, Floats]:
+        """R and q of ``R @ estimates == q``, from a user's hypothesis about `params`."""
         import patsy
 
-        covariance, names = self.covariance(), self.design.names
+        names, places = self._names, self._places
         try:
             hypothesis = patsy.DesignInfo(names).linear_constraint(r_matrix)
-            if cov_p is not None:
-                given = np.asarray(cov_p, float).reshape(len(names), len(names))
-                covariance = given[np.ix_(self.active, self.active)]
         except (patsy.PatsyError, TypeError, ValueError) as error:
             raise ArcsurvError(
                 f"Cannot read the hypothesis: {error}\nGive a text such as 'a = 0, b = c', or a "
                 f"matrix with a column for each of the {len(names)} terms: {first_few(names)}."
             ) from error
-        touched = [names[j] for j in self.aliased if hypothesis.coefs[:, j].any()]
+        touched = [names[j] for j in np.flatnonzero(places < 0) if hypothesis.coefs[:, j].any()]
         if touched:
             raise ArcsurvError(f"Leave the aliased {first_few(touched)} out of the hypothesis.")
-        R, q = hypothesis.coefs[:, self.active], hypothesis.constants[:, 0]
+        R, q = np.zeros((len(hypothesis.coefs), len(self.estimates))), hypothesis.constants[:, 0]
+        R[:, places[places >= 0]] = hypothesis.coefs[:, places >= 0]
         if not (np.isfinite(R).all() and np.isfinite(q).all() and R.any(axis=1).all()):
             raise ArcsurvError("Each row of a hypothesis must be finite, and involve a term.")
-        return R @ self.beta[self.active], q, R @ covariance @ R.T
+        return R, q
+
+
+class HazardRatios(WaldInference):
+    """Inference on coefficients that are log hazard ratios."""
+
+    ratio = Ratio("hazard_ratio", "Hazard ratio", "HR")
+
+    @property
+    def hazard_ratios(self) -> pd.Series:
+        """exp(params)."""
+        return self.ratios
+
+
+def two_sided(t: Floats, df: Floats) -> Floats:
+    """The p-value of each t statistic; infinite degrees of freedom make it normal."""
+    return 2 * np.where(np.isfinite(df), stdtr(df, -abs(t)), ndtr(-abs(t)))
+
+
+def reach(alpha: float, df: Floats) -> Floats:
+    """How many standard errors each two-sided interval reaches."""
+    normal = critical_value(alpha)
+    return np.where(np.isfinite(df), -stdtrit(df, alpha / 2), normal)

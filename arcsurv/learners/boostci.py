@@ -6,10 +6,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from arcsurv.base import Model
 from arcsurv.checks import check_count, check_number
 from arcsurv.cox import RegCoxModel
-from arcsurv.learners.linear import LinearResults
+from arcsurv.learners.linear import BoostingModel, LinearResults
 from arcsurv.learners.smooth_c import SmoothC
 from arcsurv.learners.support import refuse_entry_and_offset, require_covariates
 from arcsurv.linalg.columns import Columns
@@ -30,7 +29,7 @@ class BoostCIResults(LinearResults):
     def slope(self) -> float:  # type: ignore[override]
         """The coefficient of a Cox model on the score, from which the curves come."""
         frame = self.model.frame
-        score = self.centred_score(frame)[:, None]
+        score = self.eta_of(frame)[:, None]
         cox = RegCoxModel(
             frame.y,
             pd.DataFrame(score, columns=["BoostCI's score"]),
@@ -40,7 +39,7 @@ class BoostCIResults(LinearResults):
         return float(cox.fit(lam=0).beta[0])
 
 
-class BoostCIModel(Model):
+class BoostCIModel(BoostingModel):
     """A linear score that is fitted for concordance, and assumes nothing of the hazard.
 
     Weights and strata are respected. Delayed entry and offsets are refused.

@@ -10,10 +10,9 @@ import numpy as np
 import pandas as pd
 
 from arcsurv.arrays import Bools, Floats
-from arcsurv.base import Model
 from arcsurv.checks import check_choice, check_count, check_number
 from arcsurv.exceptions import ConvergenceWarning, warn
-from arcsurv.learners.linear import LinearResults
+from arcsurv.learners.linear import BoostingModel, LinearResults
 from arcsurv.learners.support import require_covariates
 from arcsurv.linalg.columns import Columns
 from arcsurv.parallel import progress_bar, run_jobs
@@ -41,7 +40,7 @@ class CoxBoostResults(LinearResults):
     cv: pd.DataFrame | None = None
 
 
-class CoxBoostModel(Model):
+class CoxBoostModel(BoostingModel):
     """A Cox model built in small steps, each of which changes one coefficient.
 
     Weights, offsets, strata and (start, stop] rows are as in `RegCoxModel`, and so is the

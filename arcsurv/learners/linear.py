@@ -1,23 +1,29 @@
 """Results of boosting: a linear score, and the curves of a Cox model on it."""
 
 from functools import cached_property
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
 
 from arcsurv.arrays import Floats
-from arcsurv.base import Model, Results, counts_of
+from arcsurv.base import Model, counts_of
 from arcsurv.cox.baseline import Baseline
-from arcsurv.curves import Curves, ProportionalCurves, last_times
+from arcsurv.cox.hazards import ProportionalHazards
 from arcsurv.frame import Frame
 from arcsurv.metrics.harrell import harrell_c
 from arcsurv.risk.likelihood import PartialLikelihood
+from arcsurv.risk.riskset import RiskSets
 from arcsurv.tables import Summary
 
 
-class LinearResults(Results):
+class BoostingModel(Model):
+    """A model whose score is turned into curves on its `risk_sets`."""
+
+    risk_sets: RiskSets
+
+
+class LinearResults(ProportionalHazards[BoostingModel]):
     """A score x'beta + offset.
 
     Attributes
@@ -32,6 +38,7 @@ class LinearResults(Results):
     saved: ClassVar[dict[str, type]] = {
         "beta": np.ndarray,
         "center": np.ndarray,
+        "mean_offset": float,
         "steps": int,
         "slope": float,
         "baseline": Baseline,
@@ -44,7 +51,7 @@ class LinearResults(Results):
 
     def __init__(
         self,
-        model: Model,
+        model: BoostingModel,
         options: dict[str, Any],
         beta: Floats,
         steps: int,
@@ -52,9 +59,12 @@ class LinearResults(Results):
     ) -> None:
         super().__init__(model, options)
         self.beta, self.steps = beta, steps
-        self.center = model.frame.weights @ model.frame.X / model.frame.weights.sum()
-        self.nobs, self.n_events = len(model.frame), int(model.frame.y.event.sum())
         self.facts = [*counts_of(model.frame), f"{steps} steps, {how}"]
+
+    @classmethod
+    def from_state(cls, state: dict[str, Any]) -> Self:
+        """The results that `save` wrote; the baseline of format 1 is at an offset of zero."""
+        return super().from_state({"mean_offset": 0.0} | state)
 
     @property
     def params(self) -> pd.Series:
@@ -65,34 +75,17 @@ class LinearResults(Results):
     def concordance(self) -> float:
         """Harrell's C on the fitted rows."""
         frame = self.model.frame
-        risks = self.centred_score(frame)[:, None]
+        risks = self.eta_of(frame)[:, None]
         return float(harrell_c(frame.y, risks, frame.weights, frame.strata)[0])
 
     @cached_property
-    def baseline(self) -> Baseline:
-        """The hazard of the mean row, at an offset of zero."""
-        frame, sets = self.model.frame, self.model.risk_sets
-        likelihood = PartialLikelihood(sets, self.slope * self.centred_score(frame))
-        follow_up = last_times(frame.y.stop, frame.strata, frame.n_strata)
-        return Baseline(sets.time, sets.stratum, likelihood.log_hazard, follow_up)
+    def likelihood(self) -> PartialLikelihood:  # type: ignore[override]
+        """The partial likelihood of the score, times `slope`."""
+        return PartialLikelihood(self.model.risk_sets, self.log_ratio_of(self.model.frame))
 
-    def centred_score(self, frame: Frame) -> Floats:
-        """(x - mean x)'beta + offset. Unlike BLAS, these sums give equal rows equal scores."""
-        if sparse.issparse(frame.X):
-            return frame.X @ self.beta - self.center @ self.beta + frame.offset
-        terms = ((frame.X[:, j] - self.center[j]) * self.beta[j] for j in np.flatnonzero(self.beta))
-        return sum(terms, frame.offset.copy())
-
-    def risk_of(self, frame: Frame) -> Floats:
-        """x'beta + offset."""
-        return self.centred_score(frame) + self.center @ self.beta
-
-    def curves_of(self, frame: Frame) -> Curves:
-        """exp(-H(t) exp(slope x score))."""
-        eta = self.slope * self.centred_score(frame)
-        return ProportionalCurves(
-            frame.source_index, frame.positions, self.baseline.steps, frame.strata, eta
-        )
+    def log_ratio_of(self, frame: Frame) -> Floats:
+        """`slope` times the score, less that of the mean row."""
+        return self.slope * self.eta_of(frame)
 
     def summary(self) -> Summary:
         """The chosen columns with their coefficients and hazard ratios."""

@@ -1,4 +1,4 @@
-"""The forest plot: hazard ratios on a log axis, with their figures beside them."""
+"""The forest plot: ratios on a log axis, with their figures beside them."""
 
 from typing import TYPE_CHECKING, Any
 
@@ -16,7 +16,11 @@ _LONGEST_NAME = 45
 
 
 def plot_forest(
-    coefficients: pd.Series, limits: pd.DataFrame | None, alpha: float, ax: "Axes | None"
+    coefficients: pd.Series,
+    limits: pd.DataFrame | None,
+    ax: "Axes | None",
+    label: str,
+    heading: str,
 ) -> "Axes":
     """Draw exp(coefficients) in their order, or the `MOST_ROWS` that are largest in size."""
     from matplotlib import ticker
@@ -39,7 +43,7 @@ def plot_forest(
         cut = np.nonzero(beyond & side)
         ax.plot(drawn[cut], cut[0], marker, color=COLORS[0], markersize=5)
 
-    ax.set(xscale="log", xlabel="Hazard ratio", ylim=(max(len(rows), 1) - 0.4, -0.6))
+    ax.set(xscale="log", xlabel=label, ylim=(max(len(rows), 1) - 0.4, -0.6))
     low, high = ax.get_xlim()
     if high / low < 4:
         ax.xaxis.set_major_locator(ticker.MaxNLocator(6, steps=[1, 2, 5, 10]))
@@ -55,7 +59,6 @@ def plot_forest(
     at_row = ax.get_yaxis_transform()
     for row, values in enumerate(logs):
         ax.annotate(_figures(values), (1, row), xycoords=at_row, va="center", **beside)
-    heading = "HR" if limits is None else f"HR ({100 * (1 - alpha):g}% CI)"
     ax.annotate(heading, (1, 1), xycoords="axes fraction", va="bottom", weight="bold", **beside)
     if len(rows) < len(coefficients):
         ax.set_title(f"The {len(rows)} largest of {len(coefficients):,}", loc="left", size=10)

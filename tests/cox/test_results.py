@@ -8,8 +8,8 @@ from numpy.testing import assert_allclose
 from scipy import sparse
 
 from arcsurv import ElasticNet, RegCoxModel, Surv
-from arcsurv.cox import fitted, inference
 from arcsurv.exceptions import ArcsurvError, ConvergenceWarning
+from arcsurv.regression import fitted, likelihood_tests
 from tests.cox.fits import LUNG, fit, lung_fit, simulated
 from tests.reference import table
 
@@ -109,7 +109,7 @@ def test_the_lasso_counts_its_terms():
 
 
 def test_a_fit_past_the_limit_of_inversion_still_has_a_summary(monkeypatch):
-    for module in (fitted, inference):
+    for module in (fitted, likelihood_tests):
         monkeypatch.setattr(module, "MOST_INVERTED", 2)
     res = fit(LUNG, table("lung"), "ridge", 0.1)
     assert np.isnan(res.aic)

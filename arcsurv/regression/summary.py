@@ -1,22 +1,23 @@
-"""The summary of a Cox fit, laid out like R's summary.coxph."""
+"""The summary of a regression, laid out like R's summary.coxph."""
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
 from arcsurv.base import counts_of
-from arcsurv.exceptions import first_few
+from arcsurv.exceptions import ArcsurvError, first_few
 from arcsurv.inference.wald import WaldInference
 from arcsurv.numerics import exponential
 from arcsurv.tables import Summary, format_p
 
 if TYPE_CHECKING:
-    from arcsurv.cox.results import CoxResults
+    from arcsurv.regression.results import RegressionResults
 
 MOST_LISTED = 200  # of a penalised fit's coefficients
+_ENOUGH_CLUSTERS = 30  # below this the sandwich is too small (Mancl and DeRouen, 2001)
 _TESTS = {
     "lr": "Likelihood ratio test",
     "wald": "Wald test            ",
@@ -25,27 +26,32 @@ _TESTS = {
 }
 
 
-def summarise(fit: CoxResults, alpha: float) -> Summary:
+def summarise(fit: RegressionResults[Any], alpha: float) -> Summary:
     """The coefficients, the measures of fit and the notes."""
-    footer = [f"Concordance= {fit.concordance:.3f}  (se = {fit.concordance_se:.3f} )"]
+    footer = fit.measures()
     if fit.penalty:
         return _summarise_penalised(fit, footer)
-    title = f"Cox proportional hazards model ({fit.ties.capitalize()} ties)"
-    if not len(fit.beta):
-        return Summary(
-            title, fit.facts, [], [f"Null model: log likelihood= {fit.llf:.7g}"], fit.notes
-        )
+    if not len(fit.params):
+        footer = [f"Null model: log likelihood= {fit.llf:.7g}"]
+        return Summary(fit.title, fit.facts, [], footer, fit.notes)
+    try:
+        fit.covariance()
+    except ArcsurvError as refusal:
+        notes = [*fit.notes, str(refusal)]
+        return Summary(fit.title, fit.facts, [_estimates(fit.params)], footer, notes)
     footer += [
         f"{_TESTS[name]}= {round(statistic, 2):g}  on {df} df,   p={format_p(p, 1)}"
         for name, statistic, df, p in fit.tests.itertuples()
     ]
-    return Summary(title, fit.facts, wald_tables(fit, fit.robust, alpha), footer, fit.notes)
+    return Summary(fit.title, fit.facts, fit.coefficient_tables(alpha), footer, fit.notes)
 
 
-def facts(fit: CoxResults) -> list[str]:
+def facts(fit: RegressionResults[Any]) -> list[str]:
     """The lines that say what was fitted."""
     lines = [fit.design.formula] if fit.design.formula else []
     lines += counts_of(fit.model.frame)
+    if fit.n_clusters is not None:
+        lines.append(f"number of clusters= {fit.n_clusters}")
     if fit.penalty:
         how = ""
         if fit.cv is not None:
@@ -56,16 +62,19 @@ def facts(fit: CoxResults) -> list[str]:
 
 
 def wald_tables(fit: WaldInference, robust: bool, alpha: float) -> list[pd.DataFrame]:
-    """R's two tables: coefficients with their tests, and hazard ratios with their limits."""
-    params, ratios = fit.params, fit.hazard_ratios
-    tests = {"coef": params, "exp(coef)": ratios, "se(coef)": fit.standard_errors(robust=False)}
+    """R's two tables: coefficients with their tests, and their ratios with limits."""
+    tests = _estimates(fit.params).assign(**{"se(coef)": fit.standard_errors(robust=False)})
     if robust:
         tests["robust se"] = fit.standard_errors(robust=True)
-    intervals = {"exp(coef)": ratios, "exp(-coef)": exponential(-params)}
+    intervals = {"exp(coef)": tests["exp(coef)"], "exp(-coef)": exponential(-fit.params)}
     return [
-        pd.DataFrame(tests | {"z": fit.tvalues, "Pr(>|z|)": fit.pvalues}),
+        tests.assign(**{"z": fit.tvalues, "Pr(>|z|)": fit.pvalues}),
         pd.DataFrame(intervals | headed(exponential(fit.conf_int(alpha)), alpha)),
     ]
+
+
+def _estimates(params: pd.Series) -> pd.DataFrame:
+    return pd.DataFrame({"coef": params, "exp(coef)": exponential(params)})
 
 
 def headed(limits: pd.DataFrame, alpha: float) -> dict[str, pd.Series]:
@@ -74,7 +83,7 @@ def headed(limits: pd.DataFrame, alpha: float) -> dict[str, pd.Series]:
     return {f"lower {level}": limits[0], f"upper {level}": limits[1]}
 
 
-def notes_on(fit: CoxResults) -> list[str]:
+def notes_on(fit: RegressionResults[Any]) -> list[str]:
     """What a reader must know about the data and the fit."""
     names, notes = fit.design.names, [*fit.design.notes, *note_on_aliased(fit)]
     if len(fit.unbounded):
@@ -86,11 +95,18 @@ def notes_on(fit: CoxResults) -> list[str]:
     elif not fit.converged:
         notes.append(f"The fit did not converge: optimality is violated by {fit.kkt:.2g}.")
     if fit.robust and not fit.penalty:
-        notes.append(
-            "The likelihood ratio and score tests take the rows as independent and the weights as "
-            "counts; the Wald and robust score tests do not."
-        )
-    return [*notes, *fit.added_notes]
+        notes.append(fit.robust_note)
+    return [*notes, *note_on_clusters(fit), *fit.added_notes]
+
+
+def note_on_clusters(fit: RegressionResults[Any]) -> list[str]:
+    """A sentence if the clusters are too few for intervals to be trusted."""
+    if fit.n_clusters is None or fit.n_clusters >= max(_ENOUGH_CLUSTERS, 2 * len(fit.active)):
+        return []
+    return [
+        f"The clusters ({fit.n_clusters}) are too few to trust robust standard errors or the "
+        "bootstrap: their intervals tend to be too narrow."
+    ]
 
 
 def note_on_aliased(fit: WaldInference) -> list[str]:
@@ -100,13 +116,12 @@ def note_on_aliased(fit: WaldInference) -> list[str]:
     return [f"{why}: {names}."] if len(fit.aliased) else []
 
 
-def _summarise_penalised(fit: CoxResults, footer: list[str]) -> Summary:
-    kept, notes = fit.params.iloc[fit.active], []
+def _summarise_penalised(fit: RegressionResults[Any], footer: list[str]) -> Summary:
+    kept, notes = fit.params[fit.params != 0], []
     if len(kept) > MOST_LISTED:
         notes.append(f"The {MOST_LISTED} largest coefficients are shown; params has them all.")
         kept = kept.iloc[np.sort(np.argsort(-kept.abs().to_numpy(), kind="stable")[:MOST_LISTED])]
-    zeros = np.flatnonzero(fit.params.to_numpy() == 0)
-    if len(zeros):
+    if len(zeros := np.flatnonzero(fit.beta == 0)):
         notes.append(f"Shrunk to zero: {first_few((fit.design.names[j] for j in zeros), 20)}.")
     notes.append(
         "A penalised fit has no valid standard errors: use debiased() or bootstrap(). The "
@@ -116,9 +131,9 @@ def _summarise_penalised(fit: CoxResults, footer: list[str]) -> Summary:
     if not np.isnan(fit.df_model):
         footer.append(f"Effective df= {fit.df_model:.2f},  AIC= {fit.aic:.2f},  BIC= {fit.bic:.2f}")
     return Summary(
-        f"Penalised Cox proportional hazards model ({fit.ties.capitalize()} ties)",
+        f"Penalised {fit.title}",
         [*fit.facts, f"{len(fit.active)} of {len(fit.beta)} coefficients are not zero"],
-        [pd.DataFrame({"coef": kept, "exp(coef)": exponential(kept)})] if len(kept) else [],
+        [_estimates(kept)] if len(kept) else [],
         footer,
         [*fit.notes, *notes],
     )

@@ -1,15 +1,16 @@
 """A model and the settings of one fit: from these come solvers, and from solutions estimates."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from arcsurv.arrays import Bools, Floats
-from arcsurv.cox.estimate import Estimate
 from arcsurv.exceptions import ArcsurvError, ConvergenceWarning, first_few, warn
 from arcsurv.frame import Frame
 from arcsurv.linalg.in_memory import InMemoryMatrix
+from arcsurv.regression.estimate import Estimate
 from arcsurv.solver.loss import Loss
 from arcsurv.solver.newton import maximise
 from arcsurv.solver.penalty import PenaltyFactory, Target
@@ -31,6 +32,7 @@ class Job:
     loss: Loss
     offset: Floats
     covariates: InMemoryMatrix
+    concordance: Callable[[Bools, Floats], Floats]  # of some rows, by their linear predictors
     penalty: PenaltyFactory
     standardize: bool
     curvature: str

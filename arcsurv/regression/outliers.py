@@ -1,0 +1,42 @@
+"""Keeping one held-out outlier from deciding a cross-validation.
+
+A row far outside the training rows gets an extrapolated prediction, whose deviance can outweigh
+that of all other rows together. Its linear predictor is held within the training rows' range.
+"""
+
+import numpy as np
+
+from arcsurv.arrays import Bools, Floats, Ints, Matrix, dense
+from arcsurv.linalg.moments import moments
+
+_MARGIN = 2  # standard deviations; at 1, ordinary lab values would be scored unlike glmnet's
+
+
+def outlying(X: Matrix, rows: Ints, training: Floats) -> Bools:
+    """Which entries of these rows are far outside the training range.
+
+    `training` has a weight for each row of `X`, which is 0 if the row is held out.
+    """
+    margin, values = _MARGIN * moments(X, training)[1], dense(X[rows])
+    if isinstance(X, np.ndarray):
+        kept = training[:, None] > 0
+        low, high = X.min(0, initial=np.inf, where=kept), X.max(0, initial=-np.inf, where=kept)
+    else:
+        fitted = X[training > 0]
+        low, high = dense(fitted.min(axis=0)).ravel(), dense(fitted.max(axis=0)).ravel()
+    return (values < low - margin) | (values > high + margin)
+
+
+def restrain(etas: Floats, X: Matrix, betas: Floats, training: Floats, event: Bools) -> None:
+    """Clip ``etas = betas @ X.T`` where a held-out row is outlying in a column that counts."""
+    held_out = training == 0
+    if not (held_out[etas.argmin(axis=1)] | held_out[etas.argmax(axis=1)]).any():
+        return
+    rows = np.flatnonzero(held_out)
+    fitted, own = etas[:, ~held_out], etas[:, rows]
+    # However low its risk, a row without an event adds nothing to the deviance.
+    lowest = np.where(event[rows], fitted.min(axis=1, keepdims=True), -np.inf)
+    clipped = own.clip(lowest, fitted.max(axis=1, keepdims=True))
+    beyond = (clipped != own).any(axis=0)
+    wild = abs(betas) @ outlying(X, rows[beyond], training).T > 0
+    etas[:, rows[beyond]] = np.where(wild, clipped[:, beyond], own[:, beyond])

@@ -1,0 +1,98 @@
+"""The coefficients along a list of lambdas."""
+
+from __future__ import annotations
+
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
+
+import numpy as np
+import pandas as pd
+
+from arcsurv.arrays import Bools, Floats
+from arcsurv.inference.wald import INTERCEPT
+from arcsurv.parallel import progress_bar
+from arcsurv.regression.job import Job
+from arcsurv.solver.solver import Solver
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+    from arcsurv.regression.model import RegressionModel
+    from arcsurv.regression.results import RegressionResults
+
+ResultsT = TypeVar("ResultsT", bound="RegressionResults[Any]")
+
+
+class Path(Generic[ResultsT]):
+    """The solutions of a penalised regression, one for each lambda.
+
+    Attributes
+    ----------
+    lams : array
+    kkt : array
+        Each lambda's largest violation of the optimality conditions, on standardised columns.
+    converged : array of bool
+    """
+
+    def __init__(
+        self,
+        model: RegressionModel[ResultsT],
+        job: Job,
+        solver: Solver,
+        lams: Floats,
+        progress: bool | None,
+    ) -> None:
+        self.model, self.lams = model, lams
+        self._options = {
+            name: getattr(job, name) for name in ("penalty", "standardize", "curvature", "tol")
+        }
+        positive = lams > 0
+        rising, place = np.unique(lams[positive], return_inverse=True)
+        with progress_bar(len(rising), "path", progress) as bar:
+            betas, _, kkt = solver.solve(rising[::-1].copy(), bar.update)
+        betas /= job.covariates.unit
+        self._betas, self.kkt = betas, kkt
+        if not np.array_equal(lams, rising[::-1]):
+            self._betas, self.kkt = np.empty((len(lams), betas.shape[1])), np.empty(len(lams))
+            self._betas[positive], self.kkt[positive] = betas[::-1][place], kkt[::-1][place]
+        if not positive.all():
+            unpenalised = job.estimate(0)
+            self._betas[~positive], self.kkt[~positive] = unpenalised.beta, unpenalised.kkt
+        self.converged: Bools = self.kkt <= job.tol
+        job.warn_of(solver.unbounded, lams[~self.converged], self.kkt.max())
+
+    def __repr__(self) -> str:
+        span = f"{len(self.lams)} lambdas from {self.lams[0]:.3g} to {self.lams[-1]:.3g}"
+        return f"<{type(self).__name__}: {self._options['penalty']}, {span}>"
+
+    @property
+    def params(self) -> pd.DataFrame:
+        """The coefficients on the data's scale, one row a lambda."""
+        betas, intercepts = self._reported
+        table = pd.DataFrame(
+            betas, pd.Index(self.lams, name="lam", copy=True), self.model.exog_names, copy=True
+        )
+        if intercepts:
+            table.insert(0, INTERCEPT, intercepts)
+        return table
+
+    @cached_property
+    def _reported(self) -> tuple[Floats, list[float]]:
+        betas, intercepts = self._betas.copy(), []
+        for beta in betas:
+            reported, ancillary = self.model.reported(np.nan_to_num(beta))
+            np.copyto(beta, reported, where=~np.isnan(beta))
+            intercepts += [ancillary[INTERCEPT]] if INTERCEPT in ancillary else []
+        return betas, intercepts
+
+    def at(self, lam: float) -> ResultsT:
+        """Full results at `lam`, which need not be on the path: it is solved, not interpolated."""
+        return self.model.fit(lam=lam, **self._options)
+
+    def plot(self, ax: Axes | None = None) -> Axes:
+        """Draw the standardised coefficients against lambda."""
+        from arcsurv.plotting.path import plot_path
+
+        covariates = self.model.covariates
+        params = self.params[self.model.exog_names]
+        return plot_path(params * (covariates.scale * covariates.unit), ax)

@@ -1,0 +1,65 @@
+"""Results whose score is x'beta + offset."""
+
+from functools import cached_property
+
+import numpy as np
+from scipy import sparse
+
+from arcsurv.arrays import Floats, Ints, Matrix
+from arcsurv.base import ModelT, Results
+from arcsurv.frame import Frame
+from arcsurv.linalg.chunks import chunks
+
+
+class LinearPredictor(Results[ModelT]):
+    """The linear predictor of any rows.
+
+    Attributes
+    ----------
+    beta : ndarray
+        A coefficient for each column of the design, on the data's scale.
+    """
+
+    beta: Floats
+
+    @cached_property
+    def nobs(self) -> int:
+        """The number of rows used."""
+        return len(self.model.frame)
+
+    @cached_property
+    def n_events(self) -> int:
+        """The number of events, unweighted."""
+        return int(self.model.frame.y.event.sum())
+
+    @cached_property
+    def center(self) -> Floats:
+        """The mean row."""
+        frame = self.model.frame
+        return frame.weights @ frame.X / frame.weights.sum()
+
+    @cached_property
+    def mean_offset(self) -> float:
+        """The offset of the mean row."""
+        return float(np.average(self.model.frame.offset, weights=self.model.frame.weights))
+
+    def eta_of(self, frame: Frame) -> Floats:
+        """The linear predictor of any rows, less that of the mean row."""
+        return product(frame.X, self.beta, self.center) + (frame.offset - self.mean_offset)
+
+    def risk_of(self, frame: Frame) -> Floats:
+        """x'beta + offset."""
+        return product(frame.X, self.beta, np.zeros(len(self.beta))) + frame.offset
+
+
+def product(X: Matrix, beta: Floats, origin: Floats, columns: Ints | None = None) -> Floats:
+    """(X - origin) beta, on all columns or some. Unlike BLAS, it gives equal rows equal answers."""
+    columns = np.flatnonzero(beta) if columns is None else columns[beta[columns] != 0]
+    used = slice(None) if len(columns) == len(beta) else columns
+    beta, origin = beta[used], origin[used]
+    if sparse.issparse(X):
+        return (X if len(beta) == X.shape[1] else X[:, used]) @ beta - origin @ beta
+    values = np.empty(len(X))
+    for rows in chunks(len(X), 2 * len(beta)):
+        values[rows] = np.einsum("ij,j->i", np.subtract(X[rows, used], origin, order="C"), beta)
+    return values
