@@ -99,6 +99,11 @@ def lab_features(
     stay = _stay_of(_matched(lab_patients, patients, id), drawn, patients.codes, came, left)
     used = known & (stay >= 0)
     wanted = _wanted(tests, kinds, used, names)
+    if not wanted:
+        raise ArcsurvError(
+            f"No result in labs was taken during a stay, so there is no test to summarise. Check "
+            f"{id} and {taken}, or list the tests in tests=."
+        )
     stand_ins = _stand_ins(typical, wanted, kinds.levels)
     kinds = kinds.with_levels(wanted)
     rows = np.flatnonzero(used & ~gaps_of(kinds))
@@ -140,6 +145,12 @@ def _matched(lab_patients: Factor, patients: Factor, name: str) -> Ints:
         raise ArcsurvError(
             f"{name} is text in one table and numbers in the other: {first_few(map(repr, theirs))} "
             f"in labs, {first_few(map(repr, ours))} in stays. Read both as text."
+        )
+    if len(ours) > 1 and theirs and set(ours).isdisjoint(theirs):  # one patient may have no test
+        raise ArcsurvError(
+            f"No {name} in labs ({first_few(map(repr, theirs))}) is among those in stays "
+            f"({first_few(map(repr, ours))}). Spell the ids alike, with the same leading zeros. "
+            "If these patients really had no test, give labs no rows, and list the tests in tests=."
         )
     return lab_patients.with_levels(ours).codes
 

@@ -41,8 +41,8 @@ def readmissions(
         A column with the date of the patient's last contact, which censors. A patient without one
         is followed to the end of the records: the latest admission or discharge of anyone.
     died : str, optional
-        A column with the date of death, which censors. Either date may be on any of the patient's
-        rows.
+        A column with the date of death, which ends follow-up. Either date may be on any of the
+        patient's rows.
     dayfirst : bool, optional
         How to read text such as 01/02/2024, if the rest of its column does not show it.
     timezone : str, optional
@@ -52,7 +52,8 @@ def readmissions(
     -------
     DataFrame
         The id and the two dates under their own names, `stay` (1, 2, ... for each patient), `time`
-        (calendar days from discharge) and `status` (1 for a readmission), by patient and stay.
+        (calendar days from discharge), `status` (1 for a readmission) and `outcome` (0 censored,
+        1 readmitted, 2 died first), by patient and stay.
 
     Examples
     --------
@@ -64,10 +65,10 @@ def readmissions(
     ...     }
     ... )
     >>> readmissions(admissions, id="patient", admitted="came", discharged="left")
-      patient       came       left  stay  time  status
-    0       a 2024-01-01 2024-01-08     1    12       1
-    1       a 2024-01-20 2024-01-22     2    30       0
-    2       b 2024-06-01 2024-06-03     1     0       0
+      patient       came       left  stay  time  status  outcome
+    0       a 2024-01-01 2024-01-08     1    12       1        1
+    1       a 2024-01-20 2024-01-22     2    30       0        0
+    2       b 2024-06-01 2024-06-03     1     0       0        0
     """
     horizon = check_count("horizon", horizon)
     ids = column_of(admissions, id, "admissions")
@@ -76,9 +77,10 @@ def readmissions(
         unknown if name is None else column_of(admissions, name, "admissions")
         for name in (last_seen, died)
     ]
-    if len({id, admitted, discharged, "stay", "time", "status"}) < 6:
+    if len({id, admitted, discharged, "stay", "time", "status", "outcome"}) < 7:
         raise ArcsurvError(
-            "id, admitted and discharged must name three columns, none called stay, time or status."
+            "id, admitted and discharged must name three columns, none called stay, time, status "
+            "or outcome."
         )
     left, came, seen, death = read_dates(columns, dayfirst, timezone)
     patient = read_labels(ids).codes
@@ -104,14 +106,17 @@ def readmissions(
     # A later admission shows that the patient was still followed, whatever `last_seen` says.
     followed = np.where(returns, to_return, np.fmin(last_contact, death_day)[first] - discharge)
     went_home = ~np.isnan(discharge) & ~(death_day[first] <= discharge)
+    time, readmitted = followed.clip(0, horizon), to_return <= horizon
+    died_first = death_day[first] - discharge <= time
     stays = pd.DataFrame(
         {
             id: ids.iloc[first].array,
             admitted: came.moments[first],
             discharged: left.moments[last],
             "stay": pd.Series(first).groupby(patient[first]).cumcount() + 1,
-            "time": followed.clip(0, horizon),
-            "status": to_return <= horizon,
+            "time": time,
+            "status": readmitted,
+            "outcome": np.select([readmitted, died_first], [1, 2]),
         }
     )
     return stays[went_home].astype({"time": "int64", "status": "int64"}).reset_index(drop=True)

@@ -141,3 +141,14 @@ def test_names_that_differ_only_in_case_can_be_insisted_on():
     labs = labs_of(("a", "2024-01-02", "Co", 1), ("a", "2024-01-02", "CO", 3))
     features = features_of(labs, STAYS, tests=["Co", "CO"])
     assert features.loc[0, ["Co_max", "CO_max"]].tolist() == pytest.approx(np.log([2, 4]))
+
+
+@pytest.mark.parametrize("tests", [None, ["k"]])
+def test_labs_whose_ids_match_no_stay_are_refused(tests):
+    with pytest.raises(ArcsurvError, match=r"No id in labs \('0a', .*stays \('a', "):
+        features_of(LABS.assign(id="0" + LABS["id"]), STAYS, tests=tests)
+
+
+def test_labs_that_fall_in_no_stay_are_refused():
+    with pytest.raises(ArcsurvError, match="No result in labs was taken during a stay"):
+        features_of(LABS.assign(at="1999-01-01"), STAYS)

@@ -11,7 +11,7 @@ from tests.ehr.paper import ADMISSIONS, OUTCOMES, admissions_of, outcomes, stays
 
 def test_stays_worked_on_paper():
     stays = stays_of(ADMISSIONS)
-    assert list(stays) == ["id", "in", "out", "stay", "time", "status"]
+    assert list(stays) == ["id", "in", "out", "stay", "time", "status", "outcome"]
     assert outcomes(stays) == OUTCOMES
     assert list(stays.loc[3, ["in", "out"]]) == list(pd.to_datetime(["2024-01-01", "2024-01-25"]))
 
@@ -37,7 +37,9 @@ def test_death_and_last_contact_worked_on_paper():
         (7, "2024-01-01", "2024-01-05", None, None),  # followed to their end, 28 January
         extra=["seen", "dead"],
     )
-    assert outcomes(stays_of(admissions, last_seen="seen", died="dead")) == [
+    stays = stays_of(admissions, last_seen="seen", died="dead")
+    assert list(stays["outcome"]) == [0, 2, 1, 1, 0, 1, 0, 0]
+    assert outcomes(stays) == [
         (1, 1, 10, 0),
         (2, 1, 7, 0),
         (3, 1, 3, 1),
