@@ -15,9 +15,13 @@ from arcsurv.formula import Design, frame_from_arrays, frame_from_formula
 from arcsurv.io import PathLike, write_model
 
 if TYPE_CHECKING:
+    from numpy.typing import ArrayLike
+
     from arcsurv.arrays import Floats, Matrix
+    from arcsurv.assessment import Assessment
     from arcsurv.curves import Curves
     from arcsurv.frame import Frame
+    from arcsurv.metrics.sample import Sample
     from arcsurv.surv import Surv
     from arcsurv.tables import Summary
 
@@ -169,6 +173,8 @@ class Results(ABC, Generic[ModelT]):
     kind: ClassVar[str]
     saved: ClassVar[dict[str, type]]
 
+    cause: Any = None  # of competing risks, where the results are about one
+
     _model: ModelT | None = None
 
     def __init__(self, model: ModelT, options: dict[str, Any]) -> None:
@@ -204,6 +210,15 @@ class Results(ABC, Generic[ModelT]):
             return without_gaps(self.model.frame)
         return self.design.encode(newdata, **needs)
 
+    def for_cause(self, cause: Any = None) -> Results:
+        """The results that predict one cause of competing risks. Other models have no causes."""
+        if cause is not None:
+            raise ArcsurvError(
+                f"This model has one kind of event, so it has no cause {cause!r}. Leave out "
+                "cause=, or fit CauseSpecificModel or FineGrayModel."
+            )
+        return self
+
     def refit(self, frame: Frame, **changes: Any) -> Self:
         """Repeat the whole fit, tuning included, on other rows: on one core, with no bar."""
         model, quiet = self.model, {"n_jobs": 1, "progress": False}
@@ -224,34 +239,60 @@ class Results(ABC, Generic[ModelT]):
         frame = self.frame_of(newdata)
         return by_row(frame, self.risk_of(frame), which)
 
-    def survival_curves(self, newdata: Any = None) -> Curves:
+    def survival_curves(
+        self, newdata: Any = None, *, given: float | None = None, id: Any = None
+    ) -> Curves:
         """One survival curve a row, computed when it is read.
 
         Parameters
         ----------
         newdata : DataFrame or array, optional
-            The fitted rows by default. A row with a gap gives NaN.
+            The fitted rows by default. A row with a missing value gives NaN.
+        given : float, optional
+            A time already survived. The curves are S(t) / S(given), and 1 before it.
+        id : str or array-like, optional
+            The subject of each (start, stop] row of `newdata`. There is then one curve a subject,
+            which takes each row's hazard over its interval, as R's `survfit(id=)`.
 
         Examples
         --------
         >>> from arcsurv import RegCoxModel, datasets
         >>> lung = datasets.load_lung()
         >>> res = RegCoxModel.from_formula("Surv(time, status) ~ age", lung).fit(lam=0)
-        >>> res.survival_curves(lung.head(2)).at([180, 365]).shape
+        >>> res.survival_curves(lung.head(2), given=90).at([180, 365]).shape
         (2, 2)
         """
-        return self.curves_of(self.frame_of(newdata))
+        from arcsurv.curves.paths import along_paths
 
-    def evaluate(self, newdata: Any, times: Any = None) -> pd.Series:
+        if id is None:
+            curves = self.curves_of(self.frame_of(newdata))
+        elif newdata is None:
+            raise ArcsurvError("With id=, give the subjects' rows: survival_curves(rows, id=...).")
+        else:
+            frame = self.design.encode_paths(newdata, id)
+            curves = along_paths(self.curves_of(frame), frame)
+        return curves if given is None else curves.given(given)
+
+    def evaluate(
+        self, newdata: Any, times: ArrayLike | None = None, cause: Any = None
+    ) -> pd.Series:
         """Score the predictions against the outcomes of `newdata`.
 
         Parameters
         ----------
         newdata : DataFrame
-            Covariates and outcomes. Rows with a gap are left out.
+            Covariates and outcomes. Rows with a missing value are left out, and counted. A
+            subject with several rows is scored once, by the forecast from its first.
         times : array-like, optional
             Where the Brier score is integrated: by default the deciles of the event times.
             Scores that need one horizon take the middle one.
+        cause : optional
+            For competing risks, the cause that is scored.
+
+        Returns
+        -------
+        Series
+            As `arcsurv.metrics.evaluate` describes. It prints its horizons and its rows.
 
         Examples
         --------
@@ -261,41 +302,95 @@ class Results(ABC, Generic[ModelT]):
         >>> bool(res.evaluate(lung[1::2])["concordance"] > 0.5)
         True
         """
-        return self.scores_on(self.frame_of(newdata, outcome=True), times=times)
+        results = self.for_cause(cause)
+        return results.scores_on(results.frame_of(newdata, outcome=True), times=times)
+
+    def assess(
+        self,
+        newdata: Any,
+        times: ArrayLike,
+        cause: Any = None,
+        seed: int = 0,
+        *,
+        alpha: float = 0.05,
+        progress: bool | None = None,
+    ) -> Assessment:
+        """Validate the model, as it stands, in new patients: every score with its interval.
+
+        Parameters
+        ----------
+        newdata, cause
+            As in `evaluate`.
+        times : float or array-like
+            The horizons. Every score is given at each.
+        seed : int
+            For the interval of the calibration index, the only one that is simulated.
+        alpha : float
+            The intervals have level 1 - alpha.
+        progress : bool, optional
+            Whether to show a bar; by default, to a person who has waited two seconds.
+
+        Examples
+        --------
+        >>> from arcsurv import RegCoxModel, datasets
+        >>> lung = datasets.load_lung()
+        >>> res = RegCoxModel.from_formula("Surv(time, status) ~ age + sex", lung[::2]).fit(lam=0)
+        >>> list(res.assess(lung[1::2], [180, 365]).table)
+        ['score', 'time', 'estimate', 'lower', 'upper']
+        """
+        from arcsurv.assessment import Assessment
+
+        results = self.for_cause(cause)
+        sample = results.sample_of(results.frame_of(newdata, outcome=True))
+        return Assessment(sample, times, alpha, seed, progress)
+
+    def sample_of(self, frame: Frame) -> Sample:
+        """An encoded frame's outcomes beside these predictions, as every score takes them."""
+        from arcsurv.metrics.reading import frame_sample
+        from arcsurv.metrics.subjects import forecast_rows
+
+        frame = without_gaps(forecast_rows(frame))
+        efron = getattr(self, "ties", "efron") == "efron"
+        return frame_sample(frame, self.risk_of(frame), self.curves_of(frame), efron)
 
     def scores_on(self, frame: Frame, **options: Any) -> pd.Series:
-        """`metrics.evaluate` on an encoded frame."""
-        from arcsurv.metrics import evaluate
+        """`evaluate` on an encoded frame. The options are `times` and `scores`."""
+        from arcsurv.metrics.evaluation import Plan
 
-        frame = without_gaps(frame)
-        return evaluate(
-            frame.y,
-            self.risk_of(frame),
-            self.curves_of(frame),
-            weights=frame.weights,
-            ties=getattr(self, "ties", "efron"),
-            **options,
-        )
+        sample = self.sample_of(frame)
+        return Plan.for_sample(sample, **options).series(sample)
 
     def validate(
-        self, reps: int = 200, seed: int = 0, n_jobs: int = 1, progress: bool | None = None
+        self,
+        reps: int = 200,
+        seed: int = 0,
+        n_jobs: int = 1,
+        progress: bool | None = None,
+        *,
+        times: ArrayLike | None = None,
+        cause: Any = None,
     ) -> pd.DataFrame:
         """Correct the scores on the fitted rows for optimism, by the bootstrap.
 
-        Each resample repeats the whole fit, its tuning included, and keeps clusters whole.
+        Each resample repeats the whole fit, its tuning included, and keeps subjects and clusters
+        whole. With more columns than events the bootstrap corrects too little, and nested
+        cross-validation in 10 folds takes its place.
 
         Parameters
         ----------
         reps : int
-            The number of resamples.
+            The number of resamples. Cross-validation is repeated until it has made as many fits.
         seed, n_jobs, progress
             The answer depends on the seed alone, not on the number of workers.
+        times, cause
+            As in `evaluate`.
 
         Returns
         -------
         DataFrame
             Rows `concordance`, `calibration_slope` and `brier`; columns `apparent`, `optimism`
-            and `corrected`. `attrs` has `reps`, how many `failed`, and the Brier score's `times`.
+            and `corrected`. It prints its method, horizons and rows. `attrs` has those of
+            `evaluate`, and `method`, `reps` and how many `failed`.
 
         Examples
         --------
@@ -306,7 +401,7 @@ class Results(ABC, Generic[ModelT]):
         """
         from arcsurv.validation import validate
 
-        return validate(self, reps, seed, n_jobs, progress)
+        return validate(self.for_cause(cause), reps, seed, n_jobs, progress, times)
 
     def save(self, path: PathLike) -> None:
         """Write the results as JSON, without the training rows, for `arcsurv.load`.

@@ -1,11 +1,10 @@
-"""Folds and resamples, both of which keep a cluster's rows together."""
+"""Folds and resamples, both of which keep the rows of a subject or a cluster together."""
 
-from dataclasses import replace
 from numbers import Number
-from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from arcsurv.arrays import Ints
 from arcsurv.checks import check_count
@@ -13,16 +12,16 @@ from arcsurv.exceptions import ArcsurvError, first_few
 from arcsurv.frame import Frame
 
 
-def make_folds(frame: Frame, cv: Any, rng: np.random.Generator) -> Ints:
+def make_folds(frame: Frame, cv: int | ArrayLike, rng: np.random.Generator) -> Ints:
     """Number each row's fold from 0.
 
     `cv` is a fold label for each row, or a number of folds. These get equal shares of the events,
-    so there are fewer if events are fewer. A bootstrap's copies of a row count as one cluster.
+    so there are fewer if events are fewer. A bootstrap's copies of a row stay together too.
     """
     if not isinstance(cv, Number | str) and cv is not None:
         return _given_folds(frame, fold_labels(frame, cv))
     wanted = check_count("cv, if it is not a fold label for each row,", cv, least=2)
-    group = frame.positions if frame.cluster is None else frame.cluster
+    group = frame.groups
     present = rng.permutation(np.flatnonzero(np.bincount(group)))
     events = np.bincount(group, frame.y.event)
     if (eventful := int(np.count_nonzero(events))) < 2:
@@ -31,42 +30,45 @@ def make_folds(frame: Frame, cv: Any, rng: np.random.Generator) -> Ints:
             f"but only {eventful} has one. Give the value that it would choose (lam, or steps)."
         )
     fold = np.zeros(len(events), np.int64)
-    dealt = present[(-events[present]).argsort(kind="stable")]
+    order = [-events[present]]
+    if frame.y.cause is not None:  # each cause is shared out too
+        order.insert(0, np.bincount(group, frame.y.cause)[present])
+    dealt = present[np.lexsort(order)]
     fold[dealt] = np.arange(len(dealt)) % min(wanted, eventful)
     return fold[group]
 
 
-def fold_labels(frame: Frame, labels: Any) -> Ints:
+def fold_labels(frame: Frame, labels: ArrayLike) -> Ints:
     """Code a label for each row of the table given, so that any frame from it finds its own."""
-    if np.ndim(labels) != 1 or len(labels) not in (len(frame), len(frame.source_index)):
+    if np.shape(labels) not in [(len(frame),), (len(frame.source_index),)]:
         raise ArcsurvError(
             f"cv has shape {np.shape(labels)}, but the data has {len(frame.source_index)} rows. "
             "Give a number of folds, or a fold label for each row."
         )
-    whole = len(labels) == len(frame.source_index)
+    whole = np.size(labels) == len(frame.source_index)
     index = frame.source_index if whole else frame.index
     if isinstance(labels, pd.Series) and not labels.index.equals(index):
         raise ArcsurvError("cv's index is not the data's. Align it, or pass cv.to_numpy().")
     codes = np.full(len(frame.source_index), -1)
     codes[slice(None) if whole else frame.positions] = pd.factorize(pd.Series(labels), sort=True)[0]
-    if (gaps := codes[frame.positions] < 0).any():
+    if (missing := codes[frame.positions] < 0).any():
         raise ArcsurvError(
-            f"cv has no fold for rows {first_few(frame.index[gaps])}. Give each one."
+            f"cv has no fold for rows {first_few(frame.index[missing])}. Give each one."
         )
     return codes
 
 
 def resample(frame: Frame, rng: np.random.Generator) -> Frame:
-    """A bootstrap sample of the rows, or of the clusters if there are any.
+    """A bootstrap sample of the rows, or of the subjects or clusters if there are any.
 
-    The copies of a row keep its position and its cluster, so later folds keep them together.
+    The copies of a row keep its position, subject and cluster, so later folds keep them together.
     """
-    if frame.cluster is None:
+    if frame.cluster is None and frame.subject is None:
         return frame.take(np.sort(rng.integers(len(frame), size=len(frame))))
-    cluster = np.unique(frame.cluster, return_inverse=True)[1]
-    count = cluster.max() + 1
+    group = np.unique(frame.groups, return_inverse=True)[1]
+    count = group.max() + 1
     copies = np.bincount(rng.integers(count, size=count), minlength=count)
-    return replace(frame, cluster=cluster).take(np.arange(len(frame)).repeat(copies[cluster]))
+    return frame.take(np.arange(len(frame)).repeat(copies[group]))
 
 
 def _given_folds(frame: Frame, labels: Ints) -> Ints:
@@ -76,12 +78,12 @@ def _given_folds(frame: Frame, labels: Ints) -> Ints:
             f"cv puts the {np.count_nonzero(frame.y.event)} events in {eventful} of its "
             f"{fold.max() + 1} folds, so a fit would have none. Spread them over at least 2."
         )
-    if frame.cluster is not None:
-        home = np.zeros(frame.cluster.max() + 1, np.int64)
-        home[frame.cluster] = fold
-        if (astray := home[frame.cluster] != fold).any():
-            raise ArcsurvError(
-                f"cv splits a cluster between folds, at rows {first_few(frame.index[astray])}. "
-                "Give all rows of a cluster one label."
-            )
+    home = np.zeros(frame.groups.max() + 1, np.int64)
+    home[frame.groups] = fold
+    if (astray := home[frame.groups] != fold).any():
+        unit = "cluster" if frame.subject is None else "subject or cluster"
+        raise ArcsurvError(
+            f"cv splits a {unit} between folds, at rows {first_few(frame.index[astray])}. "
+            f"Give all rows of a {unit} one label."
+        )
     return fold

@@ -16,6 +16,7 @@ LAYERS = [
     "frame formula risk linalg",
     "curves",
     "metrics",
+    "assessment",
     "base selection validation kaplan_meier",
     "penalties solver inference",
     "regression",

@@ -15,15 +15,15 @@ ROWS = ["concordance", "calibration_slope", "brier"]
 
 def test_it_equals_a_plain_loop_over_resamples():
     res, data = lung_fit(), table("lung")
-    found = res.validate(4, seed=5)
-    times, optimisms = found.attrs["times"], []
+    times, optimisms = [100, 200, 400], []
+    found = res.validate(4, seed=5, times=times)
     for seed in np.random.SeedSequence(5).spawn(4):
         rows = data.iloc[resample(res.model.frame, np.random.default_rng(seed)).positions]
         refit = fit(LUNG, rows)
         optimisms.append(refit.evaluate(rows, times)[ROWS] - refit.evaluate(data, times)[ROWS])
     assert list(found.index) == ROWS
-    assert_allclose(found["apparent"], res.evaluate(data)[ROWS])
-    assert_allclose(found["apparent"][:2], [res.concordance, 1])
+    assert_allclose(found["apparent"], res.evaluate(data, times)[ROWS])
+    assert_allclose(res.validate(1)["apparent"][:2], [res.concordance, 1])
     assert_allclose(found["optimism"], np.mean(optimisms, axis=0))
     assert_allclose(found["corrected"], found["apparent"] - found["optimism"])
 

@@ -1,6 +1,6 @@
-"""Several models, refitted on the same folds and compared fold by fold."""
+"""Several models, scored on the same rows: refitted fold by fold, or frozen."""
 
-from arcsurv.comparison.refitting import compare_models
+from arcsurv.comparison.comparing import compare_models
 from arcsurv.comparison.results import ModelComparison
 
 __all__ = ["ModelComparison", "compare_models"]

@@ -1,4 +1,4 @@
-"""Held-out scores, and their paired differences."""
+"""Models' scores, and their paired differences."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -10,6 +10,7 @@ from scipy.special import stdtrit
 
 from arcsurv.arrays import Floats
 from arcsurv.checks import check_choice
+from arcsurv.numerics import critical_value
 from arcsurv.plotting.differences import plot_differences
 from arcsurv.tables import Summary
 
@@ -24,7 +25,7 @@ class ModelComparison:
     Attributes
     ----------
     scores : DataFrame
-        The held-out scores, by model, repeat and fold.
+        The held-out scores, by model, repeat and fold. Frozen models have one row each.
     nobs : int
         The rows that took part.
     times : ndarray
@@ -35,6 +36,9 @@ class ModelComparison:
     nobs: int
     times: Floats
     alpha: float
+    facts: list[str]
+    notes: list[str]
+    paired_se: pd.DataFrame | None = None  # of frozen models' differences, by model and score
 
     @cached_property
     def table(self) -> pd.DataFrame:
@@ -42,13 +46,17 @@ class ModelComparison:
 
         Folds share most of their training rows, so the variance of a mean difference is
         (1 / splits + 1 / (folds - 1)) times that of the differences (Nadeau and Bengio, 2003).
+        That of frozen models comes from each row's influence on the difference.
         """
         columns, n_folds = {}, len(self.scores.index.unique("fold"))
         for score in self.scores:
             differences = self.differences(score)
             mean, count = differences.mean(), differences.count().clip(lower=1)
-            se = differences.std() * np.sqrt(1 / count + 1 / (n_folds - 1))
-            margin = se * stdtrit(count - 1, 1 - self.alpha / 2)
+            if self.paired_se is None:
+                se = differences.std() * np.sqrt(1 / count + 1 / (n_folds - 1))
+                margin = se * stdtrit(count - 1, 1 - self.alpha / 2)
+            else:
+                margin = self.paired_se[score] * critical_value(self.alpha)
             columns[score] = self._by_split(score).mean()
             columns |= {
                 f"{score}_diff": mean,
@@ -66,7 +74,7 @@ class ModelComparison:
         """The table, a score at a time."""
         index, level = self.scores.index, f"{100 * (1 - self.alpha):g}%"
         heads = {
-            "": "mean",
+            "": "mean" if self.paired_se is None else "score",
             "_diff": "difference",
             "_lower": f"lower {level}",
             "_upper": f"upper {level}",
@@ -75,9 +83,13 @@ class ModelComparison:
             score: pd.DataFrame({head: self.table[score + end] for end, head in heads.items()})
             for score in self.scores
         }
-        design = f"{len(index.unique('repeat'))} x {len(index.unique('fold'))} folds"
-        note = f"Differences are from {self.table.index[0]}, on the same folds."
-        return Summary("Held-out scores", [f"n= {self.nobs}, {design}"], tables, notes=[note])
+        title, how = "Scores of frozen models", "The models were not refitted."
+        if self.paired_se is None:
+            folds = f"{len(index.unique('repeat'))} x {len(index.unique('fold'))} folds"
+            title = "Held-out scores of refitted models"
+            how = f"Each model was refitted on these rows, in {folds}, and scored on each fold."
+        paired = f"Differences are from {self.table.index[0]}, on the same rows."
+        return Summary(title, self.facts, tables, notes=[how, paired, *self.notes])
 
     def plot(self, ax: "Axes | None" = None, *, score: str | None = None) -> "Axes":
         """Draw each model's differences from the first in one score, by default the first."""

@@ -1,35 +1,45 @@
 """The time-dependent area under the ROC curve."""
 
-from typing import Any
-
 import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
 
 from arcsurv.arrays import Floats
 from arcsurv.curves import read_times
 from arcsurv.exceptions import ArcsurvError
+from arcsurv.metrics.estimate import Estimate
 from arcsurv.metrics.harrell import Pairs
-from arcsurv.metrics.reading import by_time, read_predictions
-from arcsurv.metrics.sample import Sample
+from arcsurv.metrics.horizon import Horizon
+from arcsurv.metrics.reading import Predicted, by_time, read_sample
 from arcsurv.risk.riskset import RiskSets
 from arcsurv.surv import Surv
 
 
-def time_auc(y: Surv, risk: Any, times: Any, *, weights: Any = None) -> Any:
+def time_auc(
+    y: Surv,
+    risk: Predicted,
+    times: ArrayLike,
+    *,
+    weights: ArrayLike | None = None,
+    id: ArrayLike | None = None,
+    cause: object = None,
+) -> float | pd.Series:
     """The chance that a row with an event by each time has a higher risk than one without.
 
-    This is the cumulative/dynamic AUC, with rows weighted as in `brier_score`.
+    This is the cumulative/dynamic AUC, with rows weighted as in `brier_score`. Under competing
+    risks, a row with an event of another cause is one without the event.
 
     Parameters
     ----------
     y : Surv
-        The outcomes. Rows with a gap, here or in the predictions, are left out.
+        The outcomes. Rows with a missing value, here or in the predictions, are left out.
     risk : array-like or Curves
         Higher is worse: one number a row, or one column a time. A model's `survival_curves()`
-        stand for their risk of an event by each time.
+        stand for their risk of an event by each time, and so does a table from their `at()`.
     times : float or array-like
         The horizons. Each needs an event by then and a survivor.
-    weights : array-like, optional
-        One weight a row.
+    weights, id, cause : optional
+        As in `brier_score`.
 
     Returns
     -------
@@ -42,17 +52,14 @@ def time_auc(y: Surv, risk: Any, times: Any, *, weights: Any = None) -> Any:
     >>> round(time_auc(Surv([1, 2, 3, 4], [1, 0, 1, 1]), [3, 0, 4, 1], 2.5), 4)
     0.5
     """
-    sample, grid = read_predictions(y, risk, "risk", weights=weights), read_times(times)
-    sample.check_horizons(grid)
-    if sample.curves:
-        risks = sample.cumhaz(grid).T
-    elif sample.values.shape[1] == 1:
-        risks = np.broadcast_to(sample.values.T, (len(grid), len(sample.y)))
-    else:
-        risks = sample.columns(grid).T
-    scores = np.array([auc_of(sample, *pair) for pair in zip(grid, risks)])
+    sample = read_sample(y, risk, "risk", weights=weights, id=id, cause=cause)
+    grid = read_times(times)
+    scores = [auc_of(horizon).value for horizon in sample.horizons(grid, ranking=True)]
     if np.isnan(scores).any():
-        usable = sample.pooled.sets.time[sample.pooled.survival > 0]
+        outcomes, pooled = sample.outcomes, sample.outcomes.pooled
+        usable = np.intersect1d(
+            outcomes.y.stop[outcomes.case], pooled.sets.time[pooled.survival > 0]
+        )
         span = f"event times from {usable[0]:.10g} to {usable[-1]:.10g}" if len(usable) else "none"
         raise ArcsurvError(
             f"The AUC at time {grid[np.isnan(scores)][0]:.10g} needs both an event by then and a "
@@ -61,11 +68,16 @@ def time_auc(y: Surv, risk: Any, times: Any, *, weights: Any = None) -> Any:
     return by_time(scores, grid, times, "auc")
 
 
-def auc_of(sample: Sample, time: float, risk: Floats) -> float:
-    """The AUC at one horizon, or NaN without both an event and a survivor."""
-    events, survivors = sample.outcomes(time)
-    weights = events + survivors
-    seen = weights > 0
+def auc_of(horizon: Horizon) -> Estimate:
+    """The AUC at one horizon, or NaN without both a case and a control."""
+    seen = horizon.weights > 0
     # It is the concordance of a study in which everything ends at one time.
-    outcome = Surv.from_clean(np.ones(seen.sum()), events[seen] > 0)
-    return Pairs(RiskSets(outcome, None, weights[seen])).concordance(risk[seen])
+    outcome = Surv.from_clean(np.ones(seen.sum()), horizon.case[seen])
+    pairs, risk = Pairs(RiskSets(outcome, None, horizon.weights[seen])), horizon.cumhaz[seen]
+
+    def influence() -> Floats:
+        terms = np.zeros(len(seen))
+        terms[seen] = pairs.influence(risk)
+        return horizon.influence(terms)
+
+    return Estimate(pairs.concordance(risk), influence)

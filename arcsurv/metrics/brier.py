@@ -1,30 +1,50 @@
 """How far predictions are from outcomes at a horizon: Brier score, accuracy and rMSE."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
 
 from arcsurv.arrays import Floats
 from arcsurv.curves.times import reach, read_times
 from arcsurv.exceptions import ArcsurvError
-from arcsurv.metrics.reading import by_time, read_predictions
+from arcsurv.metrics.estimate import Estimate, weighted_mean
+from arcsurv.metrics.horizon import Horizon
+from arcsurv.metrics.reading import Predicted, by_time, read_sample
 from arcsurv.metrics.sample import Sample
 from arcsurv.surv import Surv
 
 
-def brier_score(y: Surv, survival: Any, times: Any, *, weights: Any = None) -> Any:
+def brier_score(
+    y: Surv,
+    survival: Predicted,
+    times: ArrayLike,
+    *,
+    weights: ArrayLike | None = None,
+    id: ArrayLike | None = None,
+    cause: object = None,
+) -> float | pd.Series:
     """The mean squared error of predicted survival, weighted for censoring and late entry.
 
     Parameters
     ----------
     y : Surv
-        The outcomes. Rows with a gap, here or in the predictions, are left out.
+        The outcomes. Rows with a missing value, here or in the predictions, are left out.
     survival : Curves or array-like
         A model's `survival_curves()`, or survival probabilities with one column a time.
+        Under competing risks, its `incidence_curves()` or the cause's risks. Where the first row
+        enters after time 0, curves are taken from then on, and plain numbers must be so already.
     times : float or array-like
         The horizons, within the follow-up of `y` and of the model.
     weights : array-like, optional
         One weight a row.
+    id : array-like, optional
+        The subject of each (start, stop] row. It is scored once, by the prediction of its first
+        row, against its whole follow-up.
+    cause : optional
+        For an outcome with competing risks, the cause that plain numbers predict.
 
     Returns
     -------
@@ -37,11 +57,20 @@ def brier_score(y: Surv, survival: Any, times: Any, *, weights: Any = None) -> A
     >>> round(brier_score(Surv([1, 2, 3, 4], [1, 0, 1, 1]), [0.2, 0.5, 0.6, 0.8], 2.5), 4)
     0.085
     """
-    sample, grid = read_predictions(y, survival, "survival", weights=weights), read_times(times)
-    return by_time(brier_of(sample, grid, sample.cumhaz(grid)), grid, times, "brier")
+    sample = read_sample(y, survival, "survival", weights=weights, id=id, cause=cause)
+    grid = read_times(times)
+    return by_time([brier_of(at).value for at in sample.horizons(grid)], grid, times, "brier")
 
 
-def integrated_brier_score(y: Surv, survival: Any, times: Any, *, weights: Any = None) -> float:
+def integrated_brier_score(
+    y: Surv,
+    survival: Predicted,
+    times: ArrayLike,
+    *,
+    weights: ArrayLike | None = None,
+    id: ArrayLike | None = None,
+    cause: object = None,
+) -> float:
     """The mean of the Brier score from the first of `times` to the last, by the trapezoid rule.
 
     The arguments are those of `brier_score`.
@@ -53,12 +82,18 @@ def integrated_brier_score(y: Surv, survival: Any, times: Any, *, weights: Any =
     >>> round(integrated_brier_score(y, [[0.5, 0.5]] * 4, [1, 3]), 4)
     0.25
     """
-    sample, grid = read_predictions(y, survival, "survival", weights=weights), read_times(times)
-    return mean_over_time(brier_of(sample, grid, sample.cumhaz(grid)), grid)
+    sample = read_sample(y, survival, "survival", weights=weights, id=id, cause=cause)
+    return integrated_brier_of(sample, read_times(times)).value
 
 
 def classification_accuracy(
-    y: Surv, survival: Any, time: float | None = None, *, weights: Any = None
+    y: Surv,
+    survival: Predicted,
+    time: float | None = None,
+    *,
+    weights: ArrayLike | None = None,
+    id: ArrayLike | None = None,
+    cause: object = None,
 ) -> float:
     """How often it is right to call an event by `time` wherever predicted survival is below 1/2.
 
@@ -72,14 +107,20 @@ def classification_accuracy(
     >>> round(classification_accuracy(y, [0.2, 0.5, 0.4, 0.8], 2.5), 4)
     0.625
     """
-    sample = read_predictions(y, survival, "survival", weights=weights)
+    sample = read_sample(y, survival, "survival", weights=weights, id=id, cause=cause)
     horizon = sample.horizon(time)
-    called = sample.cumhaz(np.array([horizon]))[:, 0] > np.log(2)
-    events, survivors = sample.outcomes(horizon)
-    return float(events @ called + survivors @ ~called)
+    return float(horizon.weights @ ((horizon.cumhaz > np.log(2)) == horizon.case))
 
 
-def rmse(y: Surv, survival: Any, time: float | None = None, *, weights: Any = None) -> float:
+def rmse(
+    y: Surv,
+    survival: Predicted,
+    time: float | None = None,
+    *,
+    weights: ArrayLike | None = None,
+    id: ArrayLike | None = None,
+    cause: object = None,
+) -> float:
     """The root mean square of status - predicted cumulative hazard at `time` (ARC's Eq 12).
 
     It ignores when each row's follow-up ended, so it is not a proper score: the true model need
@@ -92,43 +133,49 @@ def rmse(y: Surv, survival: Any, time: float | None = None, *, weights: Any = No
     >>> rmse(Surv([1, 2, 3, 4], [1, 0, 0, 0]), [1, 1, 1, 1], 2)
     0.5
     """
-    sample = read_predictions(y, survival, "survival", weights=weights)
-    horizon = sample.horizon(time)
-    return rmse_of(sample, horizon, sample.cumhaz(np.array([horizon]))[:, 0])
+    sample = read_sample(y, survival, "survival", weights=weights, id=id, cause=cause)
+    return rmse_of(sample, sample.horizon(time)).value
 
 
-def brier_of(sample: Sample, times: Floats, cumhaz: Floats) -> Floats:
-    """The Brier score at each time, from cumulative hazards (rows, times)."""
-    scores = np.empty(len(times))
-    for column, time in enumerate(times):
-        events, survivors = sample.outcomes(time)
-        survival = np.exp(-cumhaz[:, column])
-        scores[column] = events @ survival**2 + survivors @ (1 - survival) ** 2
-    return scores
+def brier_of(horizon: Horizon) -> Estimate:
+    """The Brier score at one horizon."""
+    return horizon.mean((horizon.case - horizon.risk) ** 2)
 
 
-def mean_over_time(scores: Floats, times: Floats) -> float:
-    """The trapezoid rule's mean; at a single time, the score there."""
-    times, first = np.unique(times, return_index=True)
-    scores = scores[first]
-    if len(times) == 1:
-        return float(scores[0])
-    return float(np.average((scores[1:] + scores[:-1]) / 2, weights=np.diff(times)))
+def scaled_brier_of(horizon: Horizon) -> Estimate:
+    """1 - the Brier score over that of predicting the observed risk for every row."""
+    errors = (horizon.case - horizon.observed.value) ** 2
+    null = horizon.mean(errors * (np.ptp(horizon.case[horizon.weights > 0] * 1.0) > 0))
+    return (null - brier_of(horizon)) / null
 
 
-def rmse_of(sample: Sample, time: float, cumhaz: Floats) -> float:
-    """Eq 12, over the rows that have entered by `time`."""
-    start, weights = sample.y.start, sample.weights
+def integrated_brier_of(sample: Sample, times: Floats) -> Estimate:
+    """The mean Brier score by the trapezoid rule; at a single time, the score there."""
+    grid = np.unique(times)
+    edges = np.concatenate([grid[:1], (grid[1:] + grid[:-1]) / 2, grid[-1:]])
+    shares = np.diff(edges) / np.ptp(grid) if len(grid) > 1 else np.ones(1)
+    place = np.searchsorted(grid, times)
+    shares = (shares / np.bincount(place, minlength=1))[place]  # a table's times keep their order
+
+    def total(part: Callable[[Estimate], Any]) -> Any:
+        return sum(part(brier_of(at)) * share for at, share in zip(sample.horizons(times), shares))
+
+    value = float(total(lambda score: score.value))
+    return Estimate(value, lambda: total(lambda score: score.influence()))
+
+
+def rmse_of(sample: Sample, horizon: Horizon) -> Estimate:
+    """Eq 12, over the rows that have entered by the horizon."""
+    outcomes, time, cumhaz = sample.outcomes, horizon.time, horizon.cumhaz
+    start, weights = outcomes.y.start, outcomes.weights
     if start is not None and start.any():
-        if sample.curves is None:
-            raise ArcsurvError(
-                "With delayed entry, rmse needs the hazard at each row's entry. "
-                "Give the model's survival_curves() in place of a table."
-            )
-        at_entry = sample.curves.cumhaz_of(sample.rows, np.minimum(start, time)[:, None])[:, 0]
-        cumhaz = cumhaz - np.where(np.isinf(at_entry), 0, at_entry)
+        if np.ptp(start):
+            at_entry = sample.predictions.cumhaz_at_entry(np.minimum(start, time))
+            cumhaz = cumhaz - np.where(np.isinf(at_entry), 0, at_entry)
         weights = weights * (reach(start) < time)
         if not weights.any():
             raise ArcsurvError(f"No row has entered by time {time:.10g}. Choose a later horizon.")
     with np.errstate(over="ignore"):
-        return float(np.sqrt(np.average((sample.y.event - cumhaz) ** 2, weights=weights)))
+        square = weighted_mean(np.where(weights > 0, outcomes.case - cumhaz, 0) ** 2, weights)
+    root = float(np.sqrt(square.value))
+    return Estimate(root, lambda: square.influence() / (2 * root))

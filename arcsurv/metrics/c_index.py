@@ -1,15 +1,15 @@
 """Harrell's and Uno's concordance."""
 
-from functools import cached_property
-from typing import Any
+from functools import cached_property, partial
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from arcsurv.arrays import Floats
 from arcsurv.checks import check_choice
 from arcsurv.curves.product_limit import ProductLimit
 from arcsurv.curves.times import reach, read_time
-from arcsurv.exceptions import ArcsurvError
+from arcsurv.metrics.estimate import Estimate
 from arcsurv.metrics.harrell import Pairs
 from arcsurv.metrics.reading import read_sample
 from arcsurv.metrics.sample import Sample
@@ -30,23 +30,13 @@ class Concordance:
     """
 
     def __init__(self, sample: Sample, kind: str, tau: float | None = None) -> None:
-        if sample.values.shape[1] != 1:
-            raise ArcsurvError("risk must be one number a row, such as a model's predict().")
-        sets = RiskSets(sample.y, sample.strata, sample.weights)
-        time_weights = _uno_weights(sample, sets) if kind == "uno" else np.ones(len(sets.time))
-        if tau is not None:
-            time_weights[sets.time > reach(np.array(tau))] = 0
-        self.kind = kind
-        self._pairs, self._cluster = Pairs(sets, time_weights), sample.cluster
-        self._risk = sample.values[:, 0].copy()
-        self.estimate = self._pairs.concordance(self._risk)
+        self.kind, self.tau, self._cluster = kind, tau, sample.cluster
+        self._score = concordance_of(sample, kind, tau)
+        self.estimate, self._left_out = self._score.value, sample.left_out.lines()
 
     @cached_property
     def se(self) -> float:
-        influence: Any = self._pairs.influence(self._risk)
-        if self._cluster is not None:
-            influence = np.bincount(self._cluster, influence)
-        return float(np.sqrt(influence @ influence))
+        return self._score.se(self._cluster)
 
     def conf_int(self, alpha: float = 0.05) -> tuple[float, float]:
         """The normal interval, kept within 0 and 1."""
@@ -57,30 +47,33 @@ class Concordance:
         return self.estimate
 
     def __repr__(self) -> str:
-        return f"{self.kind.title()}'s C = {self.estimate:.4f} (se = {self.se:.4f})"
+        until = "" if self.tau is None else f", up to time {self.tau:g}"
+        line = f"{self.kind.title()}'s C = {self.estimate:.4f} (se = {self.se:.4f}){until}"
+        return "\n".join([line, *self._left_out])
 
 
 def concordance(
     y: Surv,
-    risk: Any,
+    risk: ArrayLike,
     *,
-    weights: Any = None,
-    strata: Any = None,
+    weights: ArrayLike | None = None,
+    strata: ArrayLike | None = None,
     kind: str = "harrell",
-    cluster: Any = None,
+    cluster: ArrayLike | None = None,
     tau: float | None = None,
+    cause: object = None,
 ) -> Concordance:
     """The chance that, of two rows, the one with the earlier event has the higher risk.
 
     An event is compared with every row that is at risk at its time and does not have an event
-    then. Tied risks count 1/2. Rows with a gap are left out.
+    then. Tied risks count 1/2. Rows with a missing value are left out.
 
     Parameters
     ----------
     y : Surv
         The outcomes, right-censored or (start, stop].
     risk : array-like
-        One prediction a row; higher is worse.
+        One prediction a row; higher is worse. A column from `at()` is read as survival.
     weights : array-like, optional
         A pair weighs the product of its rows' weights.
     strata : array-like, optional
@@ -91,6 +84,9 @@ def concordance(
         Rows that the standard error must not take as independent.
     tau : float, optional
         Only events up to this time are compared.
+    cause : optional
+        For an outcome with competing risks, the cause that `risk` predicts. Its events are also
+        compared with the rows that had a competing event before them.
 
     Returns
     -------
@@ -107,15 +103,28 @@ def concordance(
     0.595238
     """
     check_choice("kind", kind, ("harrell", "uno"))
-    sample = read_sample(y, values=risk, weights=weights, strata=strata, cluster=cluster)
+    columns = {"weights": weights, "strata": strata, "cluster": cluster}
+    sample = read_sample(y, risk, "risk", risk=risk, cause=cause, efron=False, **columns)
     return Concordance(sample, kind, None if tau is None else read_time(tau, "tau"))
 
 
-def _uno_weights(sample: Sample, sets: RiskSets) -> Floats:
-    """1 / G(t-)^2 within each stratum, since the number at risk is n S(t-) G(t-)."""
+def concordance_of(sample: Sample, kind: str, tau: float | None = None) -> Estimate:
+    """Harrell's or Uno's concordance of the sample's `risk`, for the events up to `tau`."""
+    outcomes, risk = sample.outcomes, sample.risk
+    assert risk is not None
+    sets = sample.risk_sets
+    time_weights = _inverse_observation(sample, sets) if kind == "uno" else np.ones(len(sets))
+    if tau is not None:
+        time_weights[sets.time > reach(np.array(tau))] = 0
+    pairs = Pairs(sets, time_weights, outcomes.case)
+    return Estimate(pairs.concordance(risk), partial(pairs.influence, risk))
+
+
+def _inverse_observation(sample: Sample, sets: RiskSets) -> Floats:
+    """1 / G(t-) within each stratum, since the number at risk is n S(t-) G(t-)."""
     estimate = ProductLimit(sets)
-    strata = np.zeros(len(sample.y), np.int64) if sample.strata is None else sample.strata
-    sizes = np.bincount(strata, sample.weights)
+    strata = np.zeros(len(sample), np.int64) if sample.strata is None else sample.strata
+    sizes = np.bincount(strata, sets.weights)
     # If the curve has dropped to 0 before these rows entered, they cannot be weighted.
     before = np.where(estimate.before > 0, estimate.before, np.nan)
-    return (sizes[sets.stratum] * before / estimate.at_risk) ** 2
+    return sizes[sets.stratum] * before / estimate.at_risk

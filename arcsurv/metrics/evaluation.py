@@ -1,21 +1,27 @@
 """All the scores of one model at once."""
 
 from collections.abc import Callable, Sequence
-from typing import Any
+from dataclasses import dataclass, replace
+from functools import cache
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from arcsurv.arrays import Floats
 from arcsurv.checks import check_choice
-from arcsurv.curves import Curves, read_times
+from arcsurv.curves import Curves
 from arcsurv.exceptions import ArcsurvError
 from arcsurv.metrics.auc import auc_of
-from arcsurv.metrics.brier import brier_of, mean_over_time, rmse_of
-from arcsurv.metrics.c_index import Concordance
-from arcsurv.metrics.calibrate import Calibration, slope_of
+from arcsurv.metrics.brier import integrated_brier_of, rmse_of
+from arcsurv.metrics.c_index import concordance_of
+from arcsurv.metrics.calibrate import predicted_over_observed_of
+from arcsurv.metrics.estimate import Estimate, undefined
+from arcsurv.metrics.horizon import Horizon
+from arcsurv.metrics.notes import NotedSeries
 from arcsurv.metrics.reading import read_sample
 from arcsurv.metrics.sample import Sample
+from arcsurv.metrics.slope import slope_of
 from arcsurv.risk.riskset import TIES
 from arcsurv.surv import Surv
 
@@ -32,28 +38,30 @@ SCORES = (
 
 def evaluate(
     y: Surv,
-    risk: Any,
+    risk: ArrayLike,
     curves: Curves,
     *,
-    times: Any = None,
-    weights: Any = None,
-    strata: Any = None,
+    times: ArrayLike | None = None,
+    weights: ArrayLike | None = None,
+    strata: ArrayLike | None = None,
     ties: str = "efron",
     scores: Sequence[str] = SCORES,
+    id: ArrayLike | None = None,
 ) -> pd.Series:
     """Score a model's predictions in every way, as its results' `evaluate` does.
 
     Parameters
     ----------
     y : Surv
-        The outcomes. Rows with a gap, here or in the predictions, are left out.
+        The outcomes. Rows with a missing value, here or in the predictions, are left out.
     risk : array-like
         The model's `predict()`, for the two concordances.
     curves : Curves
-        Its `survival_curves()`, for the other scores.
+        Its `survival_curves()`, or a cause's `incidence_curves()`, for the other scores.
     times : array-like, optional
         Where the Brier score is integrated; by default the deciles of the event times. The scores
-        that need one horizon take the middle one, or the later of the middle two.
+        that need one horizon take the middle one, or the later of the middle two. The calibration
+        slope ends at that horizon if `times` is given, and otherwise takes all follow-up.
     weights : array-like, optional
         One weight a row.
     strata : array-like, optional
@@ -62,12 +70,15 @@ def evaluate(
         The tie rule of the calibration slope.
     scores : list of str
         The scores wanted.
+    id : array-like, optional
+        The subject of each (start, stop] row, as in `brier_score`.
 
     Returns
     -------
     Series
-        By the names in `SCORES`, with the times in `attrs`. A score that these rows cannot give,
-        such as the slope of a constant prediction, is NaN.
+        By the names in `SCORES`, and NaN for a score that these rows cannot give. It prints its
+        horizons and rows, which `attrs` holds: `times`, `horizon`, `n`, `n_events`, `n_left_out`,
+        `events_left_out` and `missing` (by column).
 
     Examples
     --------
@@ -78,37 +89,99 @@ def evaluate(
     >>> evaluate(y, res.predict(lung), res.survival_curves(lung)).round(3).iloc[[0, 5]].tolist()
     [0.603, 1.0]
     """
-    sample = read_sample(y, values=risk, curves=curves, weights=weights, strata=strata)
-    grid = _deciles(sample) if times is None else np.unique(read_times(times))
-    sample.check_horizons(grid)
-    if "brier" not in scores:
-        grid = grid[[len(grid) // 2]]
-    cumhaz = sample.cumhaz(grid)
-    middle = (sample, float(grid[len(grid) // 2]), cumhaz[:, len(grid) // 2])
-    recipes: dict[str, Callable[[], float]] = {
-        "concordance": lambda: Concordance(sample, "harrell").estimate,
-        "uno": lambda: Concordance(sample, "uno").estimate,
-        "brier": lambda: mean_over_time(brier_of(sample, grid, cumhaz), grid),
-        "auc": lambda: auc_of(*middle),
-        "rmse": lambda: rmse_of(*middle),
-        "calibration_slope": lambda: slope_of(*middle, check_choice("ties", ties, TIES)),
-        "predicted_over_observed": lambda: Calibration(*middle).predicted_over_observed,
-    }
-    if times is None and grid[-1] > sample.latest_weighable:  # the others need no such weights
-        recipes |= dict.fromkeys(["brier", "auc", "predicted_over_observed"], lambda: np.nan)
-    values = [recipes[check_choice("A score", name, SCORES)]() for name in scores]
-    result = pd.Series(values, list(scores), dtype=float)
-    result.attrs = {"times": grid.tolist(), "horizon": middle[1]}
-    return result
+    if not isinstance(curves, Curves):
+        raise ArcsurvError(f"curves must be a model's survival_curves(), not {type(curves)}.")
+    if risk is None:
+        raise ArcsurvError("risk must be one number a row, such as a model's predict().")
+    efron = check_choice("ties", ties, TIES) == "efron"
+    sample = read_sample(
+        y, curves, "curves", risk=risk, efron=efron, weights=weights, strata=strata, id=id
+    )
+    return Plan.for_sample(sample, times, scores).series(sample)
 
 
-def _deciles(sample: Sample) -> Floats:
-    """The deciles of the event times, without those that cannot be scored."""
-    events = sample.y.stop[sample.y.event]
-    if not len(events):
-        raise ArcsurvError("These rows have no event to take default times from. Give times.")
-    deciles = np.unique(np.quantile(events, np.arange(1, 10) / 10))
-    deciles = deciles[deciles <= sample.latest]
-    if sample.y.start is not None:  # a decile can fall where no row is under observation
-        deciles = deciles[[sample.followed(time).any() for time in deciles]]
-    return deciles if len(deciles) else np.array([min(events.min(), sample.latest)])
+@dataclass(frozen=True, eq=False)
+class Plan:
+    """Which scores are taken, and when. One plan scores every resample, fold or model alike."""
+
+    scores: list[str]
+    times: Floats
+    chosen: bool  # the times are the user's, and not the default
+
+    @classmethod
+    def for_sample(
+        cls, sample: Sample, times: ArrayLike | None = None, scores: Sequence[str] = SCORES
+    ) -> "Plan":
+        """Check the user's choices, and take default times from the sample."""
+        names = [check_choice("A score", name, SCORES) for name in scores]
+        return cls(names, sample.grid(times), times is not None)
+
+    @property
+    def horizon(self) -> float:
+        """The time of the scores that need just one."""
+        return float(self.times[len(self.times) // 2])
+
+    def estimates(self, sample: Sample) -> list[Estimate]:
+        """The scores of one sample."""
+
+        @cache
+        def middle() -> Horizon:
+            return sample.horizon(self.horizon)
+
+        def slope() -> Estimate:
+            if self._slope_ends(sample):
+                return slope_of(sample, middle())
+            # Like the concordances, a hazard's slope keeps its meaning where covariates change.
+            return slope_of(sample, replace(sample, split=False).horizon(self.horizon), False)
+
+        recipes: dict[str, Callable[[], Estimate]] = {
+            "concordance": lambda: concordance_of(sample, "harrell"),
+            "uno": lambda: concordance_of(sample, "uno"),
+            "brier": lambda: integrated_brier_of(sample, self.times),
+            "auc": lambda: auc_of(middle()),
+            "rmse": lambda: rmse_of(sample, middle()),
+            "calibration_slope": slope,
+            "predicted_over_observed": lambda: predicted_over_observed_of(middle()),
+        }
+        if not self.chosen and self.times[-1] > sample.outcomes.latest_weighable:
+            weighted = ["brier", "auc", "predicted_over_observed"]
+            weighted += ["calibration_slope"] * (sample.outcomes.cause is not None)
+            recipes |= dict.fromkeys(weighted, lambda: undefined(len(sample)))
+        return [recipes[name]() for name in self.scores]
+
+    def values(self, sample: Sample) -> Floats:
+        """The scores as plain numbers."""
+        return np.array([score.value for score in self.estimates(sample)])
+
+    def series(self, sample: Sample) -> pd.Series:
+        """The scores as `evaluate` gives them."""
+        scores = NotedSeries(self.values(sample), self.scores)
+        scores.attrs = self.attrs(sample)
+        return scores
+
+    def attrs(self, sample: Sample) -> dict[str, object]:
+        """What a table of these scores keeps beside them."""
+        return {
+            "times": self.times.tolist(),
+            "horizon": self.horizon,
+            "n": len(sample),
+            "n_events": sample.n_events,
+            "n_left_out": sample.left_out.rows,
+            "events_left_out": sample.left_out.events,
+            "missing": sample.left_out.columns,
+            "notes": [*sample.facts(), *self.notes(sample)],
+        }
+
+    def notes(self, sample: Sample) -> list[str]:
+        """The horizon of each score, in words."""
+        whole = {"concordance", "uno", *["calibration_slope"] * (not self._slope_ends(sample))}
+        by_span: dict[str, list[str]] = {}
+        for name in self.scores:
+            span = "Over all follow-up" if name in whole else f"At time {self.horizon:g}"
+            if name == "brier" and len(self.times) > 1:
+                span = f"Mean from time {self.times[0]:g} to {self.times[-1]:g}"
+            by_span.setdefault(span, []).append(name)
+        return [f"{span}: {', '.join(names)}." for span, names in by_span.items()]
+
+    def _slope_ends(self, sample: Sample) -> bool:
+        return self.chosen or sample.outcomes.cause is not None

@@ -7,34 +7,37 @@ from arcsurv.compiled.jit import compiled
 from arcsurv.risk.riskset import RiskSets
 from arcsurv.surv import Surv
 
+Sweep = tuple[Ints, Floats, Bools]  # each step's row, its weight, and whether it asks
+
 _SAME_RISK = 1e-14  # relative; BLAS can round the predictions of two identical rows differently
 
 
 class Pairs:
-    """Each event, paired with every row of its risk set that does not die with it.
+    """Each event, paired with every row of its risk set that does not have that event with it.
 
-    The pairs are held as steps that run back in time. A row joins the survivors, or leaves them
-    at its entry, or asks, as an event, how its risk compares with theirs. A pair weighs the
-    product of its rows' weights, times the `time_weights` of the event's risk set.
+    A pair weighs the product of its rows' weights, each times the `time_weights` of the event's
+    risk set. Under competing risks only the events that are a `case` count, and each is also
+    paired with the rows that had a competing event before it (Wolbers and others, 2014). Such a
+    row takes the time weight of its own event.
     """
 
-    def __init__(self, sets: RiskSets, time_weights: Floats | None = None) -> None:
-        weights, until = sets.weights, sets.last - sets.event
-        events = np.flatnonzero(sets.event)
-        own = sets.last[events] - 1
-        asking = weights[events] if time_weights is None else weights[events] * time_weights[own]
-        joining = np.flatnonzero(sets.first < until)
-        leaving = joining[sets.first[joining] > 0]
-        when = np.concatenate([2 * own + 1, 2 * until[joining], 2 * sets.first[leaving]])
-        order = np.argsort(-when)
-        self._rows = np.concatenate([events, joining, leaving])[order]
-        self._mass = np.concatenate([asking, weights[joining], -weights[leaving]])[order]
-        self._asks = order < len(events)
+    def __init__(
+        self, sets: RiskSets, time_weights: Floats | None = None, case: Bools | None = None
+    ) -> None:
+        weights, case = sets.weights, sets.event if case is None else case
+        by_row = 1.0 if time_weights is None else np.append(0, time_weights)[sets.last]
+        timed, own = weights * by_row, sets.last - 1
+        self._sweeps = [_sweep(case, own, timed * by_row, sets.first, sets.last - case, weights)]
+        if (competing := sets.event & ~case).any():
+            stratum_ends = np.searchsorted(sets.stratum, sets.stratum[own], side="right")
+            self._sweeps.append(
+                _sweep(case, own, timed, sets.last, stratum_ends * competing, timed)
+            )
         self._size = len(weights)
         # Weights that join and leave may not cancel exactly, so ask in whole numbers too.
-        signs = np.sign(self._mass)
-        paired = _met(signs, self._asks).any()
-        self.total = _met(self._mass, self._asks).sum() if paired else np.nan
+        paired = any(_met(np.sign(mass), asks).any() for _, mass, asks in self._sweeps)
+        total = sum(_met(mass, asks).sum() for _, mass, asks in self._sweeps)
+        self.total = total if paired else np.nan
 
     def concordance(self, risk: Floats) -> float:
         """The share of pairs in which the event has the higher risk; a tie counts 1/2."""
@@ -47,17 +50,16 @@ class Pairs:
 
     def influence(self, risk: Floats) -> Floats:
         """w_i dC/dw_i, with the time weights held fixed."""
-        order, forward = np.argsort(risk), (self._rows, self._mass, self._asks)
+        order, forward = np.argsort(risk), self._sweeps
         # Run the other way with the roles swapped, the steps give the survivors' side of each pair.
-        backward = (self._rows[::-1].copy(), self._mass[::-1].copy(), ~self._asks[::-1])
-        as_event, as_survivor = (_lead(risk, order, *steps) for steps in (forward, backward))
-        pairs = sum(np.bincount(s[0], _met(*s[1:]), self._size) for s in (forward, backward))
+        backward = [(r[::-1].copy(), mass[::-1].copy(), ~asks[::-1]) for r, mass, asks in forward]
+        as_event, as_survivor = (_lead(risk, order, sweeps) for sweeps in (forward, backward))
+        pairs = sum(np.bincount(s[0], _met(*s[1:]), self._size) for s in forward + backward)
         somers_d = as_event.sum() / self.total
         return (as_event - as_survivor - somers_d * pairs) / (2 * self.total)
 
     def _concordance(self, risk: Floats, order: Ints) -> float:
-        lead = _lead(risk, order, self._rows, self._mass, self._asks).sum()
-        return float((1 + lead / self.total) / 2)
+        return float((1 + _lead(risk, order, self._sweeps).sum() / self.total) / 2)
 
 
 def harrell_c(
@@ -67,16 +69,34 @@ def harrell_c(
     return Pairs(RiskSets(y, strata, weights)).concordances(risks.reshape(len(y), -1))
 
 
+def _sweep(
+    case: Bools, own: Ints, asking: Floats, first: Ints, until: Ints, joining: Floats
+) -> Sweep:
+    """Steps that run back in time, through the risk sets.
+
+    A row joins the others with its `joining` weight for the sets first <= k < until, and then
+    leaves them. A case asks, at its `own` set, how its risk compares with theirs.
+    """
+    cases, joiners = np.flatnonzero(case & (asking != 0)), np.flatnonzero(first < until)
+    leavers = joiners[first[joiners] > 0]
+    when = np.concatenate([2 * own[cases] + 1, 2 * until[joiners], 2 * first[leavers]])
+    order = np.argsort(-when)
+    rows = np.concatenate([cases, joiners, leavers])[order]
+    mass = np.concatenate([asking[cases], joining[joiners], -joining[leavers]])[order]
+    return rows, mass, order < len(cases)
+
+
 def _met(mass: Floats, asks: Bools) -> Floats:
     """The weight of the pairs that each asking step makes."""
     asking = mass * asks
     return asking * np.cumsum(mass - asking)
 
 
-def _lead(risk: Floats, order: Ints, rows: Ints, mass: Floats, asks: Bools) -> Floats:
+def _lead(risk: Floats, order: Ints, sweeps: list[Sweep]) -> Floats:
     """For each row that asks, its pairs with a lower risk less those with a higher one."""
     lead = np.zeros(len(risk))
-    _count(risk, order, rows, mass, asks, lead)
+    for sweep in sweeps:
+        _count(risk, order, *sweep, lead)
     return lead
 
 

@@ -1,112 +1,217 @@
-"""From a score's arguments to its sample, and back to the shape that was asked for."""
-
-from typing import Any
+"""From a score's arguments, or a model's frame, to its sample."""
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
-from arcsurv.arrays import Floats, Ints
-from arcsurv.columns import as_factor, as_numbers, name_rows, read_column, shared_index
+from arcsurv.arrays import Bools, Floats, Ints
+from arcsurv.columns import Factor, as_factor, as_numbers, name_rows, read_column, shared_index
 from arcsurv.curves import Curves, read_times
-from arcsurv.exceptions import ArcsurvError
+from arcsurv.curves.marks import mark_of
+from arcsurv.exceptions import ArcsurvError, first_few
+from arcsurv.formula.subjects import check_intervals
+from arcsurv.frame import Frame, LeftOut
+from arcsurv.metrics.horizon import Outcomes
+from arcsurv.metrics.predictions import FromCurves, FromTable
 from arcsurv.metrics.sample import Sample
+from arcsurv.metrics.subjects import first_rows, looks_split
 from arcsurv.surv import Surv
 
-_PARTIAL_GAPS = (
-    " has a gap at some times only, in {}. A table from at() is NaN past the last follow-up: "
+Predicted = Curves | ArrayLike  # a model's curves, or numbers with one column a time
+
+_PARTLY_MISSING = (
+    " is missing at some times only, in {}. A table from at() is NaN past the last follow-up: "
     "score earlier horizons, or give the curves themselves."
 )
+_ONCE = "Each subject is scored once, by the forecast from its first row."
+
+
+def frame_sample(frame: Frame, risk: Floats, curves: Curves, efron: bool = True) -> Sample:
+    """The sample of a frame that `forecast_rows` gave, with a model's predictions for it."""
+    if not len(frame):
+        raise ArcsurvError(" ".join(["No row can be scored.", *frame.left_out.lines()]))
+    outcomes = _outcomes(frame.y, frame.weights, curves.cause)
+    clustered = frame.cluster is not None or frame.subject is not None
+    return Sample(
+        outcomes,
+        FromCurves(curves, np.arange(len(frame)), outcomes.origin),
+        risk,
+        curves.risk_strata,
+        frame.groups if clustered else None,
+        efron,
+        frame.subject is None and looks_split(frame.y, frame.left_out.y),
+        frame.left_out,
+        _ONCE if frame.subject is not None and frame.y.start is not None else "",
+    )
 
 
 def read_sample(
     y: Surv,
+    predicted: Predicted | None,
+    name: str,
     *,
-    values: Any = None,
-    curves: Curves | None = None,
-    name: str = "risk",
-    weights: Any = None,
-    strata: Any = None,
-    cluster: Any = None,
+    risk: ArrayLike | None = None,
+    cause: object = None,
+    efron: bool = True,
+    **columns: ArrayLike | None,
 ) -> Sample:
-    """Check a score's arguments, and leave out the rows with a gap or no weight."""
+    """Check a score's arguments, and leave out the rows with a missing value or no weight.
+
+    `predicted` is the argument called `name`. `columns` are `weights`, `strata`, `cluster`, `id`.
+    """
     if not isinstance(y, Surv):
         raise ArcsurvError(f"y must be a Surv(time, status), not a {type(y).__name__}.")
-    given = {"y": y, name: values, "weights": weights, "strata": strata, "cluster": cluster}
-    index = shared_index(given)
-    columns: dict[str, Any] = {"weights": np.ones(len(y))}
-    if weights is not None:
-        columns["weights"] = as_numbers(read_column(weights, "weights"), "weights", index)
-    for key in ("strata", "cluster"):
-        if given[key] is not None:
-            columns[key] = as_factor(read_column(given[key], key)).codes
-    table = np.empty((len(y), 0)) if values is None else _read_table(values, name, index)
-    rows = np.arange(len(y)) if curves is None else _rows_of(curves, len(y), index)
-    for key, column in {**columns, name: table, "the curves": rows}.items():
+    if predicted is None:
+        raise ArcsurvError(f"{name} must be a model's curves, or one number a row, not None.")
+    curves = predicted if isinstance(predicted, Curves) else None
+    tables = {} if isinstance(predicted, Curves) else {name: predicted}
+    tables |= {} if risk is None else {"risk": risk}
+    columns = {key: column for key, column in columns.items() if column is not None}
+    index = shared_index({"y": y, **tables, **columns})
+    numbers = {key: _read_numbers(table, key, index) for key, table in tables.items()}
+    weights = _read_weights(columns.pop("weights", np.ones(len(y))), index)
+    factors = {key: as_factor(read_column(column, key)) for key, column in columns.items()}
+    codes = {key: factor.codes for key, factor in factors.items()}
+    if curves is not None:
+        codes["the curves"] = _rows_of(curves, len(y), index)
+    for key, column in {"weights": weights, **codes, **numbers}.items():
         if len(column) != len(y):
             raise ArcsurvError(f"y has {len(y):,} rows, but {key} {len(column):,}. Give one each.")
-    w = columns.pop("weights")
-    gaps = np.isnan(table)
-    infinite = np.isinf(table).any(axis=1)
-    for problem, wrong in {
-        "weights is negative or infinite in {}. Correct it.": (w < 0) | np.isinf(w),
-        name + " is infinite in {}. Correct it, or leave the rows out.": infinite,
-        name + _PARTIAL_GAPS: gaps.any(axis=1) & ~gaps.all(axis=1),
-    }.items():
-        if wrong.any():
-            raise ArcsurvError(problem.format(name_rows(np.asarray(wrong), index)))
-    keep = ~y.missing & (w > 0) & ~gaps.any(axis=1) & (rows >= 0)
-    for codes in columns.values():
-        keep &= codes >= 0
+
+    missing = {"y": y.missing, "weights": np.isnan(weights)}
+    missing |= {key: column < 0 for key, column in codes.items()}
+    missing |= {key: np.isnan(table.sum(axis=1)) for key, table in numbers.items()}
+    left_out = _left_out(y, missing, weights)
+    keep = ~np.any(list(missing.values()), axis=0) & (weights > 0)
+    split = "id" not in codes and looks_split(y[~y.missing])
+    if once := "id" in codes and y.start is not None:
+        first, y = _subjects(y, factors["id"], index)
+        keep &= first
     if not keep.any():
         raise ArcsurvError(
             "No row has an outcome, a prediction and a weight above 0. A table from at() is NaN "
             "past the last follow-up: give the curves themselves to learn the latest horizon."
         )
-    kept = Surv.from_clean(y.stop[keep], y.event[keep], None if y.start is None else y.start[keep])
-    strata, cluster = (columns[k][keep] if k in columns else None for k in ("strata", "cluster"))
-    if strata is None and curves is not None and curves.risk_strata is not None:
-        strata = curves.risk_strata[rows[keep]]
+
+    codes = {key: column[keep] for key, column in codes.items()}
+    outcomes = _outcomes(y[keep], weights[keep], _cause_of(predicted, cause))
+    kept = {key: _table(tables[key], numbers[key][keep], outcomes) for key in tables}
+    strata = codes.get("strata")
+    if curves is not None and strata is None and curves.risk_strata is not None:
+        strata = curves.risk_strata[codes["the curves"]]
     return Sample(
-        kept, w[keep], strata, cluster, table[keep], _times_of(values), curves, rows[keep]
+        outcomes,
+        kept[name] if curves is None else FromCurves(curves, codes["the curves"], outcomes.origin),
+        None if risk is None else _one_column(kept["risk"]),
+        strata,
+        codes.get("cluster", codes.get("id")),
+        efron,
+        split,
+        left_out,
+        _ONCE if once else "",
     )
 
 
-def read_predictions(y: Surv, predictions: Any, name: str, **others: Any) -> Sample:
-    """A sample whose predictions are a model's curves, or a table of numbers."""
-    if predictions is None:
-        raise ArcsurvError(f"{name} must be a model's curves, or one prediction a row, not None.")
-    if isinstance(predictions, Curves):
-        return read_sample(y, curves=predictions, **others)
-    return read_sample(y, values=predictions, name=name, **others)
-
-
-def by_time(scores: Floats, times: Floats, asked: Any, name: str) -> Any:
+def by_time(scores: list[float], times: Floats, asked: ArrayLike, name: str) -> float | pd.Series:
     """A number for one time, and a Series for a list of them."""
     if np.ndim(asked) == 0:
-        return float(scores[0])
+        return scores[0]
     return pd.Series(scores, pd.Index(times, name="time"), name=name)
 
 
-def _read_table(values: Any, name: str, index: pd.Index | None) -> Floats:
+def _outcomes(y: Surv, weights: Floats, cause: object) -> Outcomes:
+    if cause is None and y.kind == "causes":
+        raise ArcsurvError(
+            f"The outcome has the causes {first_few(map(repr, y.causes or ()))}. Give one cause's "
+            "incidence_curves(), or say with cause= which one the numbers predict."
+        )
+    if cause is not None and y.kind == "single":
+        raise ArcsurvError(
+            f"The predictions are for cause {cause!r}, but the outcome has no causes. To take "
+            "competing events for censorings would overstate the observed risk. Give "
+            "Surv(time, status, censored=0)."
+        )
+    y.require(["single", "causes"], "A score")
+    case = y.event if cause is None else y.for_cause(cause).event  # type: ignore[arg-type]
+    return Outcomes(Surv.from_clean(y.stop, y.event, y.start), case, weights, cause)
+
+
+def _cause_of(predicted: Predicted, asked: object) -> object:
+    """The cause that is scored. Curves and their tables know their own."""
+    source = predicted if isinstance(predicted, Curves) else mark_of(predicted)
+    if source is None:
+        return asked
+    if asked is not None and asked != source.cause:
+        whose = "survival" if source.cause is None else f"the risk of cause {source.cause!r}"
+        raise ArcsurvError(
+            f"The predictions are {whose}, not the risk of cause {asked!r}. Give the model's "
+            f"incidence_curves(newdata, cause={asked!r})."
+        )
+    return source.cause
+
+
+def _subjects(y: Surv, ids: Factor, index: pd.Index | None) -> tuple[Bools, Surv]:
+    """`first_rows`, among the rows whose outcome and subject are known."""
+    subject, known = ids.codes, np.flatnonzero(~y.missing & (ids.codes >= 0))
+    rows, index = y[known], pd.RangeIndex(len(y)) if index is None else index
+    assert rows.start is not None
+    check_intervals(rows.start, rows.stop, subject[known], pd.Index(ids.levels), index[known])
+    first, place = np.zeros(len(y), np.bool_), np.zeros(len(y), np.int64)
+    first[known], whole = first_rows(rows, subject[known])
+    place[known] = np.arange(len(known))
+    return first, whole[place] if len(known) else y
+
+
+def _left_out(y: Surv, missing: dict[str, Bools], weights: Floats) -> LeftOut:
+    rows = np.any(list(missing.values()), axis=0)
+    counts = {key: int(column.sum()) for key, column in missing.items() if column.any()}
+    return LeftOut(
+        int(rows.sum()), int(y.event[rows].sum()), counts, int(np.sum(weights[~rows] == 0))
+    )
+
+
+def _table(given: ArrayLike, values: Floats, outcomes: Outcomes) -> FromTable:
+    """A table from curves names its columns "time"."""
+    mark, times = mark_of(given), None
+    if isinstance(given, pd.DataFrame) and given.columns.name == "time":
+        times = read_times(given.columns, "The table's columns")
+    return FromTable(values, outcomes.origin, times, mark, outcomes.cause is not None)
+
+
+def _one_column(table: FromTable) -> Floats:
+    if table.values.shape[1] != 1:
+        raise ArcsurvError("risk must be one number a row, such as a model's predict().")
+    return table.scores[:, 0].copy()
+
+
+def _read_weights(values: ArrayLike | None, index: pd.Index | None) -> Floats:
+    weights = as_numbers(read_column(values, "weights"), "weights", index)
+    if (wrong := (weights < 0) | np.isinf(weights)).any():
+        rows = name_rows(wrong, index)
+        raise ArcsurvError(f"weights is negative or infinite in {rows}. Correct it.")
+    return weights
+
+
+def _read_numbers(values: ArrayLike, name: str, index: pd.Index | None) -> Floats:
     try:
         wide = np.ndim(values) == 2
     except ValueError:
         raise ArcsurvError(f"The rows of {name} differ in length.") from None
     columns = np.asarray(values).T if wide else [values]
     numbers = [as_numbers(read_column(column, name), name, index) for column in columns]
-    return np.array(numbers).T if numbers else np.empty(np.shape(values))
-
-
-def _times_of(values: Any) -> Floats | None:
-    """The times of a table that curves gave, which names its columns "time"."""
-    timed = isinstance(values, pd.DataFrame) and values.columns.name == "time"
-    return read_times(values.columns, "The table's columns") if timed else None
+    table = np.array(numbers).T if numbers else np.empty(np.shape(values))
+    missing = np.isnan(table)
+    for problem, wrong in {
+        " is infinite in {}. Correct it, or leave the rows out.": np.isinf(table).any(axis=1),
+        _PARTLY_MISSING: missing.any(axis=1) & ~missing.all(axis=1),
+    }.items():
+        if wrong.any():
+            raise ArcsurvError(name + problem.format(name_rows(np.asarray(wrong), index)))
+    return table
 
 
 def _rows_of(curves: Curves, size: int, index: pd.Index | None) -> Ints:
     """Which of the curves' complete rows goes with each outcome, or -1."""
-    if not isinstance(curves, Curves):
-        raise ArcsurvError(f"curves must be a model's survival_curves(), not {type(curves)}.")
     complete = np.arange(len(curves.positions))
     if size == len(complete):
         if index is not None:

@@ -21,16 +21,16 @@ def plot_differences(
     lines, (mean, lower, upper) = np.arange(len(names)), intervals.T
     folds = differences.to_numpy()[:, 1:]
     ax.axvline(0, **GUIDE)
-    ax.scatter(
-        folds, np.broadcast_to(lines[1:] + 0.2, folds.shape), s=12, color="0.6", label="One fold"
-    )
+    if len(folds) > 1:  # frozen models have no folds
+        heights = np.broadcast_to(lines[1:] + 0.2, folds.shape)
+        ax.scatter(folds, heights, s=12, color="0.6", label="One fold")
     ax.errorbar(
         mean,
         lines,
         xerr=[mean - lower, upper - mean],
         fmt="o",
         color=COLORS[0],
-        label=f"Mean, with {100 * level:g}% interval",
+        label=f"{'Mean' if len(folds) > 1 else 'Difference'}, with {100 * level:g}% interval",
     )
     ax.set_yticks(lines, names)
     ax.set_ylim(len(names) - 0.4, -0.6)

@@ -47,8 +47,8 @@ brier_case <- list(times = times, brier = brier(model, times = times, efron = TR
                    survival = t(summary(survfit(model, veteran), times = times)$surv))
 
 slope <- function(ties) list(ties = ties, slope = unname(coef(coxph(
-  Surv(time, status) ~ I(-karno / 50) + strata(trt), veteran, weights = fraction, ties = ties,
-  eps = 1e-11))))
+  Surv(pmin(time, 100), status & time <= 100) ~ I(-karno / 50) + strata(trt), veteran,
+  weights = fraction, ties = ties, eps = 1e-11))))
 
 write_json(list(
   survival = as.character(packageVersion("survival")),

@@ -1,0 +1,162 @@
+"""Predictions at any horizon, from a model's curves or from a table of numbers."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from arcsurv.arrays import Floats, Ints
+from arcsurv.checks import check_size
+from arcsurv.curves import Curves
+from arcsurv.curves.marks import Mark
+from arcsurv.exceptions import ArcsurvError, first_few
+from arcsurv.numerics import ROUNDING
+
+
+@dataclass(frozen=True, eq=False)
+class FromCurves:
+    """Some of the curves' complete `rows`, given that they are free of events at `origin`."""
+
+    curves: Curves
+    rows: Ints
+    origin: float
+
+    times = None
+
+    @property
+    def follow_up(self) -> float:
+        """The latest time to which the model's own data followed any of these rows."""
+        return float(self.curves.follow_up[self.rows].max())
+
+    def cumhaz(self, times: Floats) -> Floats:
+        """-log of the chance of no event between the origin and each time, (rows, times)."""
+        check_size("A table of curves", len(self.rows), len(times), "Score fewer times.")
+        return self._read(times[None])
+
+    ranking = cumhaz
+
+    def cumhaz_at_entry(self, entry: Floats) -> Floats:
+        """The same, at a time of each row's own."""
+        return self._read(entry[:, None])[:, 0]
+
+    def linear_predictor(self, time: float) -> Floats | None:
+        """That of a model with proportional hazards, which no horizon or origin changes."""
+        return None if self.curves.risk_strata is None else self.curves.log_risk(self.rows, time)
+
+    @cached_property
+    def _given(self) -> tuple[Curves, Ints]:
+        """The conditional curves, and each row's place among them: -1 if it could not survive."""
+        if not self.origin:
+            return self.curves, self.rows
+        given, place = self.curves.given(self.origin), np.full(len(self.curves), -1)
+        place[given.positions] = np.arange(len(given.positions))
+        return given, place[self.curves.positions[self.rows]]
+
+    def _read(self, times: Floats) -> Floats:
+        curves, rows = self._given
+        if (alive := rows >= 0).all():
+            return curves.cumhaz_of(rows, times)
+        cumhaz = np.full((len(rows), times.shape[1]), np.inf)
+        cumhaz[alive] = curves.cumhaz_of(rows[alive], times if len(times) == 1 else times[alive])
+        return cumhaz
+
+
+@dataclass(frozen=True, eq=False)
+class FromTable:
+    """Numbers, one column a time. `times` and `mark` are known for a table from `at()`."""
+
+    values: Floats
+    origin: float = 0.0
+    times: Floats | None = None
+    mark: Mark | None = None
+    of_cause: bool = False  # probabilities are a cause's risks, and not survival
+
+    follow_up = np.inf
+
+    def cumhaz(self, times: Floats) -> Floats:
+        """-log of the chance of no event between the origin and each time, (rows, times)."""
+        cumhaz = self._cumhaz(times)
+        if self.mark is None or not self.origin or self.origin < self.mark.first_hazard:
+            return cumhaz
+        if self.of_cause or self.times is None or not _same(self.origin, self.times).any():
+            raise ArcsurvError(
+                f"The first of these rows enters at time {self.origin:.10g}, but the table's "
+                "curves begin earlier. Give the curves themselves, or a table from "
+                f"curves.given({self.origin:.10g}).at(times)."
+            )
+        before = self._cumhaz(np.array([self.origin]))
+        return np.maximum(cumhaz - np.where(np.isinf(before), 0, before), 0)
+
+    def ranking(self, times: Floats) -> Floats:
+        """Numbers for which higher is worse. A single column with no time serves every time."""
+        if self.times is None and self.values.shape[1] == 1:
+            return np.broadcast_to(self.scores, (len(self.values), len(times)))
+        return self.scores[:, self._columns(times)]
+
+    @cached_property
+    def scores(self) -> Floats:
+        """The values, turned round if they are survival."""
+        return -self.values if self._is_survival() else self.values
+
+    def cumhaz_at_entry(self, entry: Floats) -> Floats:
+        """Refused: a table does not have it."""
+        raise ArcsurvError(
+            "With delayed entry, rmse needs the hazard at each row's entry. "
+            "Give the model's survival_curves() in place of a table."
+        )
+
+    def linear_predictor(self, time: float) -> None:
+        """A table has none."""
+
+    def _cumhaz(self, times: Floats) -> Floats:
+        chances = self.values[:, self._columns(times)]
+        if (wrong := (chances < 0) | (chances > 1)).any():
+            raise ArcsurvError(
+                f"survival must hold probabilities, not {first_few(chances[wrong])}. "
+                "Give the model's survival_curves(), or their at(times)."
+            )
+        with np.errstate(divide="ignore"):
+            return -np.log1p(-chances) if self.of_cause else -np.log(chances)
+
+    def _columns(self, times: Floats) -> Ints:
+        if self.times is None:
+            if self.values.shape[1] != len(times):
+                raise ArcsurvError(
+                    f"There are {len(times)} times but {self.values.shape[1]} columns of "
+                    "predictions. Give one column a time, or the model's survival_curves()."
+                )
+            return np.arange(len(times))
+        same = _same(times[:, None], self.times)
+        if (absent := ~same.any(axis=1)).any():
+            raise ArcsurvError(
+                f"The predictions are for time {first_few(self.times)}, not "
+                f"{first_few(times[absent])}. Score at their times, or give the model's "
+                "survival_curves()."
+            )
+        return same.argmax(axis=1)
+
+    def _is_survival(self) -> bool:
+        """Whether these are a table from `at()`, and not 1 - that table, which keeps its labels."""
+        values, mark = self.values, self.mark
+        from_at = self.times is not None if mark is None else mark.shows == "survival"
+        if not from_at or values.min() < 0 or values.max() > 1:
+            return False
+        if self.times is not None:
+            change = (values[:, self.times.argmax()] - values[:, self.times.argmin()]).sum()
+            if change:
+                return bool(change < 0)
+        if mark is None or np.ptp(values) == 0:
+            return True
+        known = np.array(mark.values)
+        same, turned = (np.isin(numbers, values).sum() for numbers in (known, 1 - known))
+        if not same and not turned:
+            raise ArcsurvError(
+                "These numbers were made from a table of survival, and it is unclear whether they "
+                "are still survival or now risks. Give the curves themselves, or risks as a plain "
+                "array, as in (1 - table).to_numpy()."
+            )
+        return bool(same >= turned)
+
+
+def _same(one: Floats | float, other: Floats) -> np.ndarray:
+    return np.isclose(one, other, rtol=ROUNDING, atol=0)

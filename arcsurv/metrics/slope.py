@@ -1,0 +1,125 @@
+"""Regressions of the outcome on the predictions: the calibration slope, and smooth curves."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import exprel
+
+from arcsurv.arrays import Floats
+from arcsurv.curves.base import log_cumhaz
+from arcsurv.metrics.estimate import Estimate, undefined
+from arcsurv.metrics.horizon import Horizon
+from arcsurv.metrics.sample import Sample
+from arcsurv.risk.likelihood import PartialLikelihood
+from arcsurv.risk.riskset import RiskSets
+from arcsurv.surv import Surv
+
+Derivatives = tuple[float, Floats, Floats]  # a log-likelihood, its score and its information
+
+_MOST_TRIALS = 60
+_LOG_HAZARDS = (-100, 6)  # beyond these, a risk is 0 or 1 to the last digit
+
+
+def slope_of(sample: Sample, horizon: Horizon, until_horizon: bool = True) -> Estimate:
+    """The coefficient of a Cox model on log(-log predicted survival); NaN if none is finite.
+
+    A cause's risk is no function of one hazard, so its slope is that of `RiskRegression`.
+    """
+    outcomes = sample.outcomes
+    within_strata = outcomes.cause is None and sample.strata is not None
+    x = sample.predictions.linear_predictor(horizon.time) if within_strata else None
+    x = log_cumhaz(horizon.cumhaz) if x is None else x
+    if (spread := x.std()) <= 1e-13 * np.abs(x).max():
+        return undefined(len(x))
+    column = ((x - x.mean()) / spread)[:, None]
+    if outcomes.cause is not None:
+        fit = RiskRegression.fit(horizon, np.column_stack([np.ones(len(x)), column]))
+        if fit is None:
+            return undefined(len(x))
+        return Estimate(float(fit.beta[1] / spread), lambda: fit.influence()[:, 1] / spread)
+    events = sample.events_by(horizon.time if until_horizon else np.inf)
+    y = Surv.from_clean(outcomes.y.stop, events, outcomes.y.start)
+    return _cox_slope(RiskSets(y, sample.strata, outcomes.weights, sample.efron), column, spread)
+
+
+@dataclass(frozen=True, eq=False)
+class RiskRegression:
+    """log(-log(1 - risk by the horizon)) = X beta, fitted with the horizon's weights."""
+
+    horizon: Horizon
+    X: Floats
+    beta: Floats
+    information: Floats
+
+    @classmethod
+    def fit(cls, horizon: Horizon, X: Floats) -> "RiskRegression | None":
+        """None where the likelihood has no finite maximum. The columns must span a constant."""
+        seen = horizon.weights > 0
+        rows, weights, case = X[seen], horizon.weights[seen], horizon.case[seen]
+        if case.all() or not case.any():
+            return None
+
+        def derivatives(beta: Floats) -> Derivatives:
+            loglik, gradient, curvature = _binomial(rows @ beta, case)
+            information = (rows.T * (weights * curvature)) @ rows
+            return float(weights @ loglik), (weights * gradient) @ rows, information
+
+        level = np.log(-np.log(weights @ ~case))
+        start = np.linalg.lstsq(rows.T @ rows, level * rows.sum(axis=0), rcond=None)[0]
+        found = _maximise(derivatives, start, float(weights[case].sum()))
+        return None if found is None else cls(horizon, X, *found)
+
+    def influence(self) -> Floats:
+        """Each row's influence on beta, (rows, columns), its part in the weights included."""
+        horizon = self.horizon
+        terms = horizon.weights * _binomial(self.X @ self.beta, horizon.case)[1]
+        scores = np.column_stack([horizon.influence(terms * column) for column in self.X.T])
+        return scores @ np.linalg.inv(self.information)
+
+
+def _binomial(eta: Floats, case: np.ndarray) -> tuple[Floats, Floats, Floats]:
+    """Each row's log-likelihood under the complementary log-log link, and two derivatives."""
+    hazard = np.exp(np.clip(eta, *_LOG_HAZARDS))
+    odds = 1 / exprel(hazard)
+    return (
+        np.where(case, np.log(-np.expm1(-hazard)), -hazard),
+        np.where(case, odds, -hazard),
+        np.where(case, odds * (hazard + odds - 1), hazard),
+    )
+
+
+def _cox_slope(sets: RiskSets, column: Floats, spread: float) -> Estimate:
+    def derivatives(beta: Floats) -> Derivatives:
+        fit = PartialLikelihood(sets, column @ beta)
+        return fit.loglik, fit.score(column), fit.information(column)
+
+    found = _maximise(derivatives, np.zeros(1), sets.dead_weight.sum()) if len(sets) else None
+    if found is None:
+        return undefined(len(column))
+    beta, information = found
+
+    def influence() -> Floats:
+        residuals = PartialLikelihood(sets, column @ beta).score_residuals(column)[:, 0]
+        return sets.weights * residuals / (information.item() * spread)
+
+    return Estimate(float(beta.item() / spread), influence)
+
+
+def _maximise(
+    derivatives: Callable[[Floats], Derivatives], beta: Floats, events: float
+) -> tuple[Floats, Floats] | None:
+    """The maximum and its information, by Newton's method with step halving."""
+    step, best = 0 * beta, -np.inf
+    for _ in range(_MOST_TRIALS):
+        loglik, score, information = derivatives(beta + step)
+        if not loglik >= best - 1e-12 * abs(best):
+            step /= 2
+            continue
+        if not np.linalg.eigvalsh(information)[0] > 1e-12 * events:  # x says nothing, or all
+            break
+        beta, best = beta + step, loglik
+        step[:] = np.linalg.solve(information, score)
+        if np.abs(step).max() < 1e-6:  # the next step would be near its square
+            return beta + step, information
+    return None
