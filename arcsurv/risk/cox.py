@@ -3,9 +3,9 @@
 import numpy as np
 
 from arcsurv.arrays import Bools, Floats, Reals
-from arcsurv.linalg.loss import Loss
 from arcsurv.risk.likelihood import PartialLikelihood
 from arcsurv.risk.riskset import RiskSets
+from arcsurv.solver.loss import Loss
 
 
 class CoxLoss(Loss):

@@ -7,10 +7,10 @@ import numpy as np
 
 from arcsurv.arrays import Bools, Floats, Matrix
 from arcsurv.compiled.jit import compiled
-from arcsurv.linalg.loss import Derivatives
 from arcsurv.risk.riskset import RiskSets
 from arcsurv.risk.sums import add_rows
 from arcsurv.risk.ties import Ties
+from arcsurv.solver.loss import Derivatives
 
 _CHUNK = 2**17  # numbers that are worked on while they are in the cache
 

@@ -22,6 +22,10 @@ class Terms(Protocol):
     def names(self) -> list[str]:
         """One a column."""
 
+    @property
+    def terms(self) -> dict[str, list[int]]:
+        """Each term's columns."""
+
     def columns_of(self, name: str) -> list[int]:
         """The columns that a term or variable has made."""
 
@@ -57,14 +61,16 @@ class Penalty(PenaltyFactory, Protocol):
     unpenalised : sequence of int
         The entries of b on which the penalty does not depend.
     basis : sparse matrix, optional
-        Other coordinates: the coefficients of `Target.covariates` are ``basis @ b``. The columns
-        of ``X @ basis`` must have variance 1, or be zero.
+        Other coordinates: the coefficients of `Target.covariates` are ``basis @ b``.
+    scale : array, optional
+        The standard deviations of the columns of ``X @ basis``, if they are not 1.
     centre : array, optional
         Coefficients of `Target.covariates` towards which to shrink, in place of 0.
     """
 
     unpenalised: Sequence[int] | Ints = ()
     basis: sparse.csc_array | None = None
+    scale: Floats | None = None
     centre: Floats | None = None
 
     @abstractmethod

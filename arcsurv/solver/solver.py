@@ -65,6 +65,8 @@ class Solver:
             if curvature != "local":
                 raise ArcsurvError("curvature='global' is only for the elastic nets. Use 'local'.")
             scale = np.ones(covariates.shape[1] if self._basis is None else self._basis.shape[1])
+            if penalty.scale is not None:
+                scale = penalty.scale
             if self._basis is None:
                 self._basis = sparse.csc_array(sparse.diags(~covariates.constant / target.size))
                 scale = np.where(covariates.constant, 1, covariates.scale / target.size)
