@@ -6,10 +6,12 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
+from scipy.sparse import issparse
 
 from arcsurv.arrays import Floats, Ints, Matrix, dense
 from arcsurv.checks import check_size
 from arcsurv.exceptions import ArcsurvError, first_few
+from arcsurv.linalg.fingerprint import MOST_COPIED, Fingerprint
 from arcsurv.surv import Surv
 
 if TYPE_CHECKING:
@@ -62,6 +64,7 @@ class Frame:
     subject_labels: pd.Index | None = None
     left_out: LeftOut = field(default_factory=LeftOut)
     table: pd.DataFrame | None = None  # a copy of the fit's table: see Table.snapshot
+    fingerprint: Fingerprint | None = None  # of a large X that is the user's own
 
     def __len__(self) -> int:
         return len(self.positions)
@@ -93,6 +96,21 @@ class Frame:
         links = coo_array((np.ones(len(self)), (self.cluster, first + self.subject)), (size, size))
         return csgraph.connected_components(links, directed=False)[1][self.cluster].astype(np.int64)
 
+    def guarded(self) -> "Frame":
+        """Safe from the user's edits: a small X is copied, and a large one fingerprinted."""
+        X = self.X
+        if self.table is not None and (issparse(X) or X.flags.owndata):
+            return self
+        if X.size > MOST_COPIED:
+            return replace(self, fingerprint=Fingerprint(X))
+        return replace(self, X=X.copy() if issparse(X) else np.array(X, order="K"))
+
+    def verified(self) -> "Frame":
+        """This frame, unless the user has edited its X. The check reads a large X once."""
+        if self.fingerprint is not None and self.fingerprint.X is self.X:
+            self.fingerprint.verify()
+        return self
+
     def require_events(self) -> None:
         """Refuse rows with no event, from which no regression can learn."""
         if self.y is None or self.y.event.any():
@@ -116,14 +134,16 @@ class Frame:
         """X made dense, then an indicator for each stratum but the first."""
         columns = self.X.shape[1] + self.n_strata - 1
         check_size("A dense design", len(self), columns, "Use fewer rows, columns or strata.")
-        return np.column_stack([dense(self.X), self.strata[:, None] == np.arange(1, self.n_strata)])
+        indicators = self.strata[:, None] == np.arange(1, self.n_strata)
+        return np.column_stack([dense(self.verified().X), indicators])
 
     def take(self, rows: Any) -> "Frame":
         """The frame of some rows, by number or by mask; numbers may repeat."""
         return replace(
             self,
             y=self.y if self.y is None else self.y[rows],
-            X=self.X[rows].astype(np.float64, copy=False),  # a pool on disk may be float32
+            X=self.verified().X[rows].astype(np.float64, copy=False),  # a pool may be float32
+            fingerprint=None,
             weights=self.weights[rows],
             offset=self.offset[rows],
             strata=self.strata[rows],

@@ -53,7 +53,7 @@ class Bootstrap(bootstrap.Bootstrap):
     def _limits(
         self, curves: CoxCurves, rows: Ints, times: Floats, alpha: float
     ) -> tuple[Floats, Floats]:
-        fit, frame = self._fit, curves.frame
+        fit, frame = self._fit, curves.frame.verified()
         betas, log_cumhaz = np.nan_to_num(self._draws).T, self._further.T
         used = np.flatnonzero(betas.any(axis=1))
         betas = betas[used]

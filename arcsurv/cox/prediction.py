@@ -45,10 +45,10 @@ def _expected(fit: CoxResults, frame: Frame) -> Floats:
 
 def _terms(fit: CoxResults, frame: Frame) -> pd.DataFrame:
     """Each term's part of the linear predictor, less that of the mean row."""
-    terms = fit.design.terms
+    X, terms = frame.verified().X, fit.design.terms
     check_size("A table of terms", len(frame.source_index), len(terms), "Predict fewer rows.")
     parts = np.zeros((len(frame), len(terms)), order="F")
     for place, members in enumerate(terms.values()):
         if fit.beta[members].any():
-            parts[:, place] = product(frame.X, fit.beta, fit.center, np.array(members))
+            parts[:, place] = product(X, fit.beta, fit.center, np.array(members))
     return pd.DataFrame(frame.expand(parts), frame.source_index, list(terms), copy=False)

@@ -130,7 +130,7 @@ class CoxResults(
             )
         cumhaz = curves.cumhaz_of(rows, times[None])
         step = self.baseline.steps.locate(curves.strata[rows], times[None])
-        x = self.centred(self.active, curves.frame.X[rows])
+        x = self.centred(self.active, curves.frame.verified().X[rows])
         return wald_limits(cumhaz, step, x, self.baseline, self.uncertainty, covariance, alpha)
 
     def predict(self, newdata: Any = None, which: str = "lp") -> Any:

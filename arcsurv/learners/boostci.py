@@ -91,7 +91,7 @@ class BoostCIModel(BoostingModel):
         if learning_rate is None:
             learning_rate = _DEFAULT_STEP * unit
         rate = check_number("learning_rate", learning_rate, 0, _LARGEST_STEP * unit, strict=True)
-        columns, objective = Columns(self.frame), SmoothC(self.frame)
+        columns, objective = Columns(self.frame.verified()), SmoothC(self.frame)
         beta, score = np.zeros(len(columns)), np.zeros(len(self.frame))  # in units of sigma
         with progress_bar(steps, "BoostCI", progress) as bar:
             for _ in range(steps):

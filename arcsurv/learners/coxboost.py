@@ -90,7 +90,9 @@ class CoxBoostModel(BoostingModel):
         """
         options = {key: value for key, value in locals().items() if key != "self"}
         check_number("learning_rate", learning_rate, 0, 1, strict=True)
-        booster = _Booster(Columns(self.frame), self.frame.offset, self.risk_sets, learning_rate)
+        booster = _Booster(
+            Columns(self.frame.verified()), self.frame.offset, self.risk_sets, learning_rate
+        )
         table, how = None, f"learning rate {learning_rate:g}"
         if isinstance(steps, str):
             check_choice("steps, if not a number,", steps, ["cv"])

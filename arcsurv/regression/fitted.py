@@ -69,7 +69,7 @@ class Fitted(LinearPredictor[RegressionT]):
     def eta(self) -> Floats:
         """The fitted rows' linear predictor as the loss takes it, less that of the mean row."""
         beta = np.where(np.isnan(self.estimate.beta), 0, self.estimate.beta)
-        return product(self.model.frame.X, beta, self.center) + self.model.offset
+        return product(self.model.frame.verified().X, beta, self.center) + self.model.offset
 
     @cached_property
     def likelihood(self) -> Derivatives:
@@ -83,7 +83,7 @@ class Fitted(LinearPredictor[RegressionT]):
 
     def centred(self, columns: Ints, X: Matrix = None) -> Floats:
         """Some columns of `X` (by default, of the fitted rows), dense and less their means."""
-        X = self.model.frame.X if X is None else X
+        X = self.model.frame.verified().X if X is None else X
         check_size("A dense design", X.shape[0], len(columns), _FEWER_COLUMNS)
         if len(columns) < X.shape[1] or (np.diff(columns) != 1).any():
             X = X[:, columns]
@@ -91,24 +91,24 @@ class Fitted(LinearPredictor[RegressionT]):
 
     def by_blocks(self, function: Callable[[Floats], Floats], columns: Ints) -> Floats:
         """`function` of the centred columns, a few at a time, joined along its last axis."""
-        size = max(1, _BLOCK // self.nobs)
-        first = function(self.centred(columns[:size]))
+        X, size = self.model.frame.verified().X, max(1, _BLOCK // self.nobs)
+        first = function(self.centred(columns[:size], X))
         if len(columns) <= size:
             return first
         joined = np.empty((*first.shape[:-1], len(columns)))
         joined[..., :size] = first
         for start in range(size, len(columns), size):
             joined[..., start : start + size] = function(
-                self.centred(columns[start : start + size])
+                self.centred(columns[start : start + size], X)
             )
         return joined
 
     def information_of(self, likelihood: Derivatives, columns: Ints, **options: Any) -> Floats:
         """Minus the Hessian of a log-likelihood on some columns; a large design is not copied."""
-        X = self.model.frame.X
+        X = self.model.frame.verified().X
         check_size("An information matrix", len(columns), len(columns), _FEWER_COLUMNS)
         if X.shape[0] * len(columns) <= _BLOCK:
-            X, centre = self.centred(columns), np.zeros(len(columns))
+            X, centre = self.centred(columns, X), np.zeros(len(columns))
         else:
             X, centre = X if len(columns) == X.shape[1] else X[:, columns], self.center[columns]
         return likelihood.information(X, centre=centre, **options)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from copy import deepcopy
 from functools import cached_property
 from numbers import Number
 from typing import Any, Generic
@@ -88,6 +89,7 @@ class RegressionModel(Model, Generic[ResultsT]):
         return -covariates.unit[:, None] * information * covariates.unit
 
     def _likelihood(self, params: Any) -> Derivatives:
+        self.frame.verified()
         covariates = self.covariates
         beta = read_params(params, self.exog_names) * covariates.unit
         return self.loss.at(covariates.times(beta[None])[0] - covariates.mean @ beta + self.offset)
@@ -95,7 +97,7 @@ class RegressionModel(Model, Generic[ResultsT]):
     @cached_property
     def covariates(self) -> InMemoryMatrix:
         """The design with its means and standard deviations."""
-        covariates = InMemoryMatrix.of(self.frame.X, self.frame.weights)
+        covariates = InMemoryMatrix.of(self.frame.verified().X, self.frame.weights)
         if covariates.X is not self.frame.X:
             extreme = np.flatnonzero(abs(np.log10(covariates.unit)) > _MOST_DIGITS)
             if len(extreme):
@@ -183,7 +185,13 @@ class RegressionModel(Model, Generic[ResultsT]):
         check_count("repeats", repeats)
         rng = np.random.default_rng(check_count("seed", seed, least=0))
         check_running(n_jobs, progress)
-        options = {"penalty": penalty, "lam": lam, "cv": cv, "repeats": repeats, "rule": rule}
+        options = {
+            "penalty": deepcopy(penalty),
+            "lam": lam,
+            "cv": cv,
+            "repeats": repeats,
+            "rule": rule,
+        }
         options |= {"scoring": scoring, "lams": lams, "standardize": standardize, "tol": tol}
         options |= {"curvature": curvature, "seed": seed, "n_jobs": n_jobs, "progress": progress}
         if lam != "cv" or not self.frame.X.shape[1]:
@@ -243,7 +251,7 @@ class RegressionModel(Model, Generic[ResultsT]):
         if not self.loss.event.any():
             raise ArcsurvError("These rows hold no event, so there is nothing to fit.")
         return Job(
-            self.frame,
+            self.frame.verified(),
             self.loss,
             self.offset,
             self.covariates,

@@ -35,7 +35,7 @@ class LinearPredictor(Results[ModelT]):
     @cached_property
     def center(self) -> Floats:
         """The mean row."""
-        frame = self.model.frame
+        frame = self.model.frame.verified()
         return frame.weights @ frame.X / frame.weights.sum()
 
     @cached_property
@@ -45,11 +45,12 @@ class LinearPredictor(Results[ModelT]):
 
     def eta_of(self, frame: Frame) -> Floats:
         """The linear predictor of any rows, less that of the mean row."""
-        return product(frame.X, self.beta, self.center) + (frame.offset - self.mean_offset)
+        shift = frame.offset - self.mean_offset
+        return product(frame.verified().X, self.beta, self.center) + shift
 
     def risk_of(self, frame: Frame) -> Floats:
         """x'beta + offset."""
-        return product(frame.X, self.beta, np.zeros(len(self.beta))) + frame.offset
+        return product(frame.verified().X, self.beta, np.zeros(len(self.beta))) + frame.offset
 
 
 def product(X: Matrix, beta: Floats, origin: Floats, columns: Ints | None = None) -> Floats:

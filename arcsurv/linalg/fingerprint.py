@@ -1,0 +1,30 @@
+"""Noticing that the user has edited a matrix which was too large to copy."""
+
+import numpy as np
+
+from arcsurv.arrays import Floats, Matrix
+from arcsurv.exceptions import ArcsurvError
+
+MOST_COPIED = 2**20  # numbers
+
+
+class Fingerprint:
+    """The product of a fixed random vector with `X`, which almost any edit of `X` changes."""
+
+    def __init__(self, X: Matrix) -> None:
+        self.X, self._probe = X, np.random.default_rng(0).random(X.shape[0]) - 0.5
+        self._product = self._measure()
+
+    def verify(self) -> None:
+        """Refuse to go on if `X` is not as it was."""
+        if not np.allclose(self._measure(), self._product, rtol=1e-7, atol=0):
+            raise ArcsurvError(
+                "The matrix X has been changed since it was given to this model, which shares a "
+                "large X to save memory. Make the model again, or give it X.copy()."
+            )
+
+    def _measure(self) -> Floats:
+        if isinstance(self.X, np.ndarray) and self.X.dtype != np.float64:
+            return np.einsum("i,ij->j", self._probe, self.X)  # converts a piece at a time
+        with np.errstate(all="ignore"):
+            return self._probe @ self.X
