@@ -38,21 +38,23 @@ class CommonRows:
             name: _frame_of(name, fit, data) if refit else fit.frame_of(data, outcome=True)
             for name, fit in fits.items()
         }
-        frames = _shared(whole)
-        first, own = next(iter(frames.values())), next(iter(whole.values()))
+        forecasts = {name: forecast_rows(frame) for name, frame in whole.items()}
+        frames, scored = _shared(whole), _shared(forecasts)
+        first, own = next(iter(scored.values())), next(iter(forecasts.values()))
         if not first.y.event.any():
             raise ArcsurvError(
                 f"No event is among the {len(first):,} rows that every model can use."
             )
-        missing = [Counter(frame.left_out.columns) for frame in whole.values()]
+        missing = [Counter(frame.left_out.columns) for frame in forecasts.values()]
         left_out = replace(
             own.left_out,
             rows=own.left_out.rows + len(own) - len(first),
             events=own.left_out.events + int(own.y.event.sum() - first.y.event.sum()),
             columns=dict(reduce(or_, missing).most_common()),
         )
-        grouped = replace(first, cluster=_joint_groups(list(frames.values())), left_out=left_out)
-        return cls(frames, _shared({name: forecast_rows(f) for name, f in whole.items()}), grouped)
+        shared = list(frames.values())
+        grouped = replace(shared[0], cluster=_joint_groups(shared), left_out=left_out)
+        return cls(frames, scored, grouped)
 
     def scored(self, values: NDArray[Any]) -> NDArray[Any]:
         """Of values for the rows of `frames`, those of the rows that are scored."""

@@ -28,8 +28,7 @@ def along_paths(curves: Curves, frame: Frame) -> Curves:
     np.minimum.at(ends, subject[broken], stop[broken])
     if (left_out := frame.left_out).subject is not None:
         assert left_out.y is not None and left_out.y.start is not None
-        known = left_out.subject >= 0
-        np.minimum.at(ends, left_out.subject[known], left_out.y.start[known])
+        np.minimum.at(ends, left_out.subject, left_out.y.start)
     used = start < ends[subject]
     rows, subject, start, stop = rows[used], subject[used], start[used], stop[used]
 

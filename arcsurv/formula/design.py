@@ -74,7 +74,7 @@ class Inputs:
         if self.subject is not None and labels is not None:
             known &= ~gaps_of(self.subject)
             codes, ids = number_subjects(self.subject[known])
-            subject = labels.get_indexer(ids)[codes]
+            subject = labels.append(ids).unique().get_indexer(ids)[codes]
         events = int(np.count_nonzero(self.y.event & missing))
         return LeftOut(rows, events, dict(columns), weightless, self.y.bare()[known], subject)
 
@@ -155,7 +155,7 @@ class Design(ABC):
     def encode_paths(self, newdata: Any, id: Any) -> Frame:
         """The frame of subjects' (start, stop] rows, which need no status.
 
-        `id` is a column's name, or one value a row.
+        `id` is a column's name, or one value a row. A subject with no complete row keeps its label.
         """
         inputs = self._read_paths(newdata, id)
         if inputs.y is None or inputs.y.start is None:
@@ -163,7 +163,13 @@ class Design(ABC):
                 "To follow a subject along its rows, the outcome must be Surv(start, stop, "
                 "status). split_follow_up and merge_visits make such rows."
             )
-        return self._frame(inputs, inputs.usable_rows())
+        assert inputs.subject is not None
+        every = number_subjects(inputs.subject[~gaps_of(inputs.subject)])[1]
+        rows = inputs.usable_rows()
+        frame = self._frame(inputs, rows)
+        subject = every.get_indexer(frame.subject_labels)[frame.subject]
+        left_out = inputs.left_out(rows, every)
+        return replace(frame, subject=subject, subject_labels=every, left_out=left_out)
 
     def fit(self, inputs: Inputs, missing: str) -> Frame:
         """Settle the levels and the strata on the usable rows, and give their frame."""

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from arcsurv.arrays import Bools, Floats, Ints
-from arcsurv.frame import Frame
+from arcsurv.frame import Frame, LeftOut
 from arcsurv.surv import Surv
 
 
@@ -28,17 +28,21 @@ def forecast_rows(frame: Frame) -> Frame:
     """The rows from which forecasts are made: a subject's first, with its whole follow-up.
 
     A later row that was left out for a missing covariate still gives its outcome. A subject whose
-    first row was left out has no forecast.
+    first row was left out has no forecast, and `left_out` now counts such subjects.
     """
     if frame.subject is None or frame.y.start is None:
         return frame
     y, subject, left_out = frame.y, frame.subject, frame.left_out
     if left_out.y is not None and left_out.subject is not None:
-        known = left_out.subject >= 0
-        y, subject = _stacked(y, left_out.y[known]), np.append(subject, left_out.subject[known])
+        y, subject = _stacked(y, left_out.y), np.append(subject, left_out.subject)
     first, whole = first_rows(y, subject)
     rows = np.flatnonzero(first[: len(frame)])
-    return replace(frame.take(rows), y=whole[rows], left_out=replace(left_out, subject=None))
+    if len(y) > len(frame):
+        events = whole.event[len(frame) :][first[len(frame) :]]
+        count = left_out.rows - (len(y) - len(frame)) + len(events)
+        columns = left_out.columns if count else {}
+        left_out = LeftOut(count, int(events.sum()), columns, left_out.weightless)
+    return replace(frame.take(rows), y=whole[rows], left_out=left_out)
 
 
 def looks_split(y: Surv, left_out: Surv | None = None) -> bool:
