@@ -199,7 +199,8 @@ class Curves(ABC):
             lines += self._bounds(rows, times, check_number("alpha", alpha, 0, 1, strict=True))
         survival, *band = (np.where(unseen, np.nan, line) for line in lines)
         labels = self.index[self.positions[rows]]
-        ax = plot_curves(times, survival, band, labels, len(self.positions), self.stepwise, ax)
+        total, rising = len(self.positions), self.cause is not None
+        ax = plot_curves(times, survival, band, labels, total, self.stepwise, ax, rising)
         ax.set_ylabel(self.quantity)
         return ax
 

@@ -24,10 +24,12 @@ def plot_curves(
     total: int,
     stepwise: bool,
     ax: "Axes | None",
+    rising: bool = False,
 ) -> "Axes":
     """Draw a line for each row of `survival`; they stand for `total` curves.
 
     `band` is empty, or the lower and upper limits. Rows too many to label come in order of risk.
+    `rising` curves are risks, whose axis ends a little above the highest.
     """
     from matplotlib import colormaps
 
@@ -61,8 +63,10 @@ def plot_curves(
         ax.set_title(f"{which} curves, from lowest risk (light) to highest", loc="left", size=10)
     elif drawn + total > 1:
         title = None if labels.name is None else literal(labels.name)
-        ax.legend(title=title, frameon=False, loc=_free_corner(times, survival))
-    ax.set(xlabel="Time", ylabel="Survival probability", ylim=(0, 1.02))
+        corner = "upper left" if rising else _free_corner(times, survival)
+        ax.legend(title=title, frameon=False, loc=corner)
+    top = min(1.25 * ax.dataLim.y1, 1.02) if rising and ax.dataLim.y1 > 0 else 1.02
+    ax.set(xlabel="Time", ylabel="Survival probability", ylim=(0, top))
     return ax
 
 

@@ -91,6 +91,14 @@ class RiskSets:
         self.sums.add(slice(None), np.ones(len(table)), table, sums)
         return self.sums.cumulate(sums).reshape(len(self), *np.shape(values)[1:])
 
+    def event_shares(self, values: Floats) -> Floats:
+        """Share each set's row of `values` among its events, by their weights."""
+        shares, own = np.zeros((len(self.event), values.shape[1])), self.last[self.event] - 1
+        shares[self.event] = (
+            values[own] * (self.weights[self.event] / self.dead_weight[own])[:, None]
+        )
+        return shares
+
     @cached_property
     def sums(self) -> RiskSums:
         """The sets as the kernels read them."""
