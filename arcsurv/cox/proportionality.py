@@ -9,12 +9,13 @@ import pandas as pd
 
 from arcsurv.arrays import Floats
 from arcsurv.checks import check_choice
-from arcsurv.cox.residuals import chosen_columns, events_in_order, scaled_schoenfeld
+from arcsurv.cox.residuals import events_in_order, scaled_schoenfeld
 from arcsurv.curves.product_limit import ProductLimit
 from arcsurv.exceptions import ArcsurvError
 from arcsurv.inference.chisquare import chi_square, pseudo_inverse, table_of_tests
 from arcsurv.plotting.residuals import plot_effects_over_time
 from arcsurv.regression.fitted import MOST_INVERTED
+from arcsurv.regression.residual_plots import chosen_columns
 from arcsurv.risk.riskset import RiskSets
 from arcsurv.tables import Summary
 

@@ -9,8 +9,7 @@ import pandas as pd
 
 from arcsurv.arrays import Floats, Ints
 from arcsurv.checks import check_choice, check_size
-from arcsurv.exceptions import ArcsurvError, first_few
-from arcsurv.plotting.residuals import MOST_PANELS, plot_scatters
+from arcsurv.regression.residual_plots import chosen_columns, plot_against_terms, plot_columns
 
 if TYPE_CHECKING:
     from arcsurv.cox.results import CoxResults
@@ -72,37 +71,12 @@ def _deviance(event: Any, expected: Floats) -> Floats:
     return np.sign(martingale) * np.sqrt(np.maximum(-2 * (martingale + log_expected), 0))
 
 
-def _columns_of(fit: CoxResults, terms: Any) -> Ints:
-    return np.array([j for name in np.ravel(terms) for j in fit.design.columns_of(name)], np.int64)
-
-
-def chosen_columns(fit: CoxResults, terms: Any) -> Ints:
-    """Where among the active columns the `terms` are; by default, all that fit on a page."""
-    if terms is None:
-        chosen = np.arange(min(len(fit.active), MOST_PANELS))
-    else:
-        chosen = np.flatnonzero(np.isin(fit.active, _columns_of(fit, terms)))
-    if not len(chosen):
-        kept = first_few(fit.design.names[column] for column in fit.active) or "none"
-        raise ArcsurvError(f"There is no coefficient to plot. Those in the model: {kept}.")
-    return chosen
-
-
 def plot_residuals(fit: CoxResults, kind: str, terms: Any, ax: Any) -> Any:
     """Residuals against what shows their pattern best; see `CoxResults.plot_residuals`."""
     label, frame = KINDS[check_choice("kind", kind, KINDS)], fit.model.frame
     if kind in ("martingale", "deviance"):
-        if terms is None:
-            against = {"Linear predictor": fit.risk_of(frame)}
-        else:
-            columns = _columns_of(fit, terms)
-            x = fit.centred(columns) + fit.center[columns]
-            against = {fit.design.names[j]: own for j, own in zip(columns, x.T)}
-        values = residuals(fit, kind).to_numpy()
-        return plot_scatters([(x, values, name, label, "") for name, x in against.items()], ax)
+        return plot_against_terms(fit, residuals(fit, kind).to_numpy(), label, terms, ax)
     table = residuals(fit, kind, fit.active[chosen_columns(fit, terms)])
-    timed = kind.endswith("schoenfeld")
-    at: Any = frame.y.stop[events_in_order(fit)] if timed else frame.positions
-    across = "Time" if timed else "Row"
-    scatters = [(at, own.to_numpy(), across, label, str(name)) for name, own in table.items()]
-    return plot_scatters(scatters, ax, smooth=timed)
+    if kind.endswith("schoenfeld"):
+        return plot_columns(table, frame.y.stop[events_in_order(fit)], "Time", label, ax)
+    return plot_columns(table, frame.positions, "Row", label, ax)

@@ -24,6 +24,12 @@ def pseudo_inverse(matrix: Floats) -> Floats:
     return (vectors / np.where(values > _NEGLIGIBLE, values, np.inf)) @ vectors.T
 
 
+def square_root(covariance: Floats) -> Floats:
+    """An R with R R' equal to `covariance`, which may be singular."""
+    values, vectors = _spectrum(covariance)
+    return covariance.diagonal()[:, None] * vectors * np.sqrt(values.clip(0))
+
+
 def chi_square(vector: Floats, covariance: Floats) -> tuple[float, int]:
     """v' inverse(C) v and its degrees of freedom, over the directions in which C is not zero."""
     values, vectors = _spectrum(covariance)

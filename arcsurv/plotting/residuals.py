@@ -19,7 +19,7 @@ def plot_scatters(
     scatters: Sequence[tuple[Floats, Floats, str, str, str]], ax: Any, smooth: bool = True
 ) -> Any:
     """A panel for each (x, y, x label, y label, title). One panel gives its Axes."""
-    figure, grid = _grid(len(scatters), ax)
+    figure, grid = panel_grid(len(scatters), ax)
     for own, (x, y, across, up, title) in zip(grid, scatters):
         _draw(own, x, y, 0, smooth)
         own.set(xlabel=literal(across), ylabel=up)
@@ -34,7 +34,7 @@ def plot_effects_over_time(
 
     `effects` has a row for each column of `scaled`: its `beta`, `variance` and `pvalue`.
     """
-    figure, grid = _grid(len(effects), ax)
+    figure, grid = panel_grid(len(effects), ax)
     order = np.argsort(time)
     marks = np.interp(np.linspace(0.05, 0.95, 5), g[order], time[order])
     marks = np.unique([float(f"{mark:.2g}") for mark in marks])
@@ -48,7 +48,8 @@ def plot_effects_over_time(
     return grid[0] if ax is not None and len(grid) == 1 else figure
 
 
-def _grid(count: int, ax: Any) -> tuple[Any, list[Any]]:
+def panel_grid(count: int, ax: Any) -> tuple[Any, list[Any]]:
+    """A figure and `count` axes: the user's, or new ones."""
     if not 0 < count <= 4 * MOST_PANELS:
         raise ArcsurvError(f"Choose terms= with 1 to {4 * MOST_PANELS} columns, not {count}.")
     if ax is not None:
