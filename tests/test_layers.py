@@ -18,7 +18,7 @@ LAYERS = [
     "metrics",
     "assessment",
     "base selection validation kaplan_meier",
-    "penalties inference",
+    "penalties inference transfer",
     "regression",
     "cox",
     "neural learners",

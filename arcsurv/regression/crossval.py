@@ -57,6 +57,11 @@ class CrossValidation:
         """The largest lambda within one standard error of the best score."""
         return float(self.columns["lam"][self.position("1se")])
 
+    @property
+    def best_loss(self) -> float:
+        """The best mean score, with the sign that makes lower better."""
+        return float(np.min(SCORINGS[self.scoring] * np.asarray(self.columns["mean"])))
+
     def position(self, rule: str) -> int:
         """The row of the table that `rule` chooses."""
         loss = SCORINGS[self.scoring] * np.asarray(self.columns["mean"])

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from copy import deepcopy
-from functools import cached_property
+from dataclasses import replace
+from functools import cache, cached_property
 from numbers import Number
 from typing import Any, Generic
 
@@ -24,6 +25,7 @@ from arcsurv.exceptions import ArcsurvError, first_few
 from arcsurv.linalg.in_memory import InMemoryMatrix
 from arcsurv.metrics.harrell import harrell_c
 from arcsurv.penalties.elastic_net import as_penalty
+from arcsurv.regression.borrowing import Tuned, borrow, centred
 from arcsurv.regression.crossval import SCORINGS, cross_validate
 from arcsurv.regression.job import Job, checked_lams
 from arcsurv.regression.path import Path, ResultsT
@@ -31,6 +33,7 @@ from arcsurv.selection import fold_labels, make_folds
 from arcsurv.solver.loss import Derivatives, Loss
 from arcsurv.solver.majorisers import CURVATURES
 from arcsurv.solver.penalty import PenaltyFactory
+from arcsurv.transfer import Prior
 
 _MOST_DIGITS = 140
 
@@ -113,6 +116,7 @@ class RegressionModel(Model, Generic[ResultsT]):
         penalty: str | PenaltyFactory | None = None,
         lam: str | float | None = None,
         *,
+        prior: object = None,
         cv: Any = 10,
         repeats: int = 1,
         rule: str = "min",
@@ -127,8 +131,8 @@ class RegressionModel(Model, Generic[ResultsT]):
     ) -> ResultsT:
         """Fit at one lambda, given or chosen by cross-validation.
 
-        With neither `penalty` nor `lam`, `RegCoxModel` fits the elastic net, and every other model
-        gives its unpenalised fit.
+        With no `penalty`, `lam` or `prior`, `RegCoxModel` fits the elastic net, and every other
+        model gives its unpenalised fit.
 
         Parameters
         ----------
@@ -136,6 +140,9 @@ class RegressionModel(Model, Generic[ResultsT]):
             By default "enet", which has `l1_ratio` 0.5.
         lam : "cv" or float
             The penalty's strength, on glmnet's scale; by default "cv". 0 is no penalty.
+        prior : results or Series, optional
+            An earlier model, loaded or not, or published coefficients on the data's scale. Terms
+            are matched by name. The data decide how far to trust it: see `prior_weight`.
         cv : int or array-like
             A number of folds, or a fold label for each row.
         repeats : int
@@ -167,7 +174,8 @@ class RegressionModel(Model, Generic[ResultsT]):
         True
         """
         if lam is None:
-            lam = "cv" if self.penalised_by_default or penalty is not None else 0
+            asked = penalty is not None or prior is not None
+            lam = "cv" if self.penalised_by_default or asked else 0
         job = self._job("enet" if penalty is None else penalty, standardize, curvature, tol)
         check_choice("rule", rule, ["min", "1se"])
         check_choice("scoring", scoring, SCORINGS)
@@ -185,22 +193,29 @@ class RegressionModel(Model, Generic[ResultsT]):
         check_count("repeats", repeats)
         rng = np.random.default_rng(check_count("seed", seed, least=0))
         check_running(n_jobs, progress)
-        options = {
-            "penalty": deepcopy(penalty),
-            "lam": lam,
-            "cv": cv,
-            "repeats": repeats,
-            "rule": rule,
-        }
+        earlier = None if prior is None else Prior.for_fit(prior, self.frame, lam)
+        options = {"penalty": deepcopy(penalty), "lam": lam, "prior": earlier}
+        options |= {"cv": cv, "repeats": repeats, "rule": rule}
         options |= {"scoring": scoring, "lams": lams, "standardize": standardize, "tol": tol}
         options |= {"curvature": curvature, "seed": seed, "n_jobs": n_jobs, "progress": progress}
-        if lam != "cv" or not self.frame.X.shape[1]:
+        if (lam != "cv" and earlier is None) or not self.frame.X.shape[1]:
             return self.results_class(self, job.estimate(0 if lam == "cv" else float(lam)), options)
 
-        folds = [self.folds(cv, rng) for _ in range(repeats)]
-        choice = cross_validate(job, lams, folds, scoring, n_jobs=n_jobs, progress=progress)
-        chosen = choice.lam_min if rule == "min" else choice.lam_1se
-        return self.results_class(self, job.estimate(chosen), options, choice)
+        folds = cache(lambda: [self.folds(cv, rng) for _ in range(repeats)])
+        lams = lams if lam == "cv" else np.array([float(lam)])
+
+        def tune(centre: Floats | None = None) -> Tuned:
+            own = replace(job, penalty=centred(job.penalty, centre))
+            choice = cross_validate(own, lams, folds(), scoring, n_jobs=n_jobs, progress=progress)
+            estimate = own.estimate(choice.lam_min if rule == "min" else choice.lam_1se)
+            return replace(estimate, penalty=job.penalty), choice
+
+        if earlier is None:
+            estimate, choice = tune()
+        else:
+            centre = earlier.centre(self.exog_names, lambda beta: self.reported(beta)[0])
+            estimate, choice = borrow(job, earlier, centre, tune, default_lams=lams is None)
+        return self.results_class(self, estimate, options, choice if lam == "cv" else None)
 
     def fit_path(
         self,

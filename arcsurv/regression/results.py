@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 import numpy as np
 import pandas as pd
 
+from arcsurv.arrays import Floats
 from arcsurv.documents import Section, write_document
 from arcsurv.inference.chisquare import chi_square, table_of_tests
 from arcsurv.inference.wald import WaldInference
@@ -55,6 +56,8 @@ class RegressionResults(Fitted[RegressionT], WaldInference):
         **dict.fromkeys(["converged", "robust"], bool),
         **dict.fromkeys(["facts", "notes"], list),
         "ancillary": dict,
+        "prior_weight": float,
+        "prior_beta": np.ndarray,
         "overall_tests": pd.DataFrame,
         "cv": CrossValidation,
     }
@@ -67,10 +70,23 @@ class RegressionResults(Fitted[RegressionT], WaldInference):
     @classmethod
     def from_state(cls, state: dict[str, Any]) -> Self:
         """The results that `save` wrote, if their arrays fit together."""
-        fit = super().from_state({"ancillary": {}, "n_clusters": None} | state)  # format 1 has none
+        not_in_format_1 = dict.fromkeys(["n_clusters", "prior_weight", "prior_beta"])
+        fit = super().from_state({"ancillary": {}, **not_in_format_1} | state)
         if not fit.beta.shape == fit.center.shape == (len(fit.design.names),):
             raise ValueError("its arrays do not fit together")
         return fit
+
+    @cached_property
+    def prior_weight(self) -> float | None:
+        """How far the fit trusted its `prior`, from 0 (the data reject it) to 1."""
+        borrowed = self.estimate.borrowed
+        return None if borrowed is None else borrowed.weight
+
+    @cached_property
+    def prior_beta(self) -> Floats | None:
+        """The prior's coefficients, on our columns and of the same kind as `beta`."""
+        borrowed = self.estimate.borrowed
+        return None if borrowed is None else self.model.reported(borrowed.centre)[0]
 
     @cached_property
     def llf(self) -> float:

@@ -58,6 +58,8 @@ def facts(fit: RegressionResults[Any]) -> list[str]:
             rule = "best" if fit.lam == fit.cv.lam_min else "within one se of the best"
             how = f" ({rule} {fit.cv.scoring} in {fit.cv.n_folds}-fold cross-validation)"
         lines += [f"Penalty: {fit.penalty}", f"lambda= {fit.lam:.4g}{how}"]
+    if fit.prior_weight is not None:
+        lines.append(f"Prior weight= {fit.prior_weight:.2f}  (from 0, rejected by the data, to 1)")
     return lines
 
 
@@ -96,6 +98,8 @@ def notes_on(fit: RegressionResults[Any]) -> list[str]:
         notes.append(f"The fit did not converge: optimality is violated by {fit.kkt:.2g}.")
     if fit.robust and not fit.penalty:
         notes.append(fit.robust_note)
+    if fit.estimate.borrowed is not None:
+        notes += fit.estimate.borrowed.notes
     return [*notes, *note_on_clusters(fit), *fit.added_notes]
 
 
@@ -130,10 +134,13 @@ def _summarise_penalised(fit: RegressionResults[Any], footer: list[str]) -> Summ
     footer.append(f"Log likelihood= {fit.llf:.2f}  (null {fit.llnull:.2f})")
     if not np.isnan(fit.df_model):
         footer.append(f"Effective df= {fit.df_model:.2f},  AIC= {fit.aic:.2f},  BIC= {fit.bic:.2f}")
+    table = _estimates(kept)
+    if fit.prior_beta is not None:
+        table["prior coef"] = pd.Series(fit.prior_beta, fit.design.names)
     return Summary(
         f"Penalised {fit.title}",
         [*fit.facts, f"{len(fit.active)} of {len(fit.beta)} coefficients are not zero"],
-        [_estimates(kept)] if len(kept) else [],
+        [table] if len(kept) else [],
         footer,
         [*fit.notes, *notes],
     )
