@@ -6,11 +6,15 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from arcsurv.active.sampling.labelled import Labels
+from arcsurv.active.sampling.notes import sampling_notes
+from arcsurv.active.sampling.projection import checked_sizes, project
 from arcsurv.active.sampling.proxy import Proxies, Proxy
 from arcsurv.active.sampling.proxy_kinds import check_proxy
 from arcsurv.active.sampling.samplers import Sampler, checked_selection, sampler_from
+from arcsurv.active.sampling.samplers.importance import ImportanceSampler, from_prior
 from arcsurv.active.sampling.samplers.random import RandomSampler, at_random
 from arcsurv.active.sampling.state import State
 from arcsurv.active.sampling.weights import SamplingWeights, weigh
@@ -22,7 +26,9 @@ from arcsurv.exceptions import ArcsurvError
 from arcsurv.frame import Frame
 from arcsurv.linalg.standardised import Standardised
 from arcsurv.risk.riskset import TIES
+from arcsurv.solver.penalty import PenaltyFactory
 from arcsurv.surv import Surv
+from arcsurv.transfer import Prior
 
 __all__ = ["Labels", "Learner"]
 
@@ -42,7 +48,8 @@ class Learner:
         rows: Ints | None = None,
         sampler: str | Sampler = "importance",
         proxy: Surv | Sequence[Surv | Floats] | None = None,
-        penalty: Any = "enet",
+        prior: object = None,
+        penalty: str | PenaltyFactory = "enet",
         lam: float | str = "cv",
         ties: str = "efron",
         horizon: float | None = None,
@@ -52,7 +59,8 @@ class Learner:
         self.sampler = sampler_from(sampler)
         self.ties = check_choice("ties", ties, TIES)
         self.horizon = None if horizon is None else check_number("horizon", horizon, strict=True)
-        self.options = {"penalty": penalty, "lam": lam, "seed": seed}
+        self.prior = None if prior is None else Prior.for_fit(prior, frame, lam)
+        self.options: dict[str, Any] = {"penalty": penalty, "lam": lam, "seed": seed}
         self.rows = np.arange(len(frame)) if rows is None else rows
         self.Z = Standardised(frame.X, None if len(self.rows) == len(frame) else self.rows)
         self.strata, self.offset = frame.strata[self.rows], frame.offset[self.rows]
@@ -92,7 +100,10 @@ class Learner:
         return self._notes(labels, self._weigh(labels))
 
     def fit(self, labels: Labels, **changes: Any) -> CoxResults | None:
-        """Cox results on the labels with their weights, or None while events are too few."""
+        """The model on the labels with their weights, or None while events are too few.
+
+        `changes` are `ties` or options of the model's `fit`. At lam=0 the prior is left out.
+        """
         if not labels.enough(self.served(labels.y).event):
             return None
         weights = self._weigh(labels)
@@ -103,29 +114,55 @@ class Learner:
         )
         if weights is not None:
             frame = replace(frame, weights=weights.normalised)
-        fit = RegCoxModel.from_frame(frame, ties=self.ties).fit(**self.options | changes)
+        options = self.options | changes
+        earlier = options.pop("prior", None if options["lam"] == 0 else self.prior)
+        if earlier is not None:
+            gain = 1.0 if weights is None else weights.precision_gain
+            options["prior"] = replace(Prior.of(earlier, self.frame), precision_gain=gain)
+        fit = RegCoxModel.from_frame(frame, ties=options.pop("ties", self.ties)).fit(**options)
         notes = self._notes(labels, weights)
         if weights is None:
             return fit.adjusted(notes=notes)
         return fit.adjusted(partial(weights.score_variance, cluster=frame.cluster), notes)
 
+    def project(self, labels: Labels, sizes: object) -> pd.DataFrame:
+        """The standard errors that `fit(lam=0)` is expected to have at each number of labels."""
+        counts, current = checked_sizes(sizes, labels), self.fit(labels)
+        if current is None or (plain := self.fit(labels, lam=0)) is None:
+            raise ArcsurvError(
+                f"A projection needs a fit, and the {len(labels.rows):,} labels hold too few "
+                "events for one. Label more rows first."
+            )
+        state, target = self.state(labels, current), None
+        weights = self._weigh(labels, keep_equal=self.reweighted)
+        if not self._is_greedy(labels) and not np.isnan(labels.probability).any():
+            # A user's sampler is expected to go on as it began.
+            aim = getattr(self.sampler, "target", lambda state: state.probability + 1e-9)
+            target = aim(state)
+        return project(plain, state, labels, weights, target, counts)
+
     def draw(
         self, labels: Labels, fit: CoxResults | None, n: int, rng: np.random.Generator
     ) -> tuple[Ints, Floats]:
-        """Up to `n` available rows, and every row's P once they are drawn. Random with no fit."""
+        """Up to `n` available rows, and every row's P once they are drawn."""
         n = min(n, int(labels.available.sum()))
         if n == 0:
             return np.empty(0, np.int64), labels.probability
-        if fit is None:
-            rows, q = at_random(labels.probability, labels.available, n, rng)
-        else:
+        if fit is not None:
             rows, q = self._select(labels, fit, n, rng)
+        elif self.prior is not None and isinstance(self.sampler, ImportanceSampler):
+            beta = self.prior.log_hazard_ratios(self.frame.design.names, on_log_time=False)
+            rows, q = from_prior(
+                self.Z, self.Z.times(beta * self.Z.sd), self.strata, labels, n, rng
+            )
+        else:
+            rows, q = at_random(labels.probability, labels.available, n, rng)
         return rows, labels.probability + (1 - labels.probability) * q
 
     def state(self, labels: Labels, fit: CoxResults) -> State:
         """What the sampler is shown."""
         y, penalty = self.served(labels.y), fit.estimate.penalty
-        share = 0.0 if penalty is None else 1 - penalty.l1_ratio
+        share = 1 - getattr(penalty, "l1_ratio", 1)
         return State(
             fit=fit,
             beta=self.coefficients(fit),
@@ -167,38 +204,15 @@ class Learner:
         unknown = np.isnan(labels.probability).any() and not isinstance(self.sampler, RandomSampler)
         return bool(getattr(self.sampler, "greedy", False) or unknown)
 
-    def _weigh(self, labels: Labels) -> SamplingWeights | None:
+    def _weigh(self, labels: Labels, *, keep_equal: bool = False) -> SamplingWeights | None:
         """None where the labels count alike, and the fit is the ordinary one."""
         if self._is_greedy(labels) or not len(labels.rows) or np.isnan(labels.probability).any():
             return None
         # Random sampling is the yardstick for the others, so it leaves the proxy alone.
         proxy = None if isinstance(self.sampler, RandomSampler) else self._proxy(labels)
         weights = weigh(labels, self.Z, proxy)
-        return None if np.ptp(weights.normalised) < 1e-9 else weights
+        return None if np.ptp(weights.normalised) < 1e-9 and not keep_equal else weights
 
     def _notes(self, labels: Labels, weights: SamplingWeights | None) -> list[str]:
-        notes = []
-        if self._is_greedy(labels) and labels.complete:
-            notes.append(
-                "A greedy sampler's absolute risks may be off while rows wait for a label; "
-                "none does now."
-            )
-        elif self._is_greedy(labels):
-            notes.append(
-                "The sampler is greedy and its labels are not reweighted, so absolute risks may "
-                'be off. sampler="importance" keeps them unbiased.'
-            )
-        if weights is not None:
-            notes.append(
-                f"Sampling weights: the {len(labels.rows):,} labels have an effective sample size "
-                f"of {weights.effective_size:,.0f}."
-            )
-        if unseen := np.count_nonzero((labels.probability == 0) & labels.available):
-            notes.append(
-                f"{unseen:,} rows have had no chance of being drawn yet, so the results "
-                "describe the others."
-            )
-        if self.proxies is not None:
-            used = weights is not None and weights.calibrated
-            notes.append(f"The weights are {'' if used else 'not '}calibrated on the proxy.")
-        return notes
+        greedy, n_proxies = self._is_greedy(labels), len(self.proxies or ())
+        return sampling_notes(labels, weights, greedy=greedy, n_proxies=n_proxies)

@@ -47,9 +47,9 @@ class Proxy(Residuals):
         return self.n_labels * self.agreement**2 > _STANDARD_ERRORS**2
 
     @property
-    def calibrates(self) -> bool:
-        """Whether raking on it gains more than estimating a tilt for each column loses."""
-        return self.n_labels * self.agreement**2 > self.Z.n_columns + 1
+    def explained(self) -> float:
+        """r^2 less the cost of estimating a tilt for each column. Raking pays if it is above 0."""
+        return self.agreement**2 - (self.Z.n_columns + 1) / self.n_labels
 
     def auxiliaries(self, rows: Ints, cohort: Bools) -> tuple[Floats, Floats]:
         """(M*, U*) of some rows and their totals over `cohort`, each with a mean square of 1."""
@@ -79,6 +79,9 @@ class Proxies:
             OutcomeProxy(one, strata, offset, ties) if isinstance(one, Surv) else ScoreProxy(one)
             for one in given
         ]
+
+    def __len__(self) -> int:
+        return len(self._members)
 
     @cached_property
     def Z(self) -> Standardised:

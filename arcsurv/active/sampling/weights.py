@@ -27,6 +27,7 @@ class SamplingWeights:
     raked: Floats  # v, which sums to the number of rows represented
     auxiliaries: Floats  # a, a row an answered row
     ridge: Floats  # K's diagonal
+    explained: float = 0.0  # the share of the drawing's variance that the raking takes away
 
     @property
     def normalised(self) -> Floats:
@@ -43,6 +44,12 @@ class SamplingWeights:
     def calibrated(self) -> bool:
         """Whether the proxy was used."""
         return self.auxiliaries.shape[1] > 1
+
+    @property
+    def precision_gain(self) -> float:
+        """About how many times more precise the raking makes a weighted sum."""
+        drawn = self.n_labelled / self.raked[: self.n_labelled].sum()
+        return float(1 / (1 - min(self.explained, 0.9) * max(1 - drawn, 0)))
 
     def score_variance(self, U: Floats, cluster: Ints | None = None) -> Floats:
         """The variance of the weighted score, on the scale of the `normalised` weights.
@@ -82,10 +89,11 @@ def weigh(labels: Labels, Z: Standardised, proxy: Proxy | None) -> SamplingWeigh
     if labels.unanswerable.any():
         drawn = ~labels.chosen[answered]
         w[drawn] += _nonresponse_weights(answered[drawn], labels, Z, proxy)
-    if proxy is not None and proxy.calibrates:
+    if proxy is not None and proxy.explained > 0:
         values, totals = proxy.auxiliaries(answered, cohort)
         a, ridge = _with_intercept(values, N / len(answered))
-        return SamplingWeights(n, w, rake(w, a, np.append(N, totals), ridge), a, ridge)
+        v = rake(w, a, np.append(N, totals), ridge)
+        return SamplingWeights(n, w, v, a, ridge, proxy.explained)
     return SamplingWeights(n, w, w * N / w.sum(), np.ones((len(w), 1)), np.zeros(1))
 
 

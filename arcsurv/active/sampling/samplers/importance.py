@@ -3,6 +3,7 @@
 import numpy as np
 
 from arcsurv.active.sampling.incidence import STEADY_EVENTS, Incidence
+from arcsurv.active.sampling.labelled import Labels
 from arcsurv.active.sampling.samplers.chances import chances, draw
 from arcsurv.active.sampling.samplers.held_out import held_out_eta
 from arcsurv.active.sampling.state import State
@@ -10,6 +11,9 @@ from arcsurv.arrays import Floats, Ints
 from arcsurv.linalg.standardised import WIDEST, Standardised, add_by_stratum
 
 _UNIFORM_SHARE = 0.1
+# Before there is a fit, with an earlier model: the mean row's cumulative hazard, the share of the
+# earlier effects that holds here, the largest log hazard ratio believed, and the prior's precision.
+_GUESSED_HAZARD, _GUESSED_SLOPE, _REACH, _GUESSED_RIDGE = 0.3, 0.7, 3.0, 50.0
 
 
 class ImportanceSampler:
@@ -24,10 +28,20 @@ class ImportanceSampler:
 
     def target(self, state: State) -> Floats:
         """s: the chances of a label that this sampler aims at, with a mean of 1."""
-        return mixed_with_uniform(influence(state) ** _power(state))
+        return _mixed_with_uniform(influence(state) ** _power(state))
 
 
-def mixed_with_uniform(score: Floats) -> Floats:
+def from_prior(
+    Z: Standardised, eta: Floats, strata: Ints, labels: Labels, n: int, rng: np.random.Generator
+) -> tuple[Ints, Floats]:
+    """A batch for which the labels are too few to fit, guided by an earlier model's `eta`."""
+    pi = -np.expm1(-_GUESSED_HAZARD * np.exp(np.clip(_GUESSED_SLOPE * eta, -_REACH, _REACH)))
+    g = expected_influence(Z, pi, strata, len(labels.rows) + n, _GUESSED_RIDGE)
+    q = chances(_mixed_with_uniform(np.sqrt(g)), labels.probability, labels.available, n)
+    return draw(q, labels.available, n, rng, strata, eta), q
+
+
+def _mixed_with_uniform(score: Floats) -> Floats:
     """A target near `score`, under which no weight is over ten times that of random sampling."""
     return (1 - _UNIFORM_SHARE) * _relative(score) + _UNIFORM_SHARE
 

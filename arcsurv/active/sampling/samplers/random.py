@@ -14,6 +14,10 @@ class RandomSampler:
         """Draw `n` rows, and give each row's chance."""
         return at_random(state.probability, state.available, n, rng)
 
+    def target(self, state: State) -> Floats:
+        """The chances of a label that this sampler aims at, with a mean of 1."""
+        return np.ones(len(state.available))
+
 
 def at_random(
     probability: Floats, available: Bools, n: int, rng: np.random.Generator
