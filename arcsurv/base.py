@@ -108,10 +108,10 @@ class Model:
 
     @classmethod
     def _checked(cls, frame: Frame) -> Frame:
-        """The user's own rows, which unlike a fold's must hold an event."""
+        """The user's own rows, which unlike a fold's must hold an event, and may be edited."""
         if cls.needs_events:
             frame.require_events()
-        return frame
+        return frame.guarded()
 
     def _take(self, frame: Frame, settings: dict[str, Any]) -> None:
         if frame.y is not None and frame.y.kind not in self.outcomes:
@@ -136,13 +136,13 @@ class Model:
     @property
     def exog(self) -> Matrix:
         """Their design matrix: a read-only array, or a copy if it is sparse."""
-        X = self.frame.X
+        X = self.frame.verified().X
         return np.broadcast_to(X, X.shape) if isinstance(X, np.ndarray) else X.copy()
 
     @property
     def exog_names(self) -> list[str]:
         """The names of the design's columns."""
-        return self.frame.design.names
+        return list(self.frame.design.names)
 
     @property
     def endog_names(self) -> str:
@@ -208,7 +208,7 @@ class Results(ABC, Generic[ModelT]):
         """`newdata` encoded as at the fit; None stands for the fitted rows, and no others."""
         if newdata is None:
             return without_gaps(self.model.frame)
-        return self.design.encode(newdata, **needs)
+        return self.design.encode(newdata, **needs).guarded()
 
     def for_cause(self, cause: Any = None) -> Results:
         """The results that predict one cause of competing risks. Other models have no causes."""
@@ -269,7 +269,7 @@ class Results(ABC, Generic[ModelT]):
         elif newdata is None:
             raise ArcsurvError("With id=, give the subjects' rows: survival_curves(rows, id=...).")
         else:
-            frame = self.design.encode_paths(newdata, id)
+            frame = self.design.encode_paths(newdata, id).guarded()
             curves = along_paths(self.curves_of(frame), frame)
         return curves if given is None else curves.given(given)
 
@@ -415,9 +415,12 @@ class Results(ABC, Generic[ModelT]):
 
     def _write(self, path: PathLike, **instead: Any) -> None:
         """Save, with the values given in place of the attributes of the same names."""
+        write_model(path, {"kind": self.kind, "state": self._state(**instead)})
+
+    def _state(self, **instead: Any) -> dict[str, Any]:
+        """What `from_state` reads."""
         names = ["design", *self.saved]
-        state = {name: instead[name] if name in instead else getattr(self, name) for name in names}
-        write_model(path, {"kind": self.kind, "state": state})
+        return {name: instead[name] if name in instead else getattr(self, name) for name in names}
 
     @classmethod
     def from_state(cls, state: dict[str, Any]) -> Self:

@@ -4,6 +4,7 @@ import html
 import math
 import textwrap
 from collections.abc import Iterable, Mapping, Sequence
+from copy import copy
 from dataclasses import dataclass
 from numbers import Real
 from typing import TypeAlias
@@ -72,6 +73,11 @@ class Summary:
     tables: Sequence[pd.DataFrame] | Mapping[str, pd.DataFrame] = ()
     footer: Facts = ()
     notes: Sequence[str] = ()
+
+    def __post_init__(self) -> None:
+        # A caller may add to these, which must not reach the results that they came from.
+        for name in ("facts", "footer", "notes"):
+            object.__setattr__(self, name, copy(getattr(self, name)))
 
     def as_text(self) -> str:
         """Plain text, laid out as R prints its summaries."""

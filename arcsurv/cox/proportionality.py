@@ -14,6 +14,7 @@ from arcsurv.curves.product_limit import ProductLimit
 from arcsurv.exceptions import ArcsurvError
 from arcsurv.inference.chisquare import chi_square, pseudo_inverse, table_of_tests
 from arcsurv.plotting.residuals import plot_effects_over_time
+from arcsurv.regression.copied import Copied
 from arcsurv.regression.fitted import MOST_INVERTED
 from arcsurv.regression.residual_plots import chosen_columns
 from arcsurv.risk.riskset import RiskSets
@@ -31,6 +32,8 @@ class ProportionalityTest:
     table : DataFrame
         A row a term and then `GLOBAL`; columns `statistic`, `df` and `pvalue`.
     """
+
+    table = Copied[pd.DataFrame]()
 
     def __init__(self, fit: CoxResults, transform: str) -> None:
         self.transform = check_choice("transform", transform, ["km", "rank", "identity", "log"])

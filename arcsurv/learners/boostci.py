@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from arcsurv.checks import check_count, check_number
+from arcsurv.checks import check_count, check_number, check_running
 from arcsurv.cox import RegCoxModel
 from arcsurv.learners.linear import BoostingModel, LinearResults
 from arcsurv.learners.smooth_c import SmoothC
@@ -87,6 +87,7 @@ class BoostCIModel(BoostingModel):
         """
         options = {key: value for key, value in locals().items() if key != "self"}
         steps = check_count("steps", steps, 0)
+        check_running(n_jobs, progress)
         unit = self.frame.weights.sum() * check_number("sigma", sigma, strict=True) ** 2
         if learning_rate is None:
             learning_rate = _DEFAULT_STEP * unit

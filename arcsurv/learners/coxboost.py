@@ -10,12 +10,13 @@ import numpy as np
 import pandas as pd
 
 from arcsurv.arrays import Bools, Floats
-from arcsurv.checks import check_choice, check_count, check_number
+from arcsurv.checks import check_choice, check_count, check_number, check_running
 from arcsurv.exceptions import ConvergenceWarning, warn
 from arcsurv.learners.linear import BoostingModel, LinearResults
 from arcsurv.learners.support import require_covariates
 from arcsurv.linalg.columns import Columns
 from arcsurv.parallel import progress_bar, run_jobs
+from arcsurv.regression.copied import Copied
 from arcsurv.risk.likelihood import PartialLikelihood
 from arcsurv.risk.riskset import TIES, RiskSets
 from arcsurv.selection import fold_labels, make_folds
@@ -37,7 +38,7 @@ class CoxBoostResults(LinearResults):
     title = "CoxBoost"
     saved: ClassVar[dict[str, type]] = LinearResults.saved | {"cv": pd.DataFrame}
     slope = 1.0
-    cv: pd.DataFrame | None = None
+    cv = Copied[pd.DataFrame | None]()
 
 
 class CoxBoostModel(BoostingModel):
@@ -90,6 +91,7 @@ class CoxBoostModel(BoostingModel):
         """
         options = {key: value for key, value in locals().items() if key != "self"}
         check_number("learning_rate", learning_rate, 0, 1, strict=True)
+        check_running(n_jobs, progress)
         booster = _Booster(
             Columns(self.frame.verified()), self.frame.offset, self.risk_sets, learning_rate
         )

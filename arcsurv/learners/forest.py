@@ -8,13 +8,14 @@ import numpy as np
 
 from arcsurv.arrays import Floats, Ints
 from arcsurv.base import Model, Results, counts_of
-from arcsurv.checks import check_count, check_size
+from arcsurv.checks import check_count, check_running, check_size
 from arcsurv.curves import Curves, GridCurves, last_times
 from arcsurv.exceptions import ArcsurvError
 from arcsurv.frame import Frame
 from arcsurv.io import PathLike
 from arcsurv.learners.support import refuse_entry_and_offset, require_covariates
 from arcsurv.parallel import run_jobs
+from arcsurv.regression.copied import Copied
 from arcsurv.surv import Surv
 from arcsurv.tables import Summary
 
@@ -70,6 +71,7 @@ class SurvivalForestModel(Model):
         """
         options = {key: value for key, value in locals().items() if key != "self"}
         frame, y = self.frame, self.frame.y
+        check_running(n_jobs, progress)
         trees, min_leaf = check_count("trees", trees), check_count("min_leaf", min_leaf)
         knots = np.unique(y.stop[y.event])
         if len(knots) > check_count("max_times", max_times, 2):
@@ -117,6 +119,8 @@ class SurvivalForestResults(Results):
         The times at which the curves step.
     nobs, n_events : int
     """
+
+    knots = Copied[Floats]()
 
     def __init__(
         self,

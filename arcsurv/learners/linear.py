@@ -59,6 +59,7 @@ class LinearResults(ProportionalHazards[BoostingModel]):
     ) -> None:
         super().__init__(model, options)
         self.beta, self.steps = beta, steps
+        beta.flags.writeable = False
         self.facts = [*counts_of(model.frame), f"{steps} steps, {how}"]
 
     @classmethod

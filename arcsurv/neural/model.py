@@ -1,13 +1,14 @@
 """The partial logistic artificial neural network (Biglarian et al., 2013)."""
 
 from collections.abc import Callable, Sequence
+from copy import deepcopy
 from functools import partial
 from typing import Any, TypeVar
 
 import numpy as np
 
 from arcsurv.base import Model
-from arcsurv.checks import check_choice, check_count, check_number
+from arcsurv.checks import check_choice, check_count, check_flag, check_number, check_running
 from arcsurv.exceptions import ArcsurvError, ConvergenceWarning, warn
 from arcsurv.neural.inputs import count_inputs
 from arcsurv.neural.network import count_weights
@@ -58,7 +59,7 @@ class PLANNModel(Model):
                 "PLANN has no log hazard ratio to add an offset to. Remove the offset, or enter "
                 "its variable as a covariate."
             )
-        self.intervals, self.yeo_johnson = int(intervals), bool(yeo_johnson)
+        self.intervals, self.yeo_johnson = int(intervals), check_flag("yeo_johnson", yeo_johnson)
 
     def fit(
         self,
@@ -111,9 +112,11 @@ class PLANNModel(Model):
         >>> list(res.selection)
         ['hidden', 'decay', 'weights', 'loglik', 'bic', 'nic', 'evidence', 'chosen']
         """
-        options = {key: value for key, value in locals().items() if key != "self"}
+        options = {key: deepcopy(value) for key, value in locals().items() if key != "self"}
         recipes = self._recipes(hidden, decay, bias_decay, tol, seed)
         check_count("starts", starts)
+        check_flag("calibrate", calibrate)
+        check_running(n_jobs, progress)
         check_choice("criterion", criterion, CRITERIA)
         trainer = self.trainer()
         run = partial(run_jobs, n_jobs=n_jobs, progress=progress, prefer="threads")

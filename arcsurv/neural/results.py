@@ -18,6 +18,7 @@ from arcsurv.neural.search import Trial, tabulate
 from arcsurv.neural.training import Fit, Trainer
 from arcsurv.plotting.curves import MOST_LABELLED
 from arcsurv.plotting.network import plot_effect, plot_hazards
+from arcsurv.regression.copied import Copied
 from arcsurv.tables import Summary
 
 if TYPE_CHECKING:
@@ -26,7 +27,7 @@ if TYPE_CHECKING:
 _PERCENTILES = (95, 75, 50, 25, 5)
 
 
-class PLANNResults(Results):
+class PLANNResults(Results[Model]):
     """A fitted network. `predict` is minus the mean survival, restricted to the follow-up.
 
     Attributes
@@ -69,6 +70,8 @@ class PLANNResults(Results):
         "notes": list,
     }
 
+    edges, losses = Copied[Floats](), Copied[Floats]()
+
     def __init__(
         self,
         model: Model,
@@ -78,8 +81,9 @@ class PLANNResults(Results):
         selection: pd.DataFrame | None,
     ) -> None:
         super().__init__(model, options)
-        self._trainer, self._fits, self._searched = trainer, fits, selection
-        self.edges = trainer.intervals.edges.copy()
+        self._trainer, self._fits = trainer, fits
+        vars(self)["selection"] = selection  # where a saved model's is put too
+        self.edges = trainer.intervals.edges
         self.hidden, self.decay = fits[0].recipe.hidden, fits[0].recipe.decay
         self.losses = np.array([fit.loss for fit in fits])
         self.converged = all(fit.converged for fit in fits)
@@ -103,7 +107,7 @@ class PLANNResults(Results):
         """The mean of the starts, calibrated."""
         return self._trainer.hazards(self._fits, self.options["calibrate"])
 
-    @cached_property
+    @property
     def selection(self) -> pd.DataFrame:
         """A row for each size and decay tried, from the first start.
 
@@ -111,10 +115,10 @@ class PLANNResults(Results):
         `evidence` (its log; larger is better) and `chosen`. Under ``criterion="mse"`` there are
         `mse` and `accuracy` too.
         """
-        if self._searched is not None:
-            return self._searched
-        criteria = self._trainer.criteria(self._fits[0])
-        return tabulate([Trial(self._fits[0], criteria)]).assign(chosen=True)
+        if vars(self)["selection"] is None:
+            trial = Trial(self._fits[0], self._trainer.criteria(self._fits[0]))
+            vars(self)["selection"] = tabulate([trial]).assign(chosen=True)
+        return vars(self)["selection"].copy()
 
     @cached_property
     def concordance(self) -> float:

@@ -12,6 +12,7 @@ import pandas as pd
 from arcsurv.arrays import Floats
 from arcsurv.checks import check_number
 from arcsurv.plotting.forest import plot_forest
+from arcsurv.regression.copied import Copied
 from arcsurv.regression.summary import MOST_LISTED, headed, note_on_clusters
 from arcsurv.tables import Summary
 from arcsurv.validation import refit_resamples
@@ -37,6 +38,8 @@ class Bootstrap:
     reps, failed, unconverged : int
         How many resamples were drawn, could not be fitted, and stopped short of an optimum.
     """
+
+    lams = Copied[Floats]()
 
     def __init__(
         self, fit: RegressionResults[Any], reps: int, seed: int, n_jobs: int, progress: bool | None

@@ -62,6 +62,7 @@ class Fitted(LinearPredictor[RegressionT]):
         self.penalty = None if estimate.penalty is None else str(estimate.penalty)
         aliased = np.isnan(estimate.beta)
         self.beta, self.ancillary = model.reported(np.where(aliased, 0, estimate.beta))
+        self.beta.flags.writeable = False
         self.aliased = np.flatnonzero(aliased)
         self.active = np.flatnonzero(self.beta if self.penalty else ~aliased)
 

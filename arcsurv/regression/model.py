@@ -187,7 +187,7 @@ class RegressionModel(Model, Generic[ResultsT]):
             check_count("cv, if it is not a fold label for each row,", cv, least=2)
         else:
             cv = fold_labels(self.frame, cv)
-            if repeats != 1:
+            if check_count("repeats", repeats) != 1:
                 raise ArcsurvError("Given folds cannot be drawn again. Leave repeats at 1.")
         lams = None if lams is None else checked_lams(lams)
         check_count("repeats", repeats)
@@ -252,6 +252,7 @@ class RegressionModel(Model, Generic[ResultsT]):
         ((100, 8), True)
         """
         job = self._job(penalty, standardize, curvature, tol)
+        check_running(1, progress)
         if lams is not None:
             lams = checked_lams(lams)
         count = check_count("n_lams", n_lams) if lams is None else len(lams)

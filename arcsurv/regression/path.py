@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from copy import deepcopy
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
@@ -11,6 +12,7 @@ import pandas as pd
 from arcsurv.arrays import Bools, Floats
 from arcsurv.inference.wald import INTERCEPT
 from arcsurv.parallel import progress_bar
+from arcsurv.regression.copied import Copied
 from arcsurv.regression.job import Job
 from arcsurv.solver.solver import Solver
 
@@ -34,6 +36,8 @@ class Path(Generic[ResultsT]):
     converged : array of bool
     """
 
+    lams, kkt, converged = Copied[Floats](), Copied[Floats](), Copied[Bools]()
+
     def __init__(
         self,
         model: RegressionModel[ResultsT],
@@ -44,21 +48,22 @@ class Path(Generic[ResultsT]):
     ) -> None:
         self.model, self.lams = model, lams
         self._options = {
-            name: getattr(job, name) for name in ("penalty", "standardize", "curvature", "tol")
+            name: deepcopy(getattr(job, name))
+            for name in ("penalty", "standardize", "curvature", "tol")
         }
         positive = lams > 0
         rising, place = np.unique(lams[positive], return_inverse=True)
         with progress_bar(len(rising), "path", progress) as bar:
             betas, _, kkt = solver.solve(rising[::-1].copy(), bar.update)
         betas /= job.covariates.unit
-        self._betas, self.kkt = betas, kkt
+        self._betas, violations = betas, kkt
         if not np.array_equal(lams, rising[::-1]):
-            self._betas, self.kkt = np.empty((len(lams), betas.shape[1])), np.empty(len(lams))
-            self._betas[positive], self.kkt[positive] = betas[::-1][place], kkt[::-1][place]
+            self._betas, violations = np.empty((len(lams), betas.shape[1])), np.empty(len(lams))
+            self._betas[positive], violations[positive] = betas[::-1][place], kkt[::-1][place]
         if not positive.all():
             unpenalised = job.estimate(0)
-            self._betas[~positive], self.kkt[~positive] = unpenalised.beta, unpenalised.kkt
-        self.converged: Bools = self.kkt <= job.tol
+            self._betas[~positive], violations[~positive] = unpenalised.beta, unpenalised.kkt
+        self.kkt, self.converged = violations, violations <= job.tol
         job.warn_of(solver.unbounded, lams[~self.converged], self.kkt.max())
 
     def __repr__(self) -> str:
@@ -70,7 +75,7 @@ class Path(Generic[ResultsT]):
         """The coefficients on the data's scale, one row a lambda."""
         betas, intercepts = self._reported
         table = pd.DataFrame(
-            betas, pd.Index(self.lams, name="lam", copy=True), self.model.exog_names, copy=True
+            betas, pd.Index(self.lams, name="lam"), self.model.exog_names, copy=True
         )
         if intercepts:
             table.insert(0, INTERCEPT, intercepts)

@@ -232,12 +232,12 @@ class RegressionResults(Fitted[RegressionT], WaldInference):
         """The report's sections, to which a model adds its own diagnostics."""
         return report.sections(self, times)
 
-    def _write(self, path: PathLike, **instead: Any) -> None:
+    def _state(self, **instead: Any) -> dict[str, Any]:
         if self.penalty:
             instead |= {"bread": None, "sandwich": None, "overall_tests": None}
         elif self.n_clusters is not None and self.n_clusters <= len(self.bread):
             instead |= {"sandwich": None, "overall_tests": None}
-        super()._write(path, **instead)
+        return super()._state(**instead)
 
     def adjusted(
         self, score_variance: ScoreVariance | None = None, notes: Sequence[str] = ()
