@@ -19,7 +19,7 @@ Level: TypeAlias = bool | int | float | str
 
 @dataclass(frozen=True)
 class Factor:
-    """Each row's place in `levels`, or -1 for a gap. Text was never `declared` a factor."""
+    """Each row's place in `levels`, or -1 if missing. Text was never `declared` a factor."""
 
     codes: Ints
     levels: list[Any]
@@ -39,25 +39,26 @@ class Factor:
         """The levels that some row has."""
         return [level for level, count in zip(self.levels, self.counts().tolist()) if count]
 
-    def spread(self, by_level: Any, gap: Any = np.nan) -> Any:
+    def spread(self, by_level: Any, missing: Any = np.nan) -> Any:
         """Give each row its level's value."""
-        return np.array([*by_level, gap])[self.codes]
+        return np.array([*by_level, missing])[self.codes]
 
     def with_levels(self, levels: list[Any]) -> "Factor":
-        """The same values under other levels; a value outside them becomes a gap."""
+        """The same values under other levels; a value outside them becomes missing."""
         place = {level: code for code, level in enumerate(levels)}
         codes = self.spread([place.get(level, -1) for level in self.levels], -1)
         return Factor(codes, levels, self.declared)
 
 
-# An array holds numbers, booleans, durations or dates, with NaN or NaT for a gap.
+# An array holds numbers, booleans, durations or dates, with NaN or NaT for a missing value.
 Column: TypeAlias = np.ndarray | Factor
 
 
 def read_column(values: Any, name: str) -> Column:
-    """Read a list, an array, or a pandas or polars Series."""
-    if type(values).__module__.startswith("polars"):
-        values = from_polars(values)
+    """Read a list, an array, or a pandas, polars or Arrow column."""
+    dtype = getattr(values, "dtype", None)
+    if is_arrow(values) or (isinstance(dtype, pd.ArrowDtype) and "dictionary<" in dtype.name):
+        values = from_arrow(values)
     is_list = hasattr(values, "ndim") or isinstance(values, list | tuple | range)
     if not is_list or getattr(values, "ndim", 1) != 1:
         raise ArcsurvError(f"{name} must be one column of values, with one value for each row.")
@@ -68,7 +69,7 @@ def read_column(values: Any, name: str) -> Column:
         return values if isinstance(values, np.ndarray) else values.to_numpy()
     if isinstance(dtype, pd.CategoricalDtype):
         levels = [_plain(level) for level in dtype.categories.tolist()]
-        return Factor(values.array.codes.astype(np.int64), levels)
+        return _without_blanks(Factor(values.array.codes.astype(np.int64), levels))
     if dtype.kind == "f":
         return values.to_numpy(np.float64, na_value=np.nan)
     try:
@@ -80,6 +81,11 @@ def read_column(values: Any, name: str) -> Column:
 
 def _from_objects(codes: Ints, distinct: np.ndarray, name: str) -> Column:
     kind = pd.api.types.infer_dtype(distinct)
+    if kind.startswith("mixed") or kind == "string":
+        filled = np.array([not isinstance(value, str) or bool(value.strip()) for value in distinct])
+        if not filled.all():  # numbers or dates with blanks among them, as a spreadsheet has
+            places = np.append(np.where(filled, filled.cumsum() - 1, -1), -1)
+            return _from_objects(places[codes], distinct[filled], name)
     raw = Factor(codes, distinct.tolist())
     if kind == "boolean":
         return logical(raw.spread(raw.levels, False), codes < 0)
@@ -90,6 +96,12 @@ def _from_objects(codes: Ints, distinct: np.ndarray, name: str) -> Column:
     if kind.startswith("timedelta"):
         return pd.to_timedelta([*distinct, None]).to_numpy()[codes]
     if kind.startswith("date"):
+        zoned = raw.spread([getattr(date, "tzinfo", None) is not None for date in distinct], False)
+        if zoned.any() and (plain := ~zoned & (codes >= 0)).any():
+            raise ArcsurvError(
+                f"{name} has no time zone in {name_rows(plain, None)}, but has one in others. "
+                "Give every row a zone, or none."
+            )
         return pd.to_datetime([*distinct, None], utc=True).tz_localize(None).to_numpy()[codes]
     long_ids = (
         kind == "integer" and max(map(abs, raw.levels)) > _EXACT_INTEGERS
@@ -98,24 +110,58 @@ def _from_objects(codes: Ints, distinct: np.ndarray, name: str) -> Column:
         return raw.spread(distinct.astype(np.float64))
     if kind == "complex":
         raise ArcsurvError(f"{name} holds complex numbers. Give real ones.")
-    words = [str(level) for level in raw.levels]
-    return Factor(codes, words, declared=False).with_levels(sorted(set(words)))
+    words = list(map(_text, raw.levels))
+    return Factor(codes, words, declared=False).with_levels(sorted(set(filter(str.strip, words))))
+
+
+def _text(value: object) -> str:
+    """pandas.read_sas gives bytes for text, unless it is told the encoding."""
+    return value.decode(errors="backslashreplace") if isinstance(value, bytes) else str(value)
+
+
+def _without_blanks(factor: Factor) -> Factor:
+    """Blank text is how Stata and SAS give a missing string."""
+    kept = [level for level in factor.levels if not isinstance(level, str) or level.strip()]
+    return factor if len(kept) == len(factor.levels) else factor.with_levels(kept)
 
 
 def _plain(level: Any) -> Any:
     """A level as JSON can hold it: intervals, dates and the like go by their text."""
     if isinstance(level, np.generic) and level.dtype.kind in "biuf":
         return level.item()
-    return level if isinstance(level, bool | int | float) else str(level)
+    return level if isinstance(level, bool | int | float) else _text(level)
 
 
-def from_polars(series: Any) -> Any:
-    """A polars column for pandas. Only an Enum's levels have an order of their own."""
-    if not hasattr(series, "dtype"):
-        raise ArcsurvError(f"Expected one column, not a polars {type(series).__name__}.")
-    if type(series.dtype).__name__ == "Enum":
-        return pd.Categorical(series.to_numpy(), series.dtype.categories.to_list())
-    return series.to_numpy()
+def is_arrow(data: object) -> bool:
+    """Whether the data is polars' or pyarrow's."""
+    return type(data).__module__.partition(".")[0] in ("polars", "pyarrow")
+
+
+def from_arrow(column: Any) -> pd.Series:
+    """A polars or Arrow column as pandas would hold it."""
+    import pyarrow as pa
+
+    if isinstance(getattr(column, "dtype", None), pd.ArrowDtype):
+        column = pa.array(pd.Series(column).array)
+    elif hasattr(column, "columns") or not hasattr(column, "to_pandas"):
+        raise ArcsurvError(f"Expected one column, not a {type(column).__name__}.")
+    if hasattr(column, "to_arrow"):
+        kind = type(column.dtype).__name__
+        if kind == "Object":
+            return column.to_pandas()
+        # Only an Enum's levels have an order of their own: a Categorical's are as they were met.
+        column = (column.cast(str) if kind == "Categorical" else column).to_arrow()
+    exact = pa.types.is_integer(column.type) and column.null_count  # floats would merge long ids
+    return column.to_pandas(date_as_object=False, types_mapper=pd.ArrowDtype if exact else None)
+
+
+def from_arrow_table(table: Any) -> pd.DataFrame:
+    """A polars or Arrow table for pandas, with its columns as `from_arrow` gives them."""
+    data = table.to_pandas(date_as_object=False)
+    for name, dtype, lacks in zip(data.columns, data.dtypes, data.isna().any()):
+        if isinstance(dtype, pd.CategoricalDtype) or (lacks and dtype == np.float64):
+            data[name] = from_arrow(table[name]).array
+    return data
 
 
 def is_column(value: Any) -> bool:
@@ -123,7 +169,7 @@ def is_column(value: Any) -> bool:
     return isinstance(value, Factor | np.ndarray)
 
 
-def gaps_of(column: Column) -> Bools:
+def is_missing(column: Column) -> Bools:
     """Which rows have no value."""
     return column.codes < 0 if isinstance(column, Factor) else np.isnan(column)
 
@@ -138,13 +184,13 @@ def is_duration(column: Column) -> bool:
     return not isinstance(column, Factor) and column.dtype.kind == "m"
 
 
-def logical(truth: Bools, gaps: Bools) -> Column:
-    """Truth values. NumPy's have no gap, so where there is one they make an undeclared factor."""
-    return Factor(np.where(gaps, -1, truth), [False, True], False) if gaps.any() else truth
+def logical(truth: Bools, missing: Bools) -> Column:
+    """Truth values. NumPy's cannot be missing, so if one is they make an undeclared factor."""
+    return Factor(np.where(missing, -1, truth), [False, True], False) if missing.any() else truth
 
 
 def is_logical(column: Column) -> bool:
-    """Whether the column holds truth values, with or without gaps."""
+    """Whether the column holds truth values, of which some may be missing."""
     if isinstance(column, Factor):
         return not column.declared and column.levels == [False, True]
     return column.dtype.kind == "b"
@@ -209,7 +255,7 @@ def describe_text(column: Factor, index: pd.Index | None) -> str:
         shown = first_few(map(repr, column.present()))
         return f"holds numbers stored as text ({shown}): convert it with pandas.to_numeric"
     shown = first_few(map(repr, column[stray].present()))
-    return f"holds the text {shown} in {name_rows(stray, index)}: correct it, or make it a gap"
+    return f"holds the text {shown} in {name_rows(stray, index)}: correct it, or make it missing"
 
 
 def name_rows(at_fault: Bools, index: pd.Index | None) -> str:

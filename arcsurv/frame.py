@@ -27,7 +27,7 @@ class LeftOut:
     columns: dict[str, int] = field(default_factory=dict)  # missing values in each, most first
     weightless: int = 0  # complete rows with a weight of 0
     y: Surv | None = None  # of the rows that miss only a covariate or the like
-    subject: Ints | None = None  # of those rows, as the frame's; -1 where it has no row
+    subject: Ints | None = None  # of those rows, as the frame's; past its labels if it has no row
 
     def lines(self) -> list[str]:
         """What a summary says of them. The first line is R's."""
@@ -49,7 +49,7 @@ def _count(number: int, noun: str) -> str:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Frame:
-    """Rows without gaps, and where in the user's table each came from."""
+    """Complete rows, and where in the user's table each came from."""
 
     y: Surv  # None only where no outcome was asked for
     X: Matrix  # may be the user's own array: never write to it

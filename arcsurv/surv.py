@@ -332,7 +332,7 @@ def merge_close(times: list[Floats]) -> list[Floats]:
     """Give times that differ only by rounding the smallest of their values (R's timefix)."""
     grid = np.concatenate(times)
     grid.sort()
-    grid = grid[: grid.searchsorted(np.inf)]  # gaps sort last
+    grid = grid[: grid.searchsorted(np.inf)]  # missing times sort last
     if len(grid) < 2:
         return times
     grid = grid[np.concatenate([[True], grid[1:] > grid[:-1]])]

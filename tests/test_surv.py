@@ -78,7 +78,7 @@ def test_a_timedelta_is_taken_in_days(dtype):
     assert y.notes == ("time is taken in days.",)
 
 
-def test_a_gap_in_any_column_is_missing_and_never_an_event():
+def test_a_missing_value_in_any_column_is_missing_and_never_an_event():
     y = Surv([None, 0, 0, 0], [2, np.nan, 2, 2], [True, True, None, True])
     assert y.missing.tolist() == [True, True, True, False]
     assert y.event.tolist() == [False, False, False, True]

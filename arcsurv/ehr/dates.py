@@ -30,7 +30,7 @@ class Dates:
 
     @cached_property
     def day(self) -> Floats:
-        """The calendar day, counted from FIRST_DAY; NaN for a gap."""
+        """The calendar day, counted from FIRST_DAY; NaN for a missing value."""
         return (self._local.astype("M8[D]") - FIRST_DAY) / np.timedelta64(1, "D")
 
     @cached_property
@@ -96,7 +96,7 @@ def _check_range(local: np.ndarray, column: pd.Series) -> None:
         (day < FIRST_DAY) | (day >= LAST_DAY),
         column,
         f"is not between {FIRST_DAY} and {LAST_DAY}",
-        "Correct it; if it stands for 'never' or 'not yet', make it a gap.",
+        "Correct it; if it stands for 'never' or 'not yet', make it missing.",
     )
 
 

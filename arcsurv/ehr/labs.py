@@ -9,7 +9,7 @@ import pandas as pd
 
 from arcsurv.arrays import Bools, Floats, Ints
 from arcsurv.checks import check_number, check_size
-from arcsurv.columns import Factor, as_numbers, gaps_of, numbers_in, read_column
+from arcsurv.columns import Factor, as_numbers, is_missing, numbers_in, read_column
 from arcsurv.ehr.dates import FIRST_DAY, LAST_DAY, Dates, check_order, read_dates
 from arcsurv.ehr.records import FILL_OR_DROP, column_of, read_labels, refuse
 from arcsurv.exceptions import ArcsurvError, first_few
@@ -84,16 +84,16 @@ def lab_features(
     )
     patients, lab_patients = read_labels(column_of(stays, id, "stays")), read_labels(ids)
     kinds, values = read_labels(names), read_column(results, str(value))
-    known = ~gaps_of(read_labels(results) if isinstance(values, Factor) else values)
-    for gaps, column in (
-        (gaps_of(patients), column_of(stays, id, "stays")),
+    known = ~is_missing(read_labels(results) if isinstance(values, Factor) else values)
+    for missing, column in (
+        (is_missing(patients), column_of(stays, id, "stays")),
         (np.isnan(came.day), came.column),
         (np.isnan(left.day), left.column),
-        (known & gaps_of(lab_patients), ids),
+        (known & is_missing(lab_patients), ids),
         (known & np.isnan(drawn.day), moments),
-        (known & gaps_of(kinds), names),
+        (known & is_missing(kinds), names),
     ):
-        refuse(gaps, column, "is missing", FILL_OR_DROP)
+        refuse(missing, column, "is missing", FILL_OR_DROP)
     check_order(came, left)
 
     stay = _stay_of(_matched(lab_patients, patients, id), drawn, patients.codes, came, left)
@@ -106,7 +106,7 @@ def lab_features(
         )
     stand_ins = _stand_ins(typical, wanted, kinds.levels)
     kinds = kinds.with_levels(wanted)
-    rows = np.flatnonzero(used & ~gaps_of(kinds))
+    rows = np.flatnonzero(used & ~is_missing(kinds))
     numbers = _numbers(values[rows], results.iloc[rows])
 
     n_tests, n_stays = len(kinds.levels), len(stays)
@@ -196,7 +196,7 @@ def _numbers(values: Any, column: pd.Series) -> Floats:
         numbers = values.spread(numbers_in(values.levels))
     else:
         numbers = as_numbers(values, str(column.name))
-    remedy = "Correct it, make it a gap, or leave the test out with tests=."
+    remedy = "Correct it, make it missing, or leave the test out with tests=."
     refuse(~np.isfinite(numbers), column, "is not a finite number", remedy)
     return numbers
 

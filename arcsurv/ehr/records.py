@@ -30,7 +30,7 @@ def column_of(table: Any, name: Any, what: str) -> pd.Series:
 
 
 def read_labels(column: pd.Series) -> Factor:
-    """Ids or test names, in rising order. Padding is ignored, and blank text is a gap."""
+    """Ids or test names, in rising order. Padding is ignored, and blank text is missing."""
     factor = as_factor(read_column(column, str(column.name)))
     trimmed = [(x.strip() or None) if isinstance(x, str) else x for x in factor.levels]
     codes, levels = pd.factorize(np.array(trimmed, dtype=object), sort=True)

@@ -29,7 +29,9 @@ def read_text(column: pd.Series, dayfirst: bool | None) -> tuple[np.ndarray, np.
         raise ArcsurvError(f"{column.name} must hold one date in each row.") from None
     day_texts: dict[str, int] = {"": 0}
     clock_texts: dict[str, int] = {"": 0}
-    day_codes, clock_codes = np.zeros((2, len(distinct) + 1), np.int64)  # the last is for gaps
+    day_codes, clock_codes = np.zeros(
+        (2, len(distinct) + 1), np.int64
+    )  # the last is for missing values
     for i, value in enumerate(distinct.tolist()):
         text = f"{value:.15g}" if isinstance(value, float) else str(value).strip()
         day, *clock = _CLOCK.split(text, maxsplit=1)

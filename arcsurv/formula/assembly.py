@@ -1,6 +1,5 @@
 """A design matrix under construction, dense or sparse."""
 
-from functools import reduce
 from math import prod
 from typing import Any, TypeAlias
 
@@ -9,19 +8,16 @@ import numpy as np
 from arcsurv.arrays import Floats, Ints, Matrix
 from arcsurv.checks import check_size
 from arcsurv.columns import Factor
-from arcsurv.formula.engines import cross_in_full
 
 # A term's variables, the fastest first, each with whether its first level is left out.
 Variables: TypeAlias = list[tuple[Factor | Floats, bool]]
-
-_ENGINE_CELLS = 2**21
 
 
 class DenseMatrix:
     """Fills one array in Fortran order."""
 
-    def __init__(self, rows: int, columns: int, engine: str) -> None:
-        self.X, self.engine = np.zeros((rows, columns), order="F"), engine
+    def __init__(self, rows: int, columns: int) -> None:
+        self.X = np.zeros((rows, columns), order="F")
 
     def put_block(self, top: int, columns: Ints, block: Floats) -> None:
         """Write plain columns, from row `top` on."""
@@ -31,27 +27,12 @@ class DenseMatrix:
 
     def put_term(self, start: int, variables: Variables) -> Floats:
         """Write a term's columns from `start` on. Gives each row's values."""
-        has_factor = any(isinstance(value, Factor) for value, _ in variables)
-        if has_factor and (len(variables) > 1 or self.engine == "patsy"):
-            return self._put_by_engine(start, variables)
         places, values = _entries(variables)
-        if has_factor:
-            self.X[np.arange(len(values)), start + places[:, 0]] = values[:, 0]
+        if any(isinstance(value, Factor) for value, _ in variables):
+            self.X[np.arange(len(values))[:, None], start + places] = values
         else:
             self.X[:, start : start + values.shape[1]] = values
         return values
-
-    def _put_by_engine(self, start: int, variables: Variables) -> Floats:
-        wanted = [np.arange(_size(value)) >= skip for value, skip in reversed(variables)]
-        kept = reduce(np.logical_and.outer, wanted).ravel()
-        target = self.X[:, start : start + kept.sum()]
-        step = max(1, _ENGINE_CELLS // len(kept))
-        for top in range(0, len(target), step):
-            rows = slice(top, top + step)
-            with np.errstate(all="ignore"):
-                full = cross_in_full([value[rows] for value, _ in variables], self.engine)
-            target[rows] = full[:, kept]
-        return target
 
     def finish(self) -> Matrix:
         """The matrix."""
@@ -59,7 +40,7 @@ class DenseMatrix:
 
 
 class SparseMatrix:
-    """Collects the cells that are not zero. No engine can, for thousands of levels."""
+    """Collects the cells that are not zero."""
 
     def __init__(self, rows: int, columns: int) -> None:
         self.shape = (rows, columns)

@@ -15,11 +15,13 @@ from arcsurv.checks import check_size
 from arcsurv.columns import Factor, as_factor, as_numbers, is_duration, is_logical
 from arcsurv.exceptions import ArcsurvError
 from arcsurv.formula.assembly import DenseMatrix, SparseMatrix
-from arcsurv.formula.bases import check_width
 from arcsurv.formula.evaluation import Evaluator
 from arcsurv.formula.factors import check_text, recode
+from arcsurv.formula.functions.bases import check_width
+from arcsurv.formula.functions.contrasts import code_levels
+from arcsurv.formula.missing import MissingValues, not_finite
 from arcsurv.formula.syntax import Node, columns_in, label
-from arcsurv.formula.table import Gaps, Table, Tile, not_finite
+from arcsurv.formula.table import Table, Tile
 from arcsurv.formula.terms import RightSide, Term
 from arcsurv.surv import in_days
 
@@ -30,7 +32,7 @@ _SPARSE_DENSITY = 0.1
 
 @dataclass
 class Reading:
-    """A table's covariates in every row, gaps included."""
+    """A table's covariates in every row, complete or not."""
 
     table: Table
     plain: list[str]  # numeric columns that are terms by themselves, and are read together
@@ -41,8 +43,8 @@ class Reading:
 class Covariates:
     """The terms of a model, with the levels and widths that their variables had at the fit."""
 
-    def __init__(self, side: RightSide, evaluator: Evaluator, engine: str = "formulaic") -> None:
-        self.side, self.evaluator, self.engine = side, evaluator, engine
+    def __init__(self, side: RightSide, evaluator: Evaluator) -> None:
+        self.side, self.evaluator = side, evaluator
         self.levels: dict[str, list[Any]] = {}  # of factors, by label
         self.widths: dict[str, int] = {}  # of bases, by label
         self.logicals: list[str] = []  # the labels of truth values, other than plain columns
@@ -60,8 +62,8 @@ class Covariates:
         self.widths = {name: check_width(name, width) for name, width in saved["widths"].items()}
         self.logicals = list(map(str, saved["logicals"]))
 
-    def read(self, table: Table, gaps: Gaps) -> Reading:
-        """Compute the variables, and record their gaps."""
+    def read(self, table: Table, missing: MissingValues) -> Reading:
+        """Compute the variables, and record their missing values."""
         terms = self.side.terms
         lone = [term[0] for term in terms if len(term) == 1 and type(term[0]) is str]
         table.require(lone)
@@ -69,9 +71,9 @@ class Covariates:
         easy = set(zip(plain)) if len(plain) < len(terms) else None
         others = [] if easy is None else [term for term in terms if term not in easy]
         for top, left, block in (tiles := table.tiles(plain)):
-            gaps.scan(block, plain[left : left + block.shape[1]].__getitem__, top)
+            missing.scan(block, plain[left : left + block.shape[1]].__getitem__, top)
         variables = dict.fromkeys(chain.from_iterable(others))
-        values = {node: self.evaluator.column(node, table, gaps) for node in variables}
+        values = {node: self.evaluator.column(node, table, missing) for node in variables}
         return Reading(table, plain, tiles if isinstance(tiles, list) else [], values)
 
     def learn(self, reading: Reading, rows: Ints) -> list[str]:
@@ -103,7 +105,7 @@ class Covariates:
             X: Any = SparseMatrix(len(rows), self.width)
         else:
             check_size("A design matrix", len(rows), self.width, "Use fewer rows or terms.")
-            X = DenseMatrix(len(rows), self.width, self.engine)
+            X = DenseMatrix(len(rows), self.width)
         starts = dict(zip(self.side.terms, self._starts))
         places = np.array(list(map(starts.pop, zip(reading.plain))), dtype=np.int64)
         for top, left, block in reading.tiles or reading.table.tiles(reading.plain):
@@ -117,6 +119,9 @@ class Covariates:
                 value = values[node]
                 if levels and not isinstance(value, Factor):  # truth values, a column for each
                     value = recode(as_factor(value), levels, label(node), reading.table.index[rows])
+                if skip and label(node) in self._contrasts:
+                    coded = np.column_stack(list(self._contrasts[label(node)].values()))
+                    value, skip = coded[as_factor(value).codes], False
                 variables.append((value, skip))
             written = X.put_term(start, variables)
             if len(term) > 1 and (overflowed := _not_finite(written)).any():
@@ -142,6 +147,16 @@ class Covariates:
             raise not_finite(name, undefined, index)
         return value
 
+    @cached_property
+    def _contrasts(self) -> dict[str, dict[str, Floats]]:
+        """The columns of each factor that is not coded against a reference level."""
+        memory, engine = self.evaluator.memory, self.evaluator.engine
+        return {
+            name: code_levels(memory[name]["contrast"], levels, engine)
+            for name, levels in self.levels.items()
+            if "contrast" in memory.get(name, ()) and len(levels) > 1
+        }
+
     def _coding(self, term: Term) -> dict[Node, tuple[list[Any], bool]]:
         """The variables in R's order, each with its levels, if any, and whether it loses the first.
 
@@ -159,9 +174,13 @@ class Covariates:
         name = label(term[0])
         return len(term) == 1 and name not in self.levels and name not in self.widths
 
+    def _dense_width(self, name: str, skip: bool) -> int:
+        """How many columns a basis or a contrast fills in each row; 0 for other variables."""
+        return self.widths.get(name) or len(self._contrasts.get(name, ()) if skip else ())
+
     def _width(self, term: Term) -> int:
         width = prod(
-            self.widths.get(label(node)) or len(levels) - skip or 1
+            self._dense_width(label(node), skip) or len(levels) - skip or 1
             for node, (levels, skip) in self._coding(term).items()
         )
         if width > MAX_TERM_COLUMNS:
@@ -193,7 +212,9 @@ class Covariates:
     def _is_sparse(self) -> bool:
         if self.width < _SPARSE_FROM_COLUMNS or len(self.side.terms) > _SPARSE_DENSITY * self.width:
             return False
-        filled = sum(prod(self.widths.get(label(v), 1) for v in term) for term in self.side.terms)
+        filled = sum(
+            prod(self._dense_width(label(v), True) or 1 for v in term) for term in self.side.terms
+        )
         return filled <= _SPARSE_DENSITY * self.width
 
     @cached_property
@@ -201,6 +222,11 @@ class Covariates:
         """Each term's columns."""
         spans = zip(self.side.terms, self._starts, self._starts[1:])
         return {_name(term): list(range(start, stop)) for term, start, stop in spans}
+
+    @cached_property
+    def variables(self) -> dict[str, list[str]]:
+        """The data's columns that each term is made from."""
+        return {_name(term): columns_in(*term) for term in self.side.terms}
 
     @cached_property
     def names(self) -> list[str]:
@@ -219,6 +245,8 @@ class Covariates:
     def _names_of(self, name: str, levels: list[Any], skip: bool) -> list[str]:
         if name in self.widths:
             return [f"{name}[{place + 1}]" for place in range(self.widths[name])]
+        if skip and name in self._contrasts:
+            return [name + suffix for suffix in self._contrasts[name]]
         return [f"{name}[{'T.' * skip}{level}]" for level in levels[skip:]] or [name]
 
 

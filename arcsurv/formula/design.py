@@ -2,21 +2,22 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field, replace
-from typing import Any
+from functools import cached_property
+from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
 
 from arcsurv.arrays import Floats, Ints
 from arcsurv.checks import check_choice
-from arcsurv.columns import Column, Level, as_factor, as_numbers, gaps_of, name_rows, read_column
+from arcsurv.columns import Column, Level, as_factor, as_numbers, is_missing, name_rows, read_column
 from arcsurv.exceptions import ArcsurvError, first_few
 from arcsurv.formula.covariates import Reading
 from arcsurv.formula.factors import cross, recode, used_codes
+from arcsurv.formula.missing import MissingValues, not_finite
 from arcsurv.formula.outcome import Outcome
 from arcsurv.formula.subjects import check_intervals, needs_robust_errors, number_subjects
 from arcsurv.formula.syntax import is_call, label, parse_expression
-from arcsurv.formula.table import Gaps, not_finite
 from arcsurv.frame import Frame, LeftOut
 from arcsurv.surv import Surv
 
@@ -26,7 +27,7 @@ class Inputs:
     """Everything read for a model, in every row. From here on, formulas and arrays are alike."""
 
     covariates: Any  # what the design's `covariates.read` gave
-    gaps: Gaps
+    missing: MissingValues
     y: Surv | None = None
     strata: dict[str, Column] = field(default_factory=dict)
     offset: Floats | None = None
@@ -35,22 +36,22 @@ class Inputs:
     subject: Column | None = None
 
     def read(self, values: Any, name: str) -> Column:
-        """Read values that were given beside the table, and record their gaps."""
+        """Read values that were given beside the table, and record their missing values."""
         column = read_column(values, name)
         self.check_length(len(column), name)
-        self.gaps.add(name, gaps_of(column))
+        self.missing.add(name, is_missing(column))
         return column
 
     def check_length(self, length: int, name: str) -> None:
         """Refuse values that are not one a row."""
-        if length != len(self.gaps.index):
+        if length != len(self.missing.index):
             raise ArcsurvError(
-                f"{name} has {length:,} values, but the data has {len(self.gaps.index):,} rows."
+                f"{name} has {length:,} values, but the data has {len(self.missing.index):,} rows."
             )
 
     def set_weights(self, values: Any, name: str) -> None:
         """Read and check the case weights."""
-        index = self.gaps.index
+        index = self.missing.index
         self.weights = weights = as_numbers(self.read(values, name), name, index)
         if (wrong := (weights < 0) | (weights == np.inf)).any():
             raise ArcsurvError(
@@ -59,20 +60,22 @@ class Inputs:
             )
 
     def usable_rows(self) -> Ints:
-        """The rows with no gap and some weight."""
-        usable = ~self.gaps.rows if self.weights is None else ~self.gaps.rows & (self.weights > 0)
+        """The rows that are complete and have some weight."""
+        usable = (
+            ~self.missing.rows if self.weights is None else ~self.missing.rows & (self.weights > 0)
+        )
         return usable.nonzero()[0]
 
     def left_out(self, usable: Ints, labels: pd.Index | None) -> LeftOut:
         """Describe the other rows. `labels` are the ids of the usable rows' subjects."""
-        missing = self.gaps.rows
+        missing = self.missing.rows
         rows = int(np.count_nonzero(missing))
-        weightless, columns = len(missing) - rows - len(usable), self.gaps.counts.most_common()
+        weightless, columns = len(missing) - rows - len(usable), self.missing.counts.most_common()
         if self.y is None or not rows:
             return LeftOut(rows, 0, dict(columns), weightless)
         known, subject = missing & ~self.y.missing, None
         if self.subject is not None and labels is not None:
-            known &= ~gaps_of(self.subject)
+            known &= ~is_missing(self.subject)
             codes, ids = number_subjects(self.subject[known])
             subject = labels.append(ids).unique().get_indexer(ids)[codes]
         events = int(np.count_nonzero(self.y.event & missing))
@@ -100,6 +103,13 @@ class Design(ABC):
     outcome: Outcome = None  # type: ignore[assignment]
     comparison: tuple[Ints, Ints] | None = None
 
+    _by_source: ClassVar[dict[str, type["Design"]]] = {}
+
+    def __init_subclass__(cls, source: str | None = None) -> None:
+        """Register the class that restores a design made from a "formula", or from "arrays"."""
+        if source is not None:
+            Design._by_source[source] = cls
+
     def __init__(self, covariates: Any) -> None:
         self.covariates = covariates
         self.strata_labels: list[str] = []
@@ -125,9 +135,27 @@ class Design(ABC):
     def causes(self) -> tuple[Level, ...] | None:
         """With competing risks, the values of the status that are causes."""
 
+    @cached_property
+    def variables(self) -> dict[str, list[str]]:
+        """The data's own columns that each term is made from."""
+        return self.covariates.variables if self.columns else {name: [name] for name in self.terms}
+
+    @cached_property
+    def _made_from(self) -> dict[str, list[int]]:
+        alone: dict[str, list[int]] = {}
+        for term, names in self.variables.items():
+            if len(names) == 1:
+                alone.setdefault(names[0], []).extend(self.terms[term])
+        return alone
+
     def columns_of(self, name: str) -> list[int]:
-        """The columns of a term, in R's spelling or Python's, or the one column of that name."""
-        if (name := str(name)) in self.terms:
+        """The columns of a term, in R's spelling or Python's, or the one column of that name.
+
+        A variable's name means every term made from that variable alone, such as its spline.
+        """
+        if (name := str(name)) in self._made_from:
+            return self._made_from[name]
+        if name in self.terms:
             return self.terms[name]
         if name in self.names:
             return [self.names.index(name)]
@@ -144,7 +172,7 @@ class Design(ABC):
         )
 
     def encode(self, newdata: Any, *, outcome: bool = False, need_strata: bool = True) -> Frame:
-        """The frame of new rows, less those with a gap.
+        """The frame of new rows, less those with a missing value.
 
         With `outcome`, their outcome is read too, and their weights, clusters and ids if they
         have any. Without `need_strata`, a model made from arrays does not insist on the strata.
@@ -164,7 +192,7 @@ class Design(ABC):
                 "status). split_follow_up and merge_visits make such rows."
             )
         assert inputs.subject is not None
-        every = number_subjects(inputs.subject[~gaps_of(inputs.subject)])[1]
+        every = number_subjects(inputs.subject[~is_missing(inputs.subject)])[1]
         rows = inputs.usable_rows()
         frame = self._frame(inputs, rows)
         subject = every.get_indexer(frame.subject_labels)[frame.subject]
@@ -174,12 +202,12 @@ class Design(ABC):
     def fit(self, inputs: Inputs, missing: str) -> Frame:
         """Settle the levels and the strata on the usable rows, and give their frame."""
         check_choice("missing", missing, ("drop", "raise"))
-        gaps, rows = inputs.gaps, inputs.usable_rows()
-        if gaps.counts and missing == "raise":
-            raise ArcsurvError(f'{gaps}. Fill them, or drop those rows with missing="drop".')
+        found, rows = inputs.missing, inputs.usable_rows()
+        if found.counts and missing == "raise":
+            raise ArcsurvError(f'{found}. Fill them, or drop those rows with missing="drop".')
         if len(rows) == 0:
             cause = "The data has no row" + ("" if inputs.weights is None else " of weight above 0")
-            cause = str(gaps) if gaps.counts and gaps.rows.all() else cause
+            cause = str(found) if found.counts and found.rows.all() else cause
             raise ArcsurvError(f"No rows are left to fit. {cause}. Check the data and the terms.")
         self.notes += self.covariates.learn(inputs.covariates, rows)
         frame = self._frame(inputs, rows, learn_strata=True)
@@ -196,7 +224,7 @@ class Design(ABC):
         return reading.table.snapshot([*self.columns, *outcome], reading.plain)
 
     def _frame(self, inputs: Inputs, rows: Ints, learn_strata: bool = False) -> Frame:
-        index, n = inputs.gaps.index, len(rows)
+        index, n = inputs.missing.index, len(rows)
         strata = np.zeros(n, dtype=np.int64)
         if inputs.strata:
             crossed = cross({name: column[rows] for name, column in inputs.strata.items()})
@@ -248,11 +276,9 @@ class Design(ABC):
     @staticmethod
     def from_dict(saved: dict[str, Any]) -> "Design":
         """Rebuild a design. Its formula may call the known functions only."""
-        from arcsurv.formula.from_arrays import ArrayDesign
-        from arcsurv.formula.from_formula import FormulaDesign
-
         try:
-            design = (ArrayDesign if saved["formula"] is None else FormulaDesign).restore(saved)
+            source = "arrays" if saved["formula"] is None else "formula"
+            design = Design._by_source[source].restore(saved)
             design.strata_labels = list(map(str, saved["strata"]))
             design.notes = list(map(str, saved["notes"]))
         except ArcsurvError:
@@ -260,6 +286,11 @@ class Design(ABC):
         except (KeyError, TypeError, ValueError, AttributeError) as error:
             raise ArcsurvError(f"The saved model's design is damaged ({error!r}).") from error
         return design
+
+    @classmethod
+    @abstractmethod
+    def restore(cls, saved: dict[str, Any]) -> "Design":
+        """Take back the subclass's own part of what `to_dict` gave."""
 
     @abstractmethod
     def _read_new(self, newdata: Any, outcome: bool, need_strata: bool) -> Inputs:

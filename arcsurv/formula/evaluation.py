@@ -4,6 +4,7 @@ import inspect
 from collections import ChainMap
 from collections.abc import Callable, Iterable, Iterator
 from copy import deepcopy
+from datetime import datetime
 from typing import Any
 
 import numpy as np
@@ -13,20 +14,33 @@ from arcsurv.columns import (
     Factor,
     as_numbers,
     count_values,
-    gaps_of,
     is_column,
+    is_missing,
     is_text,
     logical,
     read_column,
 )
 from arcsurv.exceptions import ArcsurvError
 from arcsurv.formula.factors import cross
-from arcsurv.formula.functions import FUNCTIONS
-from arcsurv.formula.syntax import Call, Literal, Node, columns_in, is_call, label, walk
-from arcsurv.formula.table import Gaps, Table
+from arcsurv.formula.functions.contrasts import Contrast, as_matrix, named_contrast
+from arcsurv.formula.functions.known import FUNCTIONS
+from arcsurv.formula.functions.smooths import tensor_of
+from arcsurv.formula.missing import MissingValues
+from arcsurv.formula.syntax import (
+    Call,
+    ContrastName,
+    Literal,
+    Node,
+    columns_in,
+    is_call,
+    label,
+    walk,
+)
+from arcsurv.formula.table import Table
 from arcsurv.formula.terms import MAX_POWER
 
 _NO_DATA = Table({})
+_TAKE_MATRICES = ("C", "np.array", "contr.custom", "ContrastMatrix")
 _COMPARISONS = ("==", "!=", "in", "isin", "np.isin", "numpy.isin")
 
 
@@ -49,7 +63,10 @@ class Evaluator:
     when a file is loaded, a call to anything but the known functions is refused.
     """
 
-    def __init__(self, nodes: Iterable[Node], saved: dict[str, Any] | None = None) -> None:
+    def __init__(
+        self, nodes: Iterable[Node], saved: dict[str, Any] | None = None, engine: str = "formulaic"
+    ) -> None:
+        self.engine = engine
         self.memory: dict[str, Any] = dict(saved or {})
         self.own: dict[str, Callable[..., Any]] = {}
         calls = [call for call in walk(*nodes) if isinstance(call, Call)]
@@ -61,12 +78,12 @@ class Evaluator:
                 self.own[call.name] = _find_function(call, scope)
             elif known.learn and saved is not None and call.text not in saved:
                 raise ArcsurvError(f"The saved model lacks the coding of {call.text}.")
+        values = (
+            getattr(node, "value", None) for node in walk(*(c for c in calls if c.name == "C"))
+        )
+        names = [value for value in values if type(value) is ContrastName and saved is None]
+        self._contrasts = {value: _find_contrast(value.name, scope) for value in names}
         for call in calls:
-            if call.name == "C" and any(isinstance(arg, str) for arg in call.args[1:]):
-                raise ArcsurvError(
-                    f"Cannot use {call.text}. Factors are coded against a reference level, which "
-                    "C(x, Treatment('b')) chooses; other contrasts give the same unpenalised fit."
-                )
             if call.name == "**" and not columns_in(call.args[1]):
                 power = self.evaluate(call.args[1], _NO_DATA)
                 if not isinstance(power, int | float) or not abs(power) <= MAX_POWER:
@@ -81,25 +98,25 @@ class Evaluator:
             )
         return deepcopy(self.memory)
 
-    def column(self, node: Node, table: Table, gaps: Gaps) -> Any:
-        """The value in each row (an array, a factor, or a basis's matrix); its gaps are recorded.
+    def column(self, node: Node, table: Table, missing: MissingValues) -> Any:
+        """The value in each row (an array, a factor or a matrix); missing ones are recorded.
 
-        A gap is a value that is absent because a raw column's is. So log(-1) is no gap, but an
-        error, and a gap in the branch that `ifelse` does not take is harmless, as in R.
+        A value is missing where a raw column's is. So log(-1) is not missing, but an error; and a
+        missing value in the branch that `ifelse` does not take is harmless, as in R.
         """
         table.require(raw := columns_in(node))
         value: Any = self.evaluate(node, table)
         if not is_column(value) or len(value) != len(table):
             raise ArcsurvError(f"{label(node)} must give a value for each row. Use a column in it.")
-        absent = np.isnan(value).any(axis=1) if _is_matrix(value) else gaps_of(value)
+        absent = np.isnan(value).any(axis=1) if _is_matrix(value) else is_missing(value)
         if absent.any():
             for name in raw:
-                gaps.add(name, absent & gaps_of(table[name]))
+                missing.add(name, absent & is_missing(table[name]))
         return value
 
-    def vector(self, node: Node, table: Table, gaps: Gaps) -> Any:
+    def vector(self, node: Node, table: Table, missing: MissingValues) -> Any:
         """The same, where one value in each row is needed."""
-        if _is_matrix(value := self.column(node, table, gaps)):
+        if _is_matrix(value := self.column(node, table, missing)):
             raise ArcsurvError(f"{label(node)} has several columns, where one is needed.")
         return value
 
@@ -113,7 +130,7 @@ class Evaluator:
                 continue
             node = call.args[call.args[0] is fixed[0]]
             column, wanted = self.evaluate(node, table), self.evaluate(fixed[0], table)
-            if not is_column(column) or gaps_of(column).all():
+            if not is_column(column) or is_missing(column).all():
                 continue
             for value in wanted if isinstance(wanted, list) else [wanted]:
                 if not (isinstance(value, str) or is_text(column)):
@@ -129,12 +146,15 @@ class Evaluator:
         if isinstance(node, str):
             return table[node]
         if isinstance(node, Literal):
-            return node.value
+            return (
+                self._contrasts.get(node.value) if type(node.value) is ContrastName else node.value
+            )
         if node.name == "strata":
-            ignored = Gaps(table.index)
+            ignored = MissingValues(table.index)
             return cross({label(arg): self.vector(arg, table, ignored) for arg in node.args})
-        args = [self.evaluate(arg, table) for arg in node.args]
-        named = {key: self.evaluate(value, table) for key, value in node.named}
+        evaluate = self._matrix_or_value if node.name in _TAKE_MATRICES else self.evaluate
+        args = [evaluate(arg, table) for arg in node.args]
+        named = {key: evaluate(value, table) for key, value in node.named}
         try:
             with np.errstate(all="ignore"):  # a value that is not finite is refused where used
                 if node.name in self.own:
@@ -151,12 +171,21 @@ class Evaluator:
         is_text = isinstance(value, np.ndarray) and value.dtype.kind in "OU"
         return read_column(value, node.text) if is_text else value
 
+    def _matrix_or_value(self, node: Node, table: Table) -> Any:
+        """Where a matrix may stand, a list of lists is one. Elsewhere it is flattened, as in R."""
+        rows = node.args if isinstance(node, Call) and node.name == "[" else ()
+        if rows and all(is_call(row, "[") for row in rows):
+            return as_matrix([self.evaluate(row, table) for row in rows])
+        return self.evaluate(node, table)
+
     def _call_known(self, call: Call, args: list[Any], named: dict[str, Any], table: Table) -> Any:
         function = FUNCTIONS[call.name]
-        if call.name != "I" and any(map(_is_matrix, [*args, *named.values()])):
+        if call.name == "te":
+            args = [tensor_of([self._whole_basis(*pair) for pair in zip(call.args, args)])]
+        elif call.name != "I" and any(map(_is_matrix, [*args, *named.values()])):
             raise ArcsurvError("a term of several columns cannot be part of an expression")
         if call.name == "-" and len(args) == 2 and all(map(_is_dates, args)):
-            return args[0] - args[1]
+            return _subtract_dates(call, args, table)
         if call.name == "-" and any(map(_is_dates, args)) and any(map(_is_blank, args)):
             return np.full(len(table), np.nan)  # a column that is still empty has no type
         if function.numeric:
@@ -165,9 +194,48 @@ class Evaluator:
         named = {key.lower().replace(".", "_"): value for key, value in named.items()}
         if function.learn is None:
             return function.apply(*args, **named)
+        engine = {"engine": self.engine} if function.uses_engine else {}
         if call.text not in self.memory:
-            self.memory[call.text] = function.learn(*args, **named)
-        return function.apply(args[0] if args else named["x"], **self.memory[call.text])
+            self.memory[call.text] = function.learn(*args, **named, **engine)
+        return function.apply(args[0] if args else named["x"], **self.memory[call.text], **engine)
+
+    def _whole_basis(self, node: Node, basis: Any) -> Any:
+        """A margin of te(), with the first column back that it lost for spanning the constant."""
+        if is_call(node, "cr", "cc") and "means" not in self.memory.get(label(node), {"means"}):
+            return np.column_stack([1 - basis.sum(axis=1), basis])
+        return basis
+
+
+def _subtract_dates(call: Call, dates: list[Any], table: Table) -> Any:
+    """Columns with a zone are held in UTC. A date in the formula is in its column's zone."""
+    zones = {name: table.zone_of(name) for name in columns_in(call) if not _is_blank(table[name])}
+    zone = next((zone for zone in zones.values() if zone is not None), None)
+    if zone is not None and (plain := [name for name in zones if zones[name] is None]):
+        raise ArcsurvError(
+            f"{plain[0]} has no time zone, but the other column has ({zone}). Give it one with "
+            f".dt.tz_localize('{zone}'), or take the other's away with .dt.tz_localize(None)"
+        )
+
+    def moments(value: Any) -> Any:
+        if not isinstance(value, datetime):
+            return value
+        stamp = pd.Timestamp(value)
+        return (stamp if stamp.tz else stamp.tz_localize(zone)).to_datetime64()
+
+    return moments(dates[0]) - moments(dates[1])
+
+
+def _find_contrast(name: str, scope: ChainMap[str, Any]) -> Contrast:
+    """A known contrast, or the user's matrix of that name. Only its numbers are kept."""
+    if (known := named_contrast(name)) is not None:
+        return known
+    try:
+        return as_matrix(scope.get(name))
+    except ArcsurvError:
+        raise ArcsurvError(
+            f"{name} is neither a contrast (Treatment, Sum, Helmert, Poly, Diff, or R's contr.sum "
+            "and the like) nor a matrix of yours with a row for each level."
+        ) from None
 
 
 def _is_matrix(value: Any) -> bool:
@@ -175,11 +243,13 @@ def _is_matrix(value: Any) -> bool:
 
 
 def _is_dates(value: Any) -> bool:
-    return isinstance(value, np.ndarray) and value.dtype.kind == "M"
+    return isinstance(value, datetime) or (
+        isinstance(value, np.ndarray) and value.dtype.kind == "M"
+    )
 
 
 def _is_blank(value: Any) -> bool:
-    return is_column(value) and bool(gaps_of(value).all())
+    return is_column(value) and bool(is_missing(value).all())
 
 
 def _numbers(value: Any, node: Node, table: Table) -> Any:
@@ -210,11 +280,11 @@ def _find_function(call: Call, scope: ChainMap[str, Any]) -> Callable[..., Any]:
 
 
 def _call_own(function: Callable[..., Any], args: list[Any], named: dict[str, Any], n: int) -> Any:
-    """Give the user's function Series without gaps, and put the gaps back in its answer."""
+    """Give the user's function complete Series, and put the missing values back in its answer."""
     complete = np.ones(n, dtype=np.bool_)
     for value in [*args, *named.values()]:
         if is_column(value) and not _is_matrix(value):
-            complete &= ~gaps_of(value)
+            complete &= ~is_missing(value)
     if not complete.any():
         return np.full(n, np.nan)
     answer = function(

@@ -1,5 +1,6 @@
 """Factors: making them in a formula, crossing them into strata, and telling them from mistakes."""
 
+from dataclasses import replace
 from functools import reduce
 from itertools import pairwise
 from typing import Any
@@ -11,7 +12,13 @@ from arcsurv.arrays import Floats, Ints
 from arcsurv.checks import check_count
 from arcsurv.columns import Column, Factor, as_factor, describe_text, name_rows, numbers_in, spell
 from arcsurv.exceptions import ArcsurvError, first_few
-from arcsurv.formula.bases import check_width, finite_values
+from arcsurv.formula.functions.bases import check_width, finite_values
+from arcsurv.formula.functions.contrasts import (
+    Contrast,
+    find_level,
+    named_contrast,
+    settle_contrast,
+)
 
 _FEW_LEVELS = 10
 _STRAY_SHARE = 0.05
@@ -74,7 +81,9 @@ def check_text(text: Factor, name: str, index: pd.Index) -> None:
     few_strays = strays <= max(1, _STRAY_SHARE * len(text))
     measured = (numbers[is_number] % 1 != 0).any()
     many = is_number.sum() > _FEW_LEVELS
-    if strays < len(text) / 2 and (many or (strays and (few_strays or measured))):
+    # Words for a missing value are few, however many rows have them.
+    mostly = strays < len(text) / 2 or 3 * (~is_number).sum() <= is_number.sum()
+    if mostly and (many or (strays and (few_strays or measured))):
         raise ArcsurvError(f"{name} is mostly numbers, but {describe_text(text, index)}. {insist}")
     if len(counts) > 5 and len(counts) >= _NEARLY_EVERY_ROW * len(text):
         raise ArcsurvError(
@@ -84,31 +93,37 @@ def check_text(text: Factor, name: str, index: pd.Index) -> None:
         )
 
 
-def treatment(reference: Any = None, base: Any = None) -> dict[str, Any]:
-    """patsy's `Treatment(reference)` and formulaic's `contr.treatment(base)`."""
-    return {"reference": base if reference is None else reference}
-
-
 def learn_factor(
-    x: Column, contrast: Any = None, labels: Any = None, levels: Any = None
+    x: Column,
+    contrast: Any = None,
+    labels: Any = None,
+    levels: Any = None,
+    *,
+    contr: Any = None,
+    base: int | None = None,
+    how_many: int | None = None,
 ) -> dict[str, Any]:
-    """Settle `factor(x, levels, labels)` or `C(x, Treatment(reference), levels=...)`."""
-    factor = as_factor(x)
+    """Settle `factor(x, levels, labels)`, patsy's `C(x, contrast, levels=)` or R's `C`."""
+    factor, contrast = as_factor(x), contr if contrast is None else contrast
     if isinstance(contrast, list):
         contrast, levels = None, contrast
+    elif isinstance(labels, int):  # R's third argument
+        labels, how_many = None, labels
     if levels is not None or labels is not None:
         own = {spell(level): level for level in factor.levels}
         levels = [own.get(spell(level), level) for level in levels or factor.present()]
         if len(set(levels)) < len(levels) or (labels is not None and len(labels) != len(levels)):
             raise ArcsurvError(f"give each level once, with a label for each: {first_few(levels)}")
     state = {"levels": levels, "labels": labels, "reference": None}
-    if contrast is None:
+    if contrast is None and base is None:
         return state
-    if not isinstance(contrast, dict):
-        raise ArcsurvError("give a list of levels, or Treatment(reference)")
-    if contrast["reference"] is not None:
-        state["reference"] = _find_level(apply_factor(x, **state), contrast["reference"])
-    return state
+    if isinstance(contrast, str | None):
+        contrast = named_contrast(contrast or "treatment")
+    if not isinstance(contrast, Contrast) or (base is not None and contrast.kind != "Treatment"):
+        raise ArcsurvError("give a list of levels, or a contrast such as Treatment('b') or Sum")
+    if base is not None:
+        contrast = replace(contrast, position=check_count("base", base))
+    return state | settle_contrast(contrast, apply_factor(x, **state), how_many)
 
 
 def learn_relevel(x: Column, ref: Any) -> dict[str, Any]:
@@ -118,18 +133,16 @@ def learn_relevel(x: Column, ref: Any) -> dict[str, Any]:
         if check_count("ref", ref) > len(present := factor.present()):
             raise ArcsurvError(f'a number is a position among the levels; write ref="{ref}"')
         ref = present[ref - 1]
-    return {"levels": None, "labels": None, "reference": _find_level(factor, ref)}
+    return {"levels": None, "labels": None, "reference": find_level(factor, ref)}
 
 
-def _find_level(factor: Factor, wanted: Any) -> Any:
-    for level in (present := factor.present()):
-        if spell(level) == spell(wanted):
-            return level
-    raise ArcsurvError(f"{wanted!r} is not among the levels {first_few(map(repr, present), 20)}")
+def apply_factor(
+    x: Column, levels: Any, labels: Any, reference: Any, contrast: object = None
+) -> Factor:
+    """The factor with these levels, under these labels, with the reference first.
 
-
-def apply_factor(x: Column, levels: Any, labels: Any, reference: Any) -> Factor:
-    """The factor with these levels, under these labels, with the reference first."""
+    Any other `contrast` is applied where the matrix is built, to the levels that its rows have.
+    """
     factor = as_factor(x)
     if levels is not None:
         factor = recode(factor, levels, "it", None)

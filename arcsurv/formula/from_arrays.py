@@ -14,7 +14,8 @@ from arcsurv.formula.covariates import Covariates
 from arcsurv.formula.design import Design, Inputs
 from arcsurv.formula.evaluation import Evaluator
 from arcsurv.formula.matrices import NumberedColumns, as_matrix
-from arcsurv.formula.table import Gaps, Table, as_dataframe, is_table
+from arcsurv.formula.missing import MissingValues
+from arcsurv.formula.table import Table, as_dataframe, is_table
 from arcsurv.formula.terms import RightSide
 from arcsurv.frame import Frame
 from arcsurv.status import Coding, plain
@@ -77,7 +78,7 @@ def frame_from_arrays(
     strata, offset, weights, cluster, id : array-like, optional
         One value a row; `strata` may be several columns.
     missing : {"drop", "raise"}
-        What to do with rows that have a gap.
+        What to do with rows that have a missing value.
 
     Examples
     --------
@@ -103,7 +104,7 @@ def frame_from_arrays(
     return design.fit(design.read(NewData(X, y, strata, offset, weights, cluster, id)), missing)
 
 
-class ArrayDesign(Design):
+class ArrayDesign(Design, source="arrays"):
     """The design of a DataFrame with these columns, or of a matrix with this many."""
 
     def __init__(self, columns: list[str] | int) -> None:
@@ -133,16 +134,16 @@ class ArrayDesign(Design):
         if index is None:
             n = X.shape[0]
             index = shared if shared is not None and len(shared) == n else pd.RangeIndex(n)
-        gaps = Gaps(index)
-        inputs = Inputs(self.covariates.read(X, gaps), gaps, new.y)
+        missing = MissingValues(index)
+        inputs = Inputs(self.covariates.read(X, missing), missing, new.y)
         if new.y is not None:
             inputs.check_length(len(new.y), "y")
-            inputs.gaps.add("y", new.y.missing)
+            inputs.missing.add("y", new.y.missing)
         for name, values in self._name_strata(new.strata).items():
             inputs.strata[name] = inputs.read(values, name)
         if new.offset is not None:
             offset = inputs.read(new.offset, "offset")
-            inputs.offset = as_numbers(offset, "offset", inputs.gaps.index)
+            inputs.offset = as_numbers(offset, "offset", inputs.missing.index)
         if new.weights is not None:
             inputs.set_weights(new.weights, "weights")
         if new.cluster is not None:

@@ -12,12 +12,13 @@ from arcsurv.columns import Level, as_numbers
 from arcsurv.exceptions import ArcsurvError, warn
 from arcsurv.formula.covariates import Covariates
 from arcsurv.formula.design import Design, Inputs
-from arcsurv.formula.engines import ENGINES
 from arcsurv.formula.evaluation import Evaluator
 from arcsurv.formula.factors import cross, used_codes
+from arcsurv.formula.functions.engines import ENGINES
+from arcsurv.formula.missing import MissingValues
 from arcsurv.formula.outcome import Outcome
 from arcsurv.formula.syntax import Call, Node, columns_in, is_call, label, parse_formula
-from arcsurv.formula.table import Gaps, Table
+from arcsurv.formula.table import Table
 from arcsurv.formula.terms import RightSide, expand
 from arcsurv.frame import Frame
 from arcsurv.surv import Surv
@@ -47,13 +48,13 @@ def frame_from_formula(
     id : str or array-like, optional
         Each row's subject, or the column that holds it.
     missing : {"drop", "raise"}
-        What to do with rows that have a gap in a column used.
+        What to do with rows that have a missing value in a column used.
     engine : {"formulaic", "patsy"}
-        The library that builds interactions with factors. The frame is the same.
+        The library that gives contrasts and the bases cr and cc. The frame is the same.
     exclude : iterable of str
         Further columns for "." to leave out.
     outcome : bool
-        If false, `y` is None, and the outcome's columns may have gaps or be absent.
+        If false, `y` is None, and the outcome's columns may be incomplete or be absent.
 
     Examples
     --------
@@ -96,7 +97,7 @@ def frame_of_groups(
     return frame
 
 
-class FormulaDesign(Design):
+class FormulaDesign(Design, source="formula"):
     """The design of a formula. With `groups`, its variables make strata and no columns."""
 
     def __init__(
@@ -115,8 +116,8 @@ class FormulaDesign(Design):
         if side.removed:
             calls = [call for call in calls if any(call in term for term in side.terms)]
         self._calls = [*calls, *side.specials]
-        self._evaluator = Evaluator(self._calls, memory)
-        super().__init__(Covariates(side, self._evaluator, engine))
+        self._evaluator = Evaluator(self._calls, memory, engine)
+        super().__init__(Covariates(side, self._evaluator))
 
     @property
     def columns(self) -> list[str]:
@@ -130,47 +131,47 @@ class FormulaDesign(Design):
 
     def read_first(self, table: Table, weights: Any, id: Any, outcome: bool) -> Inputs:
         """Read the table of the fit, which settles the coding of the status."""
-        gaps, y = Gaps(table.index), None
+        missing, y = MissingValues(table.index), None
         if outcome:
-            y = self.outcome.settle(table, gaps)
+            y = self.outcome.settle(table, missing)
         else:
             self.outcome = self.outcome.settled_by(table.data)
         self.notes += self.outcome.notes
         self._weights = weights if isinstance(weights, str) else None
         self._id = _column_name(id, table)
-        inputs = self._read(table, gaps, y, weights, self._side.cluster, id)
+        inputs = self._read(table, missing, y, weights, self._side.cluster, id)
         for absent in self._evaluator.absent_texts(self._calls, table):
             warn(f"{absent}. Check its spelling.")
         return inputs
 
     def _read_new(self, newdata: Any, outcome: bool, need_strata: bool) -> Inputs:
         table, cluster = Table(newdata), self._side.cluster
-        gaps = Gaps(table.index)
+        missing = MissingValues(table.index)
         if not outcome:
-            return self._read(table, gaps)
+            return self._read(table, missing)
         if cluster is not None and not all(name in table.places for name in columns_in(cluster)):
             cluster = None
         weights, id = (name if name in table.places else None for name in (self._weights, self._id))
         self.outcome.check_spelling(table)
-        return self._read(table, gaps, self.outcome.read(table, gaps), weights, cluster, id)
+        return self._read(table, missing, self.outcome.read(table, missing), weights, cluster, id)
 
     def _read_paths(self, newdata: Any, id: Any) -> Inputs:
         table = Table(newdata)
-        gaps = Gaps(table.index)
-        return self._read(table, gaps, self.outcome.read_times(table, gaps), id=id)
+        missing = MissingValues(table.index)
+        return self._read(table, missing, self.outcome.read_times(table, missing), id=id)
 
     def _read(
         self,
         table: Table,
-        gaps: Gaps,
+        missing: MissingValues,
         y: Surv | None = None,
         weights: Any = None,
         cluster: Node | None = None,
         id: Any = None,
     ) -> Inputs:
         side, index = self._side, table.index
-        vector = partial(self._evaluator.vector, table=table, gaps=gaps)
-        inputs = Inputs(self.covariates.read(table, gaps), gaps, y)
+        vector = partial(self._evaluator.vector, table=table, missing=missing)
+        inputs = Inputs(self.covariates.read(table, missing), missing, y)
         inputs.strata = {label(node): vector(node) for node in side.strata}
         if side.offsets:
             offsets = [as_numbers(vector(node), label(node), index) for node in side.offsets]
@@ -187,7 +188,7 @@ class FormulaDesign(Design):
     def _state(self) -> dict[str, Any]:
         return {
             "dot": self._side.dot,
-            "engine": self.covariates.engine,
+            "engine": self._evaluator.engine,
             "groups": self._groups,
             "weights": self._weights,
             "id": self._id,

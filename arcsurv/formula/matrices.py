@@ -9,7 +9,7 @@ from arcsurv.arrays import Ints, Matrix
 from arcsurv.checks import check_size
 from arcsurv.columns import as_numbers, read_column
 from arcsurv.exceptions import ArcsurvError
-from arcsurv.formula.table import Gaps
+from arcsurv.formula.missing import MissingValues
 
 
 class NumberedColumns:
@@ -29,13 +29,13 @@ class NumberedColumns:
         """Each column is a term."""
         return {name: [place] for place, name in enumerate(self.names)}
 
-    def read(self, X: Matrix, gaps: Gaps) -> Matrix:
-        """Record the gaps, in one pass."""
+    def read(self, X: Matrix, missing: MissingValues) -> Matrix:
+        """Record the missing values, in one pass."""
         if isinstance(X, np.ndarray):
-            gaps.scan(X, _numbered)
+            missing.scan(X, _numbered)
         elif len(cells := np.flatnonzero(~np.isfinite(X.data))):
             columns = np.searchsorted(X.indptr, cells, side="right") - 1
-            gaps.add_cells(X.indices[cells], columns, X.data[cells], _numbered)
+            missing.add_cells(X.indices[cells], columns, X.data[cells], _numbered)
         return X
 
     def learn(self, X: Matrix, rows: Ints) -> list[str]:

@@ -12,13 +12,14 @@ from arcsurv.columns import (
     as_factor,
     count_values,
     counts_days,
-    gaps_of,
     is_duration,
+    is_missing,
     is_text,
     read_column,
 )
 from arcsurv.exceptions import ArcsurvError
 from arcsurv.formula.evaluation import Evaluator
+from arcsurv.formula.missing import MissingValues, not_finite
 from arcsurv.formula.syntax import (
     Call,
     Literal,
@@ -29,7 +30,7 @@ from arcsurv.formula.syntax import (
     parse_expression,
     walk,
 )
-from arcsurv.formula.table import Gaps, Table, not_finite
+from arcsurv.formula.table import Table
 from arcsurv.status import (
     MAX_CAUSES,
     Coding,
@@ -117,16 +118,16 @@ class Outcome:
             return "interval"
         return "single" if self.censored is None else "causes"
 
-    def read(self, data: Any, gaps: Gaps | None = None) -> Surv:
+    def read(self, data: Any, missing: MissingValues | None = None) -> Surv:
         """The outcome of every row of a table, missing ones included."""
         table = data if isinstance(data, Table) else Table(data)
         coding = Coding(self.event_code or 1, self.censored, self.causes)
-        return self._read(table, gaps, coding)
+        return self._read(table, missing, coding)
 
-    def read_times(self, table: Table, gaps: Gaps) -> Surv:
+    def read_times(self, table: Table, missing: MissingValues) -> Surv:
         """The times of a table that need not have a status, with every row censored."""
         table.require(self.time_columns)
-        values = [self._vector(part, table, gaps) for part in self._times]
+        values = [self._vector(part, table, missing) for part in self._times]
         names = [*map(label, self._times), "status"]
         censored = np.zeros(len(table), np.bool_)
         return Surv.from_columns([*values, censored], names, table.index, Coding(), "right")
@@ -143,14 +144,16 @@ class Outcome:
             outcome.settle(table, partial=True)
         return outcome
 
-    def settle(self, table: Table, gaps: Gaps | None = None, partial: bool = False) -> Surv:
+    def settle(
+        self, table: Table, missing: MissingValues | None = None, partial: bool = False
+    ) -> Surv:
         """Read a table, and keep its coding of the status."""
         table.require(self.columns)
         if self.type == "interval2":
-            y = self._read(table, gaps, Coding())
+            y = self._read(table, missing, Coding())
         else:
             self._check_status(table, partial)
-            y = self._read(table, gaps, self._first_coding(table, partial))
+            y = self._read(table, missing, self._first_coding(table, partial))
         if y.missing.all():
             return y
         self.event_code, self.censored, self.causes = y.event_code, y.censored, y.causes
@@ -161,7 +164,7 @@ class Outcome:
                 durations = [name for name in in_time if is_duration(table[name])]
                 self.notes += map(in_days, durations or ["A difference of dates"])
         if (status := self._status_in(table)) is not None:
-            known = ~y.missing & ~gaps_of(status)
+            known = ~y.missing & ~is_missing(status)
             groups = (known & ~y.event, known & y.event)
             self._seen = [_typical(status[rows]) for rows in groups if rows.any()]
             self.words = list(dict.fromkeys([*self.words, *_words(status)]))
@@ -209,7 +212,7 @@ class Outcome:
         node, censored = self.parts[-1], self.censored
         if censored is None and not is_call(node, "C", "relevel"):
             return Coding()
-        status = self._vector(node, table, Gaps(table.index))
+        status = self._vector(node, table, MissingValues(table.index))
         if censored is None:
             censored = censoring_level(status, _orders_levels(node))
         if censored is None or not partial:
@@ -222,23 +225,23 @@ class Outcome:
         names = [] if self.type == "interval2" else columns_in(self.parts[-1])
         return table[names[0]] if len(names) == 1 and not counts_days(table[names[0]]) else None
 
-    def _read(self, table: Table, gaps: Gaps | None, coding: Coding) -> Surv:
+    def _read(self, table: Table, missing: MissingValues | None, coding: Coding) -> Surv:
         table.require(self.columns)
-        gaps = gaps or Gaps(table.index)
+        missing = missing or MissingValues(table.index)
         open_ends = self.type == "interval2"  # one missing end leaves no row out
-        found = Gaps(table.index) if open_ends else gaps
+        found = MissingValues(table.index) if open_ends else missing
         values = [self._vector(part, table, found) for part in self.parts]
         names = list(map(label, self.parts))
         y = Surv.from_columns(values, names, table.index, coding, self.type)
         for name in self.columns if open_ends else []:
-            gaps.add(name, y.missing)
+            missing.add(name, y.missing)
         return y
 
-    def _vector(self, part: Node, table: Table, gaps: Gaps) -> Column:
+    def _vector(self, part: Node, table: Table, missing: MissingValues) -> Column:
         if isinstance(part, Literal):  # as in Surv(0, time, status)
             return read_column([part.value] * len(table), part.text)
-        value = self._evaluator.vector(part, table, gaps)
-        if isinstance(part, Call) and (undefined := gaps_of(value) & ~gaps.rows).any():
+        value = self._evaluator.vector(part, table, missing)
+        if isinstance(part, Call) and (undefined := is_missing(value) & ~missing.rows).any():
             raise not_finite(part.text, undefined, table.index)
         return value
 

@@ -48,13 +48,20 @@ _WORDS = {
 }
 _PYTHON_NAMES = {"factor": "C", "as.factor": "C", "c": "["}
 # Only here are T and F truth values: elsewhere they are common names for columns.
-_SWITCHES = {"raw", "center", "scale", "intercept", "right", "include.lowest", "na.rm"}
+_SWITCHES = {"raw", "center", "scale", "intercept", "right", "include.lowest", "na.rm", "byrow"}
 
 
 class Quoted(str):
     """A column written as `Q("a b")`: the same column, under that name."""
 
     text: str
+
+
+@dataclass(frozen=True)
+class ContrastName:
+    """A bare name in the place of a contrast, as in `C(g, Sum)`. It is no column."""
+
+    name: str
 
 
 @dataclass(frozen=True)
@@ -245,6 +252,9 @@ class _Parser:
 
     def call(self, name: str, depth: int) -> Node:
         args, named = self.arguments(depth)
+        if name == "C":
+            args[1:2] = map(_as_contrast, args[1:2])
+            named |= {key: _as_contrast(named[key]) for key in ("contr", "contrast") & named.keys()}
         call = _call(_PYTHON_NAMES.get(name, name), args, named)
         if name != "Q":
             return call
@@ -274,6 +284,10 @@ class _Parser:
                 args.append(self.expression(0, depth))
         self.take()
         return args, named
+
+
+def _as_contrast(node: Node) -> Node:
+    return Literal(ContrastName(node), node) if type(node) is str else node
 
 
 def _call(name: str, args: list[Node], named: dict[str, Node]) -> Call:

@@ -1,7 +1,8 @@
-"""The user's table, read by column name, and its gaps."""
+"""The user's table, read by column name."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
+from datetime import tzinfo
 from difflib import get_close_matches
 from functools import cached_property
 from types import SimpleNamespace
@@ -10,8 +11,15 @@ from typing import Any, TypeAlias
 import numpy as np
 import pandas as pd
 
-from arcsurv.arrays import Bools, Floats
-from arcsurv.columns import Column, from_polars, name_rows, read_column, shared_index
+from arcsurv.arrays import Floats
+from arcsurv.columns import (
+    Column,
+    from_arrow,
+    from_arrow_table,
+    is_arrow,
+    read_column,
+    shared_index,
+)
 from arcsurv.exceptions import ArcsurvError, first_few
 
 Tile: TypeAlias = tuple[int, int, Floats]  # its first row, its first column and its values
@@ -25,79 +33,31 @@ _SNAPSHOT_COLUMNS = 500
 
 def is_table(data: Any) -> bool:
     """Whether the data is a DataFrame or a dict, whose columns have names."""
-    return isinstance(data, pd.DataFrame | Mapping) or hasattr(data, "get_columns")
+    return isinstance(data, pd.DataFrame | Mapping) or _is_arrow_table(data)
+
+
+def _is_arrow_table(data: object) -> bool:
+    return is_arrow(data) and hasattr(data, "to_pandas") and hasattr(data, "columns")
 
 
 def as_dataframe(data: Any) -> pd.DataFrame:
-    """A pandas or polars frame, a dict of columns, or one row as a dict or a Series."""
+    """A pandas, polars or Arrow table, a dict of columns, or one row as a dict or a Series."""
     if isinstance(data, pd.DataFrame):
         return data
     if isinstance(data, pd.Series):
         return data.to_frame().T
-    if type(data).__module__.startswith("polars") and hasattr(data, "get_columns"):
-        return pd.DataFrame({s.name: from_polars(s) for s in data.get_columns()}, copy=False)
+    if _is_arrow_table(data):
+        return from_arrow_table(data)
     if isinstance(data, Mapping):
         one_row = not any(map(pd.api.types.is_list_like, data.values()))
+        columns = {name: from_arrow(v) if is_arrow(v) else v for name, v in data.items()}
         try:
-            return pd.DataFrame([data] if one_row else dict(data))
+            return pd.DataFrame([data] if one_row else columns)
         except ValueError as error:
             raise ArcsurvError(f"The data's columns do not make a table: {error}.") from None
     raise ArcsurvError(
-        f"The data must be a pandas or polars DataFrame, or a dict of columns, "
+        f"The data must be a pandas, polars or Arrow DataFrame, or a dict of columns, "
         f"not {type(data).__name__}."
-    )
-
-
-class Gaps:
-    """The rows that have a gap, and the columns that the gaps are in."""
-
-    def __init__(self, index: pd.Index) -> None:
-        self.index = index
-        self.rows: Bools = np.zeros(len(index), dtype=np.bool_)
-        self.counts: Counter[str] = Counter()
-
-    def add(self, name: str, gaps: Bools) -> None:
-        """Record one column's gaps."""
-        if count := np.count_nonzero(gaps):
-            self.rows |= gaps
-            self.counts[name] = int(count)
-
-    def scan(self, block: Floats, name_of: Callable[[int], str], first_row: int = 0) -> None:
-        """Record the gaps in a dense block of columns, and refuse an infinite value."""
-        with np.errstate(all="ignore"):
-            finite = np.isfinite(block @ np.ones(block.shape[1], block.dtype))
-        if finite.all():
-            return
-        suspects = np.flatnonzero(~finite)
-        step = max(1, _TILE_CELLS // block.shape[1])
-        for rows in np.split(suspects, range(step, len(suspects), step)):
-            values = block[rows]
-            row, column = np.nonzero(~np.isfinite(values))
-            self.add_cells(first_row + rows[row], column, values[row, column], name_of)
-
-    def add_cells(
-        self, rows: np.ndarray, columns: np.ndarray, values: Floats, name_of: Callable[[int], str]
-    ) -> None:
-        """Record cells that are not finite."""
-        if (infinite := np.isinf(values)).any():
-            column = columns[infinite].min()
-            at_fault = np.zeros_like(self.rows)
-            at_fault[rows[infinite & (columns == column)]] = True
-            raise not_finite(name_of(column), at_fault, self.index)
-        self.rows[rows] = True
-        for column, count in zip(*np.unique(columns, return_counts=True)):
-            self.counts[name_of(column)] += int(count)
-
-    def __str__(self) -> str:
-        columns = first_few(f"{name} ({count:,})" for name, count in self.counts.most_common(6))
-        return f"There are gaps in {name_rows(self.rows, self.index)}, in {columns}"
-
-
-def not_finite(name: str, at_fault: Bools, index: pd.Index) -> ArcsurvError:
-    """The refusal of an infinite value, or of one such as log(-1)."""
-    return ArcsurvError(
-        f"{name} is infinite or undefined in {name_rows(at_fault, index)}. Correct the values, "
-        "make them gaps, or use a transformation that they allow, such as log(x + 1)."
     )
 
 
@@ -161,6 +121,12 @@ class Table:
         if len(names) == len(self._labels):
             return self.data.copy()
         return self.data.take([self.places[name] for name in names], axis=1).copy()
+
+    def zone_of(self, name: str) -> tzinfo | None:
+        """The time zone of a column of dates, if it has one."""
+        return getattr(
+            next(iter(self.data[self.label_of(name)].dropna().head(1)), None), "tzinfo", None
+        )
 
     def label_of(self, name: str) -> Any:
         """The column's label in the DataFrame, which may not be a string."""

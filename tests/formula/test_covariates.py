@@ -1,4 +1,4 @@
-"""Dtypes, gaps, factors and new data: each way in which a formula engine misreads a table."""
+"""Dtypes, missing values, factors and new data: each way to misread a table."""
 
 import tracemalloc
 
@@ -57,7 +57,7 @@ def test_every_dtype_gives_the_same_frame(dtypes, engine, data):
         lambda data: pl.from_pandas(data).with_columns(pl.col("g").cast(pl.Categorical)),
     ],
 )
-def test_gaps_of_every_dtype_drop_the_same_rows(convert, data):
+def test_missing_values_of_every_dtype_drop_the_same_rows(convert, data):
     data = data.assign(x=data.x.mask(data.x == 20), g=data.g.mask(data.x == 50))
     frame = frame_of(EVERYTHING, convert(data))
     assert frame.positions.tolist() == [0, 2, 3, 5]
@@ -65,7 +65,7 @@ def test_gaps_of_every_dtype_drop_the_same_rows(convert, data):
 
 
 @pytest.mark.parametrize("dtype", [object, "boolean", "bool[pyarrow]"])
-def test_truth_values_are_one_column_with_or_without_gaps(dtype, data):
+def test_truth_values_are_one_column_with_or_without_missing_values(dtype, data):
     data["b"] = pd.Series([True, False, None, True, False, True], data.index, dtype)
     frame = frame_of("b", data)
     assert (frame.design.names, frame.X.ravel().tolist()) == (["b"], [1, 0, 1, 0, 1])
@@ -105,15 +105,15 @@ def test_a_factor_with_one_level_is_a_constant_column(data):
         "ifelse(z > 1, 'a', 'b')",
     ],
 )
-def test_a_gap_drops_its_own_row_only_even_under_a_repeated_index(right, data):
+def test_a_missing_value_drops_its_own_row_only_even_under_a_repeated_index(right, data):
     data.loc["v", "z"] = np.nan
     frame = frame_of(f"x + {right}", data.set_axis(list("aabbcc")))
     assert (frame.positions.tolist(), frame.n_dropped) == ([0, 2, 3, 4, 5], 1)
-    with pytest.raises(ArcsurvError, match=r'gaps in row v, in z \(1\).*missing="drop"'):
+    with pytest.raises(ArcsurvError, match=r'missing values in row v, in z \(1\).*missing="drop"'):
         frame_of(f"x + {right}", data, missing="raise")
 
 
-def test_gaps_in_unused_columns_drop_nothing(data):
+def test_missing_values_in_unused_columns_drop_nothing(data):
     assert len(frame_of(". - z", data.assign(z=np.nan))) == 6
     with pytest.raises(ArcsurvError, match=r"No rows are left.*z \(6\)"):
         frame_of(".", data.assign(z=np.nan))
@@ -287,7 +287,7 @@ def peak_bytes(work):
         tracemalloc.stop()
 
 
-def test_a_design_with_gaps_and_a_factor_takes_one_copy():
+def test_a_design_with_missing_values_and_a_factor_takes_one_copy():
     data = pd.DataFrame(np.ones((50_000, 100))).assign(time=1.0, status=1, g=["p", "q"] * 25_000)
     data.iloc[7, 7] = np.nan
     frame, peak = peak_bytes(lambda: frame_of(".", data))

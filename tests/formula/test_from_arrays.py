@@ -77,10 +77,10 @@ def test_repeated_sparse_entries_are_summed_without_touching_the_users():
 
 
 @pytest.mark.parametrize("kind", [np.array, sparse.csr_array, np.ma.masked_invalid])
-def test_gaps_drop_rows(kind):
+def test_missing_values_drop_rows(kind):
     given = kind(np.where(X == 2, np.nan, X))
     np.testing.assert_array_equal(dense(frame_from_arrays(Y, given).X), X[[0, 2]])
-    with pytest.raises(ArcsurvError, match=r"gaps in row 1, in x2 \(1\)"):
+    with pytest.raises(ArcsurvError, match=r"missing values in row 1, in x2 \(1\)"):
         frame_from_arrays(Y, given, missing="raise")
 
 

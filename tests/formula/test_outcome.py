@@ -47,7 +47,7 @@ def test_times_may_be_expressions_dates_or_from_either_of_two_columns(data):
     assert (y.time.tolist(), y.event.tolist()) == (data.time.tolist(), data.status.tolist())
 
 
-def test_an_undefined_time_is_an_error_and_not_a_gap(data):
+def test_an_undefined_time_is_an_error_and_not_a_missing_value(data):
     with pytest.raises(ArcsurvError, match=r"sqrt\(time - 4\) is infinite or undefined in row x"):
         frame_from_formula("Surv(sqrt(time - 4), status) ~ x", data)
 

@@ -79,7 +79,7 @@ def test_rows_left_out_are_counted_by_cause_and_keep_their_outcomes(rows):
     rows = rows.assign(x=[1, None, 3, 1, None, None], w=[1, 1, 0, 1, 1, 1])
     left = frame_from_formula(FORMULA, rows, id="who", weights="w").left_out
     assert (left.rows, left.events, left.columns, left.weightless) == (3, 2, {"x": 3}, 1)
-    assert (left.y.stop.tolist(), left.subject.tolist()) == ([6, 1, 4], [0, -1, -1])
+    assert (left.y.stop.tolist(), left.subject.tolist()) == ([6, 1, 4], [0, 2, 2])
 
 
 def test_the_frames_table_does_not_change_with_the_users(rows):

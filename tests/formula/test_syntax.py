@@ -107,8 +107,8 @@ def test_a_term_is_found_by_either_spelling(data):
     design = frame_of("factor(g) * x + I(z^2)", data).design
     found = map(design.columns_of, ["factor(g)", "x:C(g)", "I(z^2)", "C(g)[T.c]"])
     assert list(found) == [[0, 1], [4, 5], [3], [1]]
-    with pytest.raises(ArcsurvError, match=r"no term 'z'. Its terms are C\(g\), x"):
-        design.columns_of("z")
+    with pytest.raises(ArcsurvError, match=r"no term 'w'. Its terms are C\(g\), x"):
+        design.columns_of("w")
 
 
 @pytest.mark.parametrize(
@@ -141,7 +141,6 @@ def test_a_term_is_found_by_either_spelling(data):
         ("I(x == c(20, 30))", "%in%"),
         ("relevel(g, 'd')", "'d' is not among the levels 'a', 'b', 'c'"),
         ("factor(g, levels=c('a', 'b'))", "has 'c'"),
-        ("C(g, Sum)", "reference level"),
         ("I(" * 200 + "x" + ")" * 200, "nested more than 100"),
         ("(" * 100_000 + "x", "nested more than 100"),
         ("I(" + "-" * 5000 + "x)", "nested more than 100"),

@@ -64,7 +64,7 @@ def learn_poly(x: Floats, degree: int = 1, raw: bool = False) -> dict[str, Any]:
 
 def apply_poly(x: Floats, shift: float, first: float, steps: list[list[float]]) -> Floats:
     """Run the recurrence."""
-    _check_basis(x, len(steps))
+    check_basis(x, len(steps))
     columns = [np.zeros(len(x)), np.full(len(x), first)]
     for centre, back, norm in steps:
         columns.append(((x - shift - centre) * columns[-1] - back * columns[-2]) / norm)
@@ -87,7 +87,7 @@ def learn_bs(
     degree = check_width("degree", degree)
     ends = boundary_knots or (lower_bound, upper_bound)
     fewest = degree + (intercept or include_intercept)
-    return {"knots": _place_knots(x, df, fewest, knots, ends), "degree": degree}
+    return {"knots": place_knots(x, df, fewest, knots, ends), "degree": degree}
 
 
 def apply_bs(x: Floats, knots: list[float], degree: int) -> Floats:
@@ -103,7 +103,7 @@ def learn_ns(
     boundary_knots: Any = None,
 ) -> dict[str, Any]:
     """R's `ns`."""
-    return {"knots": _place_knots(x, df, 1 + intercept, knots, boundary_knots or (None, None))}
+    return {"knots": place_knots(x, df, 1 + intercept, knots, boundary_knots or (None, None))}
 
 
 def apply_ns(x: Floats, knots: list[float]) -> Floats:
@@ -114,21 +114,7 @@ def apply_ns(x: Floats, knots: list[float]) -> Floats:
     return _linear_outside(splines, x, knots)[:, 1:] @ straight_ended
 
 
-def learn_cr(x: Floats, df: int | None = None, knots: Any = None) -> dict[str, Any]:
-    """The knots of patsy's and formulaic's `cr`: quantiles of the distinct values."""
-    return {"knots": _place_knots(np.unique(x), df, 2, knots, (None, None))}
-
-
-def apply_cr(x: Floats, knots: list[float]) -> Floats:
-    """Natural splines that are 1 at one knot and 0 at the rest. With the first they sum to 1."""
-    from scipy.interpolate import CubicSpline
-
-    _check_basis(x, len(knots))
-    splines = CubicSpline(knots, np.eye(len(knots)), bc_type="natural")
-    return _linear_outside(splines, x, knots)[:, 1:]
-
-
-def _place_knots(x: Floats, df: int | None, fewest: int, knots: Any, ends: Any) -> list[float]:
+def place_knots(x: Floats, df: int | None, fewest: int, knots: Any, ends: Any) -> list[float]:
     """The two ends and the knots between; `fewest` is the df of a spline with none between."""
     x = finite_values(x)
     low, high = sorted(own if end is None else end for end, own in zip(ends, (x.min(), x.max())))
@@ -150,7 +136,7 @@ def _place_knots(x: Floats, df: int | None, fewest: int, knots: Any, ends: Any) 
 def _b_splines(x: Floats, knots: list[float], degree: int) -> Any:
     from scipy.interpolate import BSpline
 
-    _check_basis(x, count := len(knots) + degree - 1)
+    check_basis(x, count := len(knots) + degree - 1)
     return BSpline(np.pad(knots, degree, mode="edge"), np.eye(count), degree)
 
 
@@ -161,6 +147,7 @@ def _linear_outside(splines: Any, x: Floats, knots: list[float]) -> Floats:
     return values
 
 
-def _check_basis(x: Floats, columns: int) -> None:
+def check_basis(x: Floats, columns: int) -> None:
+    """Refuse a basis that is past the limits."""
     check_width("the number of columns", columns)
     check_size("A basis", len(x), columns, "Ask for fewer degrees of freedom.")

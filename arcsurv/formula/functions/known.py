@@ -3,6 +3,7 @@
 import operator
 from collections.abc import Callable
 from dataclasses import dataclass
+from datetime import datetime
 from functools import partial, reduce
 from typing import Any
 
@@ -14,15 +15,18 @@ from arcsurv.columns import (
     Factor,
     as_factor,
     as_numbers,
-    gaps_of,
+    describe_text,
     is_column,
     is_duration,
+    is_missing,
     logical,
     numbers_in,
     spell,
 )
 from arcsurv.exceptions import ArcsurvError
-from arcsurv.formula import bases, factors
+from arcsurv.formula import factors
+from arcsurv.formula.functions import bases, smooths
+from arcsurv.formula.functions.contrasts import CONTRASTS
 
 _LONGEST_RANGE = 100_000
 
@@ -33,11 +37,13 @@ class Function:
 
     With `learn`, the arguments go to it at the fit, and `apply` takes the first of them and
     what was learned. With `numeric`, columns arrive as float64, so that nothing overflows.
+    With `uses_engine`, both are also given the engine's name.
     """
 
     apply: Callable[..., Any]
     learn: Callable[..., dict[str, Any]] | None = None
     numeric: bool = True
+    uses_engine: bool = False
 
 
 def _elementwise(ufunc: Any) -> Function:
@@ -55,7 +61,7 @@ def _elementwise(ufunc: Any) -> Function:
 
 
 def _test(ufunc: Any) -> Function:
-    """A comparison or a logical operator. Where an operand has a gap, so has the answer."""
+    """A comparison or a logical operator. Where an operand is missing, so is the answer."""
     answer = _elementwise(ufunc).apply
 
     def apply(*operands: Any) -> Any:
@@ -67,10 +73,10 @@ def _test(ufunc: Any) -> Function:
 def _is_in(x: Column, values: Any) -> Column:
     values = values if isinstance(values, list) else [values]
     if not isinstance(x, Factor) and not any(isinstance(value, str) for value in values):
-        return logical(np.isin(_values(x), values), gaps_of(x))
+        return logical(np.isin(_values(x), values), is_missing(x))
     factor, words = as_factor(x), set(map(_word, values))
     found = [level in values or _word(level) in words for level in factor.levels]
-    return logical(factor.spread(found, False), gaps_of(factor))
+    return logical(factor.spread(found, False), is_missing(factor))
 
 
 def _word(value: Any) -> str:
@@ -86,7 +92,7 @@ def _equal(left: Any, right: Any) -> Column:
             raise ArcsurvError("to compare with several values, write x %in% c(1, 2)")
         return _is_in(column, value)
     same = _values(left) == _values(right)
-    return logical(same, gaps_of(left) | gaps_of(right))
+    return logical(same, is_missing(left) | is_missing(right))
 
 
 def _unequal(left: Any, right: Any) -> Column:
@@ -108,7 +114,21 @@ def _ifelse(test: Column, yes: Any, no: Any) -> Any:
 
 
 def _as_numeric(x: Column) -> Floats:
-    return x.spread(numbers_in(x.levels)) if isinstance(x, Factor) else as_numbers(x, "it")
+    if not isinstance(x, Factor):
+        return as_numbers(x, "it")
+    numbers = x.spread(numbers_in(x.levels))
+    if (np.isnan(numbers) & (x.codes >= 0)).any():
+        raise ArcsurvError(
+            f"the column {describe_text(x, None)}. as.numeric gives the numbers that text spells, "
+            "not R's codes: to score levels, write factor(x, levels, labels = 1:3) inside it"
+        )
+    return numbers
+
+
+def _as_date(text: str) -> datetime:
+    if not isinstance(text, str):
+        raise ArcsurvError('it takes one date, such as "2020-01-31". Convert a column with pandas')
+    return datetime.fromisoformat(text)
 
 
 def _log(x: Any, base: float = np.e) -> Any:
@@ -158,6 +178,11 @@ def _statistic(compute: Callable[..., Any]) -> Function:
     return Function(lambda x, value: value, learn)
 
 
+def _cubic(cyclic: bool) -> Function:
+    apply = partial(smooths.apply_cubic, cyclic=cyclic)
+    return Function(apply, partial(smooths.learn_cubic, cyclic=cyclic), uses_engine=True)
+
+
 _UFUNCS = [
     *(np.ceil, np.floor, np.trunc, np.sign, np.maximum, np.minimum),
     *(np.exp, np.expm1, np.log10, np.log1p, np.log2, np.power, np.square, np.sqrt, np.cbrt),
@@ -166,7 +191,7 @@ _UFUNCS = [
 _NUMPY = {
     **{ufunc.__name__: _elementwise(ufunc) for ufunc in _UFUNCS},
     "abs": _elementwise(np.abs),
-    "isnan": Function(gaps_of, numeric=False),
+    "isnan": Function(is_missing, numeric=False),
     "log": Function(_log),
     "round": Function(_round),
     "clip": Function(_clip),
@@ -217,13 +242,13 @@ FUNCTIONS: dict[str, Function] = {
     "I": Function(lambda x: x, numeric=False),
     "as.numeric": Function(_as_numeric, numeric=False),
     "as.integer": Function(lambda x: np.trunc(_as_numeric(x)), numeric=False),
+    "as.Date": Function(_as_date, numeric=False),
     "as.logical": Function(_as_logical),
     "sd": _statistic(lambda x: x.std(ddof=1)),
     "C": Function(factors.apply_factor, factors.learn_factor, numeric=False),
     "relevel": Function(factors.apply_factor, factors.learn_relevel, numeric=False),
     "interaction": Function(factors.interaction, numeric=False),
-    "Treatment": Function(factors.treatment, numeric=False),
-    "contr.treatment": Function(factors.treatment, numeric=False),
+    **{name: Function(make, numeric=False) for name, make in CONTRASTS.items()},
     "cut": Function(factors.apply_cut, factors.learn_cut),
     "scale": Function(bases.apply_scale, bases.learn_scale),
     "center": Function(bases.apply_scale, partial(bases.learn_scale, scale=False)),
@@ -231,5 +256,8 @@ FUNCTIONS: dict[str, Function] = {
     "poly": Function(bases.apply_poly, bases.learn_poly),
     "bs": Function(bases.apply_bs, bases.learn_bs),
     "ns": Function(bases.apply_ns, bases.learn_ns),
-    "cr": Function(bases.apply_cr, bases.learn_cr),
+    "rcs": Function(smooths.apply_rcs, smooths.learn_rcs),
+    "cr": _cubic(cyclic=False),
+    "cc": _cubic(cyclic=True),
+    "te": Function(smooths.apply_te, smooths.learn_te, numeric=False),
 }
