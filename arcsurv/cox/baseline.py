@@ -1,4 +1,4 @@
-"""The baseline hazard, and the confidence limits of a Cox model's curves."""
+"""The baseline hazard, and the variance of a Cox model's curves."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -11,9 +11,11 @@ import pandas as pd
 from arcsurv.arrays import Floats, Ints
 from arcsurv.checks import check_size
 from arcsurv.compiled.jit import compiled
-from arcsurv.curves import ProportionalCurves, Steps, log_interval, read_times
+from arcsurv.curves import ProportionalCurves, Steps, read_times
 from arcsurv.frame import Frame
 from arcsurv.numerics import exponential
+
+_CERTAIN = 1e100  # a cumulative hazard that has no limits worth computing
 
 
 @compiled
@@ -83,45 +85,41 @@ class Uncertainty:
 
 
 class CoxCurves(ProportionalCurves):
-    """A Cox model's curves. `limits(rows, times, alpha)` is called only for their intervals."""
+    """A Cox model's curves.
+
+    `inference(frame)` is called only for their intervals. It gives the baseline's uncertainty,
+    the coefficients' covariance, and the frame's centred columns.
+    """
 
     def __init__(
-        self, frame: Frame, baseline: Baseline, eta: Floats, limits: Callable[..., Any]
+        self,
+        frame: Frame,
+        baseline: Baseline,
+        eta: Floats,
+        inference: Callable[[Frame], tuple[Uncertainty, Floats, Floats]],
     ) -> None:
         super().__init__(frame.source_index, frame.positions, baseline.steps, frame.strata, eta)
-        self.frame, self.limits = frame, limits
+        self._frame, self._hazard, self._inference = frame, baseline, inference
 
-    def _bounds(self, rows: Ints, times: Floats, alpha: float) -> tuple[Floats, Floats]:
-        return self.limits(self, rows, times, alpha)
+    def variance_terms(self, rows: Ints, times: Floats) -> tuple[Floats, Floats]:
+        """From Var H(t | x) = H(t | x)^2 [A(t) / H0(t)^2 + (x - m(t))' V (x - m(t))]."""
+        own, means, x = self._whitened
+        cumhaz = self.cumhaz_of(rows, times)
+        cumhaz[cumhaz > _CERTAIN] = np.nan
+        # Step -1 reads the last step's values, which then multiply a cumulative hazard of zero.
+        step = self.baseline.locate(self.strata[rows], times)
+        gradient = np.subtract(x[rows, None], means[step])
+        gradient *= cumhaz[..., None]
+        return cumhaz**2 * own[step], gradient
 
-
-def wald_limits(
-    cumhaz: Floats,
-    step: Ints,
-    x: Floats,
-    baseline: Baseline,
-    uncertainty: Uncertainty,
-    covariance: Floats,
-    alpha: float,
-) -> tuple[Floats, Floats]:
-    """Limits from Var H(t | x) = H(t | x)^2 [A(t) / H0(t)^2 + (x - m(t))' V (x - m(t))].
-
-    `cumhaz` and `step` (from `Steps.locate`) have a row for each centred `x`, a column a time.
-    """
-    log_variance = baseline.log_sums(uncertainty.log_hazard_variance)
-    used, step = np.unique(step, return_inverse=True)
-    step = step.reshape(cumhaz.shape)
-    # Step -1 reads the last step's values, which then multiply a cumulative hazard of zero.
-    mean = baseline.running_means(uncertainty.means)[used]
-    own = np.exp(log_variance - 2 * baseline.steps.log_cumhaz)[used]
-    spread = x @ covariance
-    variance = (own + _dots(mean @ covariance, mean))[step] + _dots(spread, x)[:, None]
-    for column in range(cumhaz.shape[1]):
-        variance[:, column] -= 2 * _dots(spread, mean[step[:, column]])
-    finite = np.where(np.isfinite(cumhaz), cumhaz, 0)
-    with np.errstate(over="ignore", invalid="ignore"):
-        return log_interval(cumhaz, finite * np.sqrt(np.maximum(variance, 0)), alpha)
-
-
-def _dots(a: Floats, b: Floats) -> Floats:
-    return np.einsum("ij,ij->i", a, b)
+    @cached_property
+    def _whitened(self) -> tuple[Floats, Floats, Floats]:
+        """A / H0^2 by step; and m by step and x by row, each times a square root of V."""
+        (uncertainty, covariance, x), hazard = self._inference(self._frame), self._hazard
+        # Columns may be of any scale, so the root is that of the correlations.
+        scale = np.sqrt(np.maximum(np.diag(covariance), np.finfo(np.float64).tiny))
+        values, vectors = np.linalg.eigh(np.nan_to_num(covariance / scale / scale[:, None]))
+        root = scale[:, None] * vectors * np.sqrt(np.maximum(values, 0))
+        log_variance = hazard.log_sums(uncertainty.log_hazard_variance)
+        own = np.exp(log_variance - 2 * hazard.steps.log_cumhaz)
+        return own, hazard.running_means(uncertainty.means) @ root, x @ root

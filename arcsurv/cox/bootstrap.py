@@ -10,8 +10,10 @@ import numpy as np
 
 from arcsurv.arrays import Floats, Ints
 from arcsurv.checks import check_size
-from arcsurv.cox.baseline import Baseline, CoxCurves
+from arcsurv.cox.baseline import Baseline
+from arcsurv.curves import Curves, ProportionalCurves
 from arcsurv.curves.base import blocks
+from arcsurv.frame import Frame
 from arcsurv.numerics import exponential
 from arcsurv.regression import bootstrap
 
@@ -45,23 +47,26 @@ class Bootstrap(bootstrap.Bootstrap):
     def _further_measure(self) -> Callable[[Any], Floats]:
         return partial(_log_cumhaz, self._fit.baseline, self._fit.center, self._fit.mean_offset)
 
-    def survival_curves(self, newdata: Any = None) -> CoxCurves:
+    def survival_curves(self, newdata: Any = None) -> Curves:
         """The fit's own curves, whose `conf_int` and `plot(ci=True)` use the resamples."""
-        fit, frame = self._fit, self._fit.frame_of(newdata)
-        return CoxCurves(frame, fit.baseline, fit.eta_of(frame), self._limits)
+        return _ResampledCurves(self, self._fit.frame_of(newdata))
 
-    def _limits(
-        self, curves: CoxCurves, rows: Ints, times: Floats, alpha: float
-    ) -> tuple[Floats, Floats]:
-        fit, frame = self._fit, curves.frame.verified()
-        betas, log_cumhaz = np.nan_to_num(self._draws).T, self._further.T
+
+class _ResampledCurves(ProportionalCurves):
+    def __init__(self, resamples: Bootstrap, frame: Frame) -> None:
+        steps, eta = resamples._fit.baseline.steps, resamples._fit.eta_of(frame)
+        super().__init__(frame.source_index, frame.positions, steps, frame.strata, eta)
+        self._resamples, self._frame = resamples, frame
+
+    def _bounds(self, rows: Ints, times: Floats, alpha: float) -> tuple[Floats, Floats]:
+        resamples, frame = self._resamples, self._frame.verified()
+        fit, reps = resamples._fit, len(resamples.lams)
+        betas, log_cumhaz = np.nan_to_num(resamples._draws).T, resamples._further.T
         used = np.flatnonzero(betas.any(axis=1))
         betas = betas[used]
-        check_size(
-            "A table of resampled curves", len(times), len(self.lams), "Ask for fewer times."
-        )
+        check_size("A table of resampled curves", len(times), reps, "Ask for fewer times.")
         limits = np.empty((2, len(rows), len(times)))
-        for block in blocks(len(rows), len(times) * len(self.lams)):
+        for block in blocks(len(rows), len(times) * reps):
             own = rows[block]
             shift = frame.offset[own] - fit.mean_offset
             eta = frame.X[own][:, used] @ betas - fit.center[used] @ betas + shift[:, None]

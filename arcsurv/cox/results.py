@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import pandas as pd
 
-from arcsurv.arrays import Floats, Ints
+from arcsurv.arrays import Floats
 from arcsurv.checks import check_flag
 from arcsurv.cox import prediction, residuals
-from arcsurv.cox.baseline import Baseline, CoxCurves, Uncertainty, wald_limits
+from arcsurv.cox.baseline import Baseline, CoxCurves, Uncertainty
 from arcsurv.cox.bootstrap import Bootstrap
 from arcsurv.cox.debiased import Debiased
 from arcsurv.cox.hazards import ProportionalHazards
@@ -116,11 +116,9 @@ class CoxResults(
 
     def curves_of(self, frame: Frame) -> CoxCurves:
         """exp(-H(t) exp(x'beta + offset)), with each row's covariates held fixed over time."""
-        return CoxCurves(frame, self.baseline, self.eta_of(frame), self._limits)
+        return CoxCurves(frame, self.baseline, self.eta_of(frame), self._inference)
 
-    def _limits(
-        self, curves: CoxCurves, rows: Ints, times: Floats, alpha: float
-    ) -> tuple[Floats, Floats]:
+    def _inference(self, frame: Frame) -> tuple[Uncertainty, Floats, Floats]:
         covariance = self.covariance()
         if self.uncertainty is None:
             raise ArcsurvError(
@@ -128,10 +126,7 @@ class CoxResults(
                 "Fit the model again, or use save(path, intervals=True), whose file gives away "
                 "patients' covariates."
             )
-        cumhaz = curves.cumhaz_of(rows, times[None])
-        step = self.baseline.steps.locate(curves.strata[rows], times[None])
-        x = self.centred(self.active, curves.frame.verified().X[rows])
-        return wald_limits(cumhaz, step, x, self.baseline, self.uncertainty, covariance, alpha)
+        return self.uncertainty, covariance, self.centred(self.active, frame.verified().X)
 
     def predict(self, newdata: Any = None, which: str = "lp") -> Any:
         """Predict for each row; higher is worse.
