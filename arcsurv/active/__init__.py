@@ -2,6 +2,6 @@
 
 from arcsurv.active.comparison import compare_samplers
 from arcsurv.active.session import ActiveSession
-from arcsurv.active.study.log import read_labels
+from arcsurv.active.storage.reading import read_labels
 
 __all__ = ["ActiveSession", "compare_samplers", "read_labels"]

@@ -10,17 +10,21 @@ import pandas as pd
 from arcsurv.active.sampling.labelled import FEWEST_DRAWN_EVENTS, FEWEST_DRAWN_ROWS, FEWEST_EVENTS
 from arcsurv.active.sampling.samplers import Sampler
 from arcsurv.active.sheets.exporting import export_sheet
-from arcsurv.active.sheets.importing import read_sheet
-from arcsurv.active.study import steps
+from arcsurv.active.sheets.importing import labels_in
+from arcsurv.active.sheets.lines import Sheet
+from arcsurv.active.storage import session_file
+from arcsurv.active.study import agreement, steps
+from arcsurv.active.study.answering import LabelCounts, Sender, checked_reviewer
 from arcsurv.active.study.cohort import Cohort
 from arcsurv.active.study.settings import Settings
 from arcsurv.active.study.study import Study
 from arcsurv.active.summary import summarise
 from arcsurv.arrays import Bools, Ints
-from arcsurv.checks import check_count
+from arcsurv.checks import check_count, check_flag
 from arcsurv.cox.results import CoxResults
-from arcsurv.exceptions import ArcsurvError, warn
+from arcsurv.exceptions import ArcsurvError
 from arcsurv.io import PathLike, as_path
+from arcsurv.parallel import progress_bar
 from arcsurv.plotting.learning import plot_learning_curve
 from arcsurv.surv import Surv
 from arcsurv.tables import Summary
@@ -39,15 +43,15 @@ class ActiveSession:
     Parameters
     ----------
     y : Surv or None
-        The outcomes, with gaps where they are not known; None if none is.
+        The outcomes, missing where they are not known; None if none is.
     X : array, DataFrame, scipy.sparse or numpy.memmap
         The covariates. A memory map of float64 or float32 stays on disk.
     strata, offset, cluster : array-like, optional
         One value a row.
     ids : array-like, optional
         By default a DataFrame's index, or the row numbers.
-    proxy : Surv, optional
-        An error-prone outcome, known for every row.
+    proxy : Surv, array-like or a list of them, optional
+        Error-prone outcomes, or scores with no time, known for every row.
     initial, test_size, path, **settings
         As for `from_formula`.
 
@@ -69,14 +73,14 @@ class ActiveSession:
         offset: Any = None,
         cluster: Any = None,
         ids: Any = None,
-        proxy: Surv | None = None,
+        proxy: Any = None,
         initial: Any = None,
         test_size: float = 0.0,
         path: PathLike | None = None,
         **settings: Any,
     ) -> None:
         cohort = Cohort.from_arrays(y, X, ids, proxy, strata=strata, offset=offset, cluster=cluster)
-        self._study = Study.begin(cohort, Settings(**settings), initial, test_size, path)
+        self._study = _begin(cohort, Settings(**settings), initial, test_size, path)
 
     @classmethod
     def from_formula(
@@ -89,12 +93,15 @@ class ActiveSession:
         batch_size: int = 20,
         initial: Any = None,
         test_size: float = 0.0,
-        proxy: str | None = None,
+        proxy: str | Sequence[str] | None = None,
         prelabelled: str | None = None,
         penalty: Any = "enet",
         lam: float | str = "cv",
         ties: str = "efron",
         horizon: float | None = None,
+        double: float = 0.0,
+        unit: str | None = None,
+        origin: str | None = None,
         seed: int = 0,
         path: PathLike | None = None,
     ) -> Self:
@@ -103,11 +110,12 @@ class ActiveSession:
         Parameters
         ----------
         formula : str
-            As for `RegCoxModel`. ``.`` leaves out the id, the outcome and the proxy.
+            As for `RegCoxModel`. ``.`` leaves out the id, the outcome and the proxies.
         data : DataFrame
-            The outcome's columns may be absent. Rows with a gap in a covariate are left out.
+            The outcome's columns may be absent. Rows with a missing covariate are left out.
         id : str, optional
-            The column that identifies a row; by default the index.
+            The column that identifies a row; by default the index. If it repeats over (start, stop]
+            rows it names their subject, and the index identifies the rows.
         sampler : {"importance", "variance", "gradient", "uncertainty", "random"} or object
             Your own needs one method, ``select(state, n, rng)``.
         batch_size : int
@@ -116,15 +124,21 @@ class ActiveSession:
             For a simulation: only these outcomes are in view, and the hidden ones answer `run`.
         test_size : float
             The share of rows set aside at random. They score each round, and enter no fit.
-        proxy : str, optional
-            An error-prone outcome known for every row, such as "Surv(coded_time, coded_event)".
+        proxy : str or list of str, optional
+            Error-prone outcomes known for every row, such as "Surv(coded_time, coded_event)". A
+            bare column is a score or a probability with no time.
         prelabelled : {"random", "chosen"}, optional
             Whether the rows that have outcomes are a random sample, or may have them because of
             what they are. The importance sampler must be told.
         penalty, lam, ties
             As for `RegCoxModel` and its `fit`.
         horizon : float, optional
-            The uncertainty sampler's; by default the median event time among the labels.
+            The time of the Brier score and of the uncertainty sampler; by default a median event
+            time.
+        double : float
+            The share of each batch, drawn at random, that a second reviewer is to read.
+        unit, origin : str, optional
+            What the sheets say of time, such as "days" and "surgery".
         seed : int
             Fixes the test rows, the batches and the folds.
         path : str or path, optional
@@ -140,13 +154,32 @@ class ActiveSession:
         >>> session.run(3).history["n_labelled"].tolist()
         [50, 60, 70, 80]
         """
-        settings = Settings(sampler, batch_size, prelabelled, penalty, lam, ties, horizon, seed)
+        settings = Settings(
+            sampler,
+            batch_size,
+            prelabelled,
+            penalty,
+            lam,
+            ties,
+            horizon,
+            seed,
+            double,
+            unit,
+            origin,
+        )
         cohort = Cohort.from_formula(formula, data, id, proxy)
-        return cls._of(Study.begin(cohort, settings, initial, test_size, path))
+        return cls._of(_begin(cohort, settings, initial, test_size, path))
 
     @classmethod
     def open(
-        cls, path: PathLike, data: Any, *, sampler: Sampler | None = None, **arrays: Any
+        cls,
+        path: PathLike,
+        data: Any,
+        *,
+        amend: bool = False,
+        sampler: Sampler | None = None,
+        penalty: Any = None,
+        **arrays: Any,
     ) -> Self:
         """Resume a study, with the same pending batch and the same draws to come.
 
@@ -154,13 +187,18 @@ class ActiveSession:
         ----------
         path : str or path
         data : DataFrame
-            The study's own, or `X` for one made from arrays. Data that differs is refused.
-        sampler : object, optional
-            Your own sampler, if the study has one: the file holds no code.
+            The study's own, or `X` for one made from arrays. Data that differs by more than
+            rounding is refused.
+        amend : bool
+            Take corrected covariates and added patients, and log them.
+        sampler, penalty : object, optional
+            Your own, if the study has one: the file holds no code.
         **arrays
             For a study made from arrays: `y`, `strata`, `offset`, `cluster`, `ids` and `proxy`.
         """
-        return cls._of(Study.resume(path, data, sampler, arrays))
+        return cls._of(
+            session_file.resume(path, data, arrays, check_flag("amend", amend), sampler, penalty)
+        )
 
     @classmethod
     def _of(cls, study: Study) -> Self:
@@ -168,22 +206,40 @@ class ActiveSession:
         session._study = study
         return session
 
-    def query(self, n: int | None = None) -> pd.DataFrame:
-        """The next `n` rows to label, by id. While rows are pending, it gives those."""
-        return self._study.cohort.show(self._study.ask(n))
+    def query(
+        self, n: int | None = None, *, reviewer: str | None = None, second: bool = False
+    ) -> pd.DataFrame:
+        """The next `n` rows to label, by id. While rows are pending, it gives those.
 
-    def teach(self, labels: Any) -> None:
+        Parameters
+        ----------
+        n : int, optional
+        reviewer : str, optional
+            Leave out what this reviewer has read, who then need not wait for a second reading.
+        second : bool
+            Give only the rows that are to be read twice.
+        """
+        return self._study.cohort.show(self._study.ask(n, checked_reviewer(reviewer), second))
+
+    def teach(
+        self, labels: Any, *, reviewer: str | None = None, final: bool = False, confirm: Any = False
+    ) -> None:
         """Take labels for any part of the batch, or corrections: all of them or none.
 
         Parameters
         ----------
         labels : DataFrame
             Indexed by id, with the outcome's columns. The status is in the data's own coding, or
-            "event" and "censored". A blank row stays pending. A study made from arrays also takes
-            a `Surv` of the pending rows.
+            "event", "censored", "unanswerable" or "ineligible". A blank row stays pending. A study
+            made from arrays also takes a `Surv` of the pending rows.
+        reviewer : str, optional
+            Whose answers they are. Another reviewer's answer never replaces the first.
+        final : bool
+            These answers settle their rows, whatever the reviewers said.
+        confirm : bool or ids
+            Take times that were listed as unlikely.
         """
-        study = self._study
-        study.record(steps.label(study.ledger, study.cohort, labels)[0])
+        self._study.take(labels, _sender(reviewer, final), confirm)
 
     def skip(self, ids: Any, reason: str) -> None:
         """Settle rows without a label. A skipped row is never a censored one.
@@ -192,13 +248,19 @@ class ActiveSession:
         ----------
         ids : id or list of ids
         reason : {"deferred", "unanswerable", "ineligible"}
-            A deferred row goes back to the pool. Answered rows like it stand in for an
-            unanswerable one. An ineligible row leaves the study, with its label if it has one.
+            A deferred row goes back to the pool. An unanswerable row's weight goes to answered
+            rows like it. An ineligible row leaves the study, with its label if it has one.
         """
         study = self._study
         study.record(steps.skip(study.ledger, study.cohort, ids, reason))
 
-    def run(self, rounds: int, oracle: Callable[[pd.DataFrame], Any] | None = None) -> Self:
+    def run(
+        self,
+        rounds: int,
+        oracle: Callable[[pd.DataFrame], Any] | None = None,
+        *,
+        progress: bool | None = None,
+    ) -> Self:
         """Query, answer and refit, `rounds` times or until the pool is empty.
 
         Parameters
@@ -207,49 +269,56 @@ class ActiveSession:
         oracle : callable, optional
             Takes a batch and returns labels for `teach`. By default a simulation's hidden
             outcomes answer, and a row that has none is skipped as unanswerable.
+        progress : bool, optional
+            Whether to show a bar; by default once the run has taken two seconds.
         """
         study = self._study
-        can_answer = callable(oracle) or (oracle is None and study.is_simulation)
+        can_answer = callable(oracle) or (oracle is None and study.ledger.is_simulation)
         if not can_answer and study.ledger.unsettled.any():
             raise ArcsurvError(
                 "run() needs an oracle, a function from a batch to its labels, unless initial= "
                 "hides outcomes that can answer. Or use query() and teach(), or the sheets."
             )
-        for _ in range(check_count("rounds", rounds, 0)):
-            if not len(rows := study.ask(None)):
-                break
-            if oracle is None:
-                for event in steps.simulated(rows, study.cohort.known[rows]):
-                    study.record(event)
-                continue
-            self.teach(oracle(study.cohort.show(rows)))
-            if np.array_equal(study.ledger.pending, rows):
-                warn(
-                    f"run() stopped, as the oracle leaves {len(rows):,} rows pending. skip() them."
-                )
-                break
+        with progress_bar(check_count("rounds", rounds, 0), "rounds", progress) as bar:
+            for _ in range(rounds):
+                if not study.run_round(oracle):
+                    break
+                bar.update(1)
         return self
 
-    def export_batch(self, path: PathLike, columns: Sequence[str] = ()) -> None:
+    def export_batch(
+        self,
+        path: PathLike,
+        columns: Sequence[str] = (),
+        *,
+        reviewer: str | None = None,
+        second: bool = False,
+    ) -> None:
         """Write `query()` as a shuffled sheet for the expert, with nothing of the model's in it.
 
         Parameters
         ----------
         path : str or path
-            An .xlsx or .csv file. One that holds answers not yet imported is not overwritten.
+            An .xlsx or .csv file. It may replace only a sheet of this study's that has nothing
+            left to import.
         columns : list of str
             What to show between the id and the outcome's empty columns.
+        reviewer, second
+            As for `query`.
         """
-        export_sheet(self._study, path, columns)
+        export_sheet(self._study, path, columns, checked_reviewer(reviewer), second)
 
     def import_labels(
         self,
         path: PathLike,
         dry_run: bool = False,
         *,
+        reviewer: str | None = None,
+        final: bool = False,
+        confirm: Any = False,
         decimal: str | None = None,
         encoding: str | None = None,
-    ) -> steps.LabelCounts:
+    ) -> LabelCounts:
         """Take the labels in a sheet: all of them, or none and a list of every bad row.
 
         Parameters
@@ -257,6 +326,8 @@ class ActiveSession:
         path : str or path
         dry_run : bool
             Check and count, and change nothing.
+        reviewer, final, confirm
+            As for `teach`.
         decimal : {".", ","}, optional
             The decimal mark, for a sheet whose numbers are ambiguous, such as 1,234.
         encoding : str, optional
@@ -265,14 +336,28 @@ class ActiveSession:
         Returns
         -------
         LabelCounts
-            With `new`, `corrected`, `unchanged` and `blank`.
+            The counts of `new`, `corrected`, `unchanged` and `blank` rows; the ids that were
+            `changed`, and those that differ and were `not_applied`.
         """
-        study = self._study
-        labels = read_sheet(path, study.cohort, study.ledger, decimal, encoding)
-        event, counts = steps.label(study.ledger, study.cohort, labels, as_path(path).name)
-        if not dry_run:
-            study.record(event)
-        return counts
+        study, sender = self._study, _sender(reviewer, final, as_path(path).name)
+        labels = labels_in(Sheet(path, study, encoding), study.cohort, path, decimal)
+        return study.take(labels, sender, confirm, dry_run)
+
+    @property
+    def disagreements(self) -> pd.DataFrame:
+        """By id, two reviewers' answers where they differ, until a final one settles the row."""
+        return agreement.disagreements(self._study.cohort, self._study.readings)
+
+    def agreement(self) -> pd.Series:
+        """How far two reviewers agreed, before any adjudication, where both gave an outcome.
+
+        Returns
+        -------
+        Series
+            `n`; `status_agreement`, and Cohen's `kappa` with its 95% limits; `time_agreement`, the
+            share with the same time, and the mean and the largest difference between the times.
+        """
+        return agreement.agreement(self._study.readings)
 
     @property
     def train(self) -> pd.Index:
@@ -291,8 +376,8 @@ class ActiveSession:
 
     @property
     def pending(self) -> pd.Index:
-        """The ids that were asked for and have no answer yet."""
-        return self._ids(self._study.ledger.pending)
+        """The ids that were asked for and lack an answer, or their second reading."""
+        return self._ids(self._study.pending())
 
     @property
     def labels(self) -> pd.DataFrame:
@@ -300,7 +385,7 @@ class ActiveSession:
         study = self._study
         table = study.ledger.table(study.cohort.ids, study.cohort.outcome.columns)
         weight = np.zeros(len(table))
-        weight[table.index.isin(self.train)] = study.learner.weights(study.ledger.labels())
+        weight[table.index.isin(self.train)] = study.learner.weights(study.labels)
         table.insert(table.shape[1], "weight", weight, allow_duplicates=True)
         return table
 
@@ -319,26 +404,29 @@ class ActiveSession:
         learner = copy(self._study.learner)
         learner.ties = options.pop("ties", learner.ties)
         options |= {k: v for k, v in {"penalty": penalty, "lam": lam}.items() if v is not None}
-        return self._fitted(learner.fit(self._study.ledger.labels(), **options))
+        return self._fitted(learner.fit(self._study.labels, **options))
 
     @property
     def history(self) -> pd.DataFrame:
-        """Each round's `n_labelled`, `n_events`, `lam`, and test `concordance` and `rmse`."""
+        """Each round's `n_labelled`, `n_events`, `lam`, and scores on the test rows.
+
+        These are `concordance`, with its 95% limits, `brier`, and the ARC paper's `rmse`.
+        """
         return self._study.history.table()
 
     def summary(self) -> Summary:
         """Where the study stands, and whether more labels still pay."""
-        return summarise(self._study.cohort, self._study.history)
+        return summarise(self._study)
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
-        """The learning curve: the test rows' concordance or, without any, the events found."""
+        """The learning curve: the test rows' concordance with its band, or else the events."""
         return plot_learning_curve(self.history, ax)
 
     def __repr__(self) -> str:
         ledger = self._study.ledger
         return (
             f"<ActiveSession: round {ledger.round}, {ledger.n_labelled:,} labelled, "
-            f"{len(ledger.pending):,} pending, {len(self.pool):,} in the pool>"
+            f"{len(self.pending):,} pending, {len(self.pool):,} in the pool>"
         )
 
     def _ids(self, rows: Ints | Bools) -> pd.Index:
@@ -348,9 +436,23 @@ class ActiveSession:
         if fit is not None:
             return fit
         ledger, needed = self._study.ledger, f"{FEWEST_EVENTS} events"
-        if ledger.chosen:
+        if ledger.chosen.any():
             needed = f"{FEWEST_DRAWN_EVENTS} events, or {FEWEST_DRAWN_ROWS} rows, among those drawn"
         raise ArcsurvError(
             f"There are no results yet: the {ledger.n_labelled:,} labels hold {ledger.n_events:,} "
             f"events, and a fit needs {needed}. Label more rows."
         )
+
+
+def _begin(
+    cohort: Cohort, settings: Settings, initial: Any, test_size: float, path: PathLike | None
+) -> Study:
+    """The file is made last, when nothing else can be refused."""
+    study = Study.begin(cohort, settings, initial, test_size)
+    if path is not None:
+        session_file.create(study, path)
+    return study
+
+
+def _sender(reviewer: str | None, final: bool, sheet: str = "") -> Sender:
+    return Sender(checked_reviewer(reviewer) or "", check_flag("final", final), sheet)

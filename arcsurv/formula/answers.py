@@ -64,6 +64,10 @@ class StatusReader:
             self.choices = ["event", "censored"]
             self._words["event"] = outcome.status_value(True)
             self._words |= _synonyms(outcome, own)
+        self._new_words = {w for w, value in self._words.items() if w == value} - {
+            *self.choices,
+            *own,
+        }
         self._words |= own
 
     def read(self, answer: Any, typed: bool = False) -> Level | None:
@@ -75,6 +79,8 @@ class StatusReader:
         if (pd.api.types.is_scalar(answer) and pd.isna(answer)) or not (text := tidy(answer)):
             return None
         for word in (text, text.removesuffix(".")):
+            if word in self._new_words:  # the column has no word for this yet, and takes this one
+                return str(answer).strip().removesuffix(".")
             if word in self._words:
                 return self._words[word]
         is_number = isinstance(answer, Real) and not isinstance(answer, bool | np.bool_)
@@ -108,5 +114,7 @@ def _synonyms(outcome: Outcome, own: dict[str, str]) -> dict[str, Level]:
             if side in (_YES, _NO):
                 words |= dict.fromkeys(side, value)
             if own.keys().isdisjoint(opposite):
-                words |= dict.fromkeys(opposite, censored if outcome.is_event(value) else event)
+                other = censored if outcome.is_event(value) else event
+                is_made_up = other in ("censored", "event") and other not in own
+                words |= {word: word if is_made_up else other for word in opposite}
     return words

@@ -14,7 +14,7 @@ from scipy import sparse
 
 from arcsurv import ActiveSession, ElasticNet, KernelElasticNet, Surv
 from arcsurv.active import read_labels
-from arcsurv.active.study import log
+from arcsurv.active.storage import database as storage
 from arcsurv.exceptions import ArcsurvError
 from tests.active.studies import FORMULA, OUTCOME, cohort, expert, label, review, simulation
 
@@ -135,8 +135,8 @@ def test_files_that_are_not_ours_are_left_alone(path):
         read_labels(path)
     simulation(DATA, path=path)
     whole = path.read_bytes()
-    sql(path, "PRAGMA user_version = 2")
-    spoiled = {"version 2": path.read_bytes(), "Cannot read": whole[:5000], "not an arcsurv": b""}
+    sql(path, "PRAGMA user_version = 3")
+    spoiled = {"version 3": path.read_bytes(), "Cannot read": whole[:5000], "not an arcsurv": b""}
     for message, content in spoiled.items():
         path.write_bytes(content)
         with pytest.raises(ArcsurvError, match=message):
@@ -153,7 +153,7 @@ def test_a_second_writer_is_refused_and_loses_nothing(path, monkeypatch):
     first.teach(label(ids[0], 1, 1))
     with pytest.raises(ArcsurvError, match="another session or process"):
         second.teach(label(ids[1], 2, 1))
-    monkeypatch.setattr(log, "BUSY_SECONDS", 0.01)
+    monkeypatch.setattr(storage, "BUSY_SECONDS", 0.01)
     with closing(sqlite3.connect(path, isolation_level=None)) as other:
         other.execute("BEGIN IMMEDIATE")
         with pytest.raises(ArcsurvError, match="locked"):

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from scipy import sparse
 
-from arcsurv import ActiveSession, ElasticNet, RegCoxModel, Surv, metrics
+from arcsurv import ActiveSession, ElasticNet, RegCoxModel, Surv, datasets, metrics
 from arcsurv.exceptions import ArcsurvError, ArcsurvWarning
 from tests.active.studies import (
     FORMULA,
@@ -53,7 +53,10 @@ def test_results_and_history_are_those_of_a_direct_fit(penalty):
     assert_allclose(session.fit(lam=0).params, direct_fit(session, lam=0).params)
     y, events = Surv(test["time"], test["status"]), DATA.loc[session.train, "status"].sum()
     scores = metrics.concordance(y, fit.predict(test)), metrics.rmse(y, fit.survival_curves(test))
-    assert_allclose(session.history.loc[2], [50, events, 0.01, scores[0].estimate, scores[1]])
+    horizon = float(f"{test['time'][test['status'] == 1].median():.2g}")
+    brier = metrics.brier_score(y, fit.survival_curves(test), horizon)
+    expected = [50, events, 0.01, scores[0].estimate, scores[1], brier, *scores[0].conf_int()]
+    assert_allclose(session.history.loc[2], expected)
 
 
 def test_unlabelled_rows_are_not_reported_as_missing():
@@ -177,14 +180,14 @@ def test_an_oracle_that_gives_no_answer_stops_the_run():
         review(DATA).run(5, lambda batch: DATA.loc[batch.index, OUTCOME] * np.nan)
 
 
-def test_rows_with_gaps():
+def test_rows_with_missing_values():
     data = DATA.copy()
     data.loc["P3", "a"] = data.loc["P5", "time"] = np.nan
     session = simulation(data, initial=["P0", "P1"]).run(99)
     assert set(data.index) - set(session.train) == {"P3", "P5"}
-    assert "gaps in a covariate: 1" in words(session.summary())
+    assert "missing covariate: 1" in words(session.summary())
     assert "1 unanswerable" in words(session.summary())
-    with pytest.raises(ArcsurvError, match="gap in a covariate"):
+    with pytest.raises(ArcsurvError, match="missing covariate"):
         session.teach(label("P3", 1, 1))
 
 
@@ -220,7 +223,7 @@ def test_words_and_booleans_are_taught_under_any_coding(status, codes, typed):
 @pytest.mark.parametrize(("status", "typed"), [("== 'dead'", [1, 0]), ("== 2", ["dead", "alive"])])
 def test_a_status_of_another_kind_is_not_taken_as_censored(status, typed):
     session = review(DATA, f"Surv(time, status {status}) ~ a")
-    with pytest.raises(ArcsurvError, match="or 'event' for an event"):
+    with pytest.raises(ArcsurvError, match="type event or censored"):
         session.teach(session.query(2).assign(time=5, status=typed))
     assert session.labels.empty
 
@@ -304,10 +307,25 @@ def test_advice_turns_as_the_labels_grow():
     assert "still pay" in words(wide.summary())
 
 
+def test_labels_are_not_said_to_pay_beside_test_rows_that_do_not_show_it():
+    formula, pbc = "Surv(time, status) ~ . - bili + log(bili)", datasets.load_pbc()
+    session = ActiveSession.from_formula(formula, pbc, initial=30, batch_size=60, test_size=0.3)
+    summary, curve = words(session.run(2).summary()), session.history["concordance"]
+    assert f"last 60 labels changed the test rows' concordance by {curve.diff()[2]:+.3f}" in summary
+    assert "still pay" not in summary
+    assert "brier" in summary
+    assert "rmse" not in summary
+
+
 def test_the_learning_curve():
     session = simulation(DATA, test_size=0.3).run(2)
     points = session.plot().lines[0].get_xydata()
     assert_allclose(points, session.history[["n_labelled", "concordance"]])
+    band = session.plot().collections[0].get_paths()[0].vertices[:, 1]
+    assert set(band) == {
+        *session.history["concordance_lower"],
+        *session.history["concordance_upper"],
+    }
     assert "Events" in simulation(DATA).plot().get_ylabel()
 
 

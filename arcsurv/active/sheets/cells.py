@@ -3,11 +3,12 @@
 import datetime
 import math
 import re
-import unicodedata
 from collections.abc import Iterable
 from typing import Any
 
 import pandas as pd
+
+from arcsurv.formula.answers import Unreadable, tidy
 
 _BLANKS = {"", "na", "n/a", "#n/a", "nan", "null", "-", "\N{EN DASH}", "\N{EM DASH}"}
 _EITHER = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")  # 1,234 and 1.234
@@ -17,18 +18,6 @@ _NUMBER = {
     )
     for mark, other in (".,", ",.")
 }
-
-
-class Unreadable(Exception):
-    """A cell that has no meaning, or two. The message says what to type."""
-
-
-def tidy(cell: Any) -> str:
-    """The cell's text without case, odd spaces or invisible marks."""
-    text = unicodedata.normalize("NFKC", "" if cell is None else str(cell)).casefold()
-    if not text.isascii():
-        text = "".join(letter for letter in text if unicodedata.category(letter) != "Cf")
-    return text.replace("\N{MINUS SIGN}", "-").strip().removeprefix("'")
 
 
 def is_blank(cell: Any) -> bool:

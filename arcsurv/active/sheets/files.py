@@ -24,7 +24,9 @@ _ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n", " ", "'")
 # What XML cannot hold or would alter, and text that looks like the escape for it.
 _NOT_XML = re.compile("[\x00-\x08\x0b-\x1f\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4}_)")
-_LONGEST_CELL = 32_767
+_LONGEST_CELL = 32_767  # in UTF-16 units, for Excel
+_CUT_MARK = " [cut]"
+UNCOMPUTED = "(a formula with no stored value)"  # what such a cell is read as
 
 
 @dataclass(frozen=True)
@@ -52,7 +54,17 @@ def write_csv(path: PathLike, rows: list[list[Any]]) -> None:
 
 
 def _defused(cell: Any) -> Any:
-    return f"'{cell}" if isinstance(cell, str) and cell.startswith(_FORMULA_STARTS) else cell
+    if not isinstance(cell, str):
+        return cell
+    return _fitted(f"'{cell}" if cell.startswith(_FORMULA_STARTS) else cell)
+
+
+def _fitted(text: str) -> str:
+    """Text that is too long for a cell is cut, and ends with a mark that says so."""
+    units = text.encode("utf-16-le", "surrogatepass")
+    if len(units) <= 2 * _LONGEST_CELL:
+        return text
+    return units[: 2 * (_LONGEST_CELL - len(_CUT_MARK))].decode("utf-16-le", "ignore") + _CUT_MARK
 
 
 def write_workbook(
@@ -96,7 +108,7 @@ def write_workbook(
 
 def _put(cell: Any, value: Any) -> Any:
     if isinstance(value, str):
-        cell.value = _NOT_XML.sub(lambda found: f"_x{ord(found[0]):04X}_", value)[:_LONGEST_CELL]
+        cell.value = _fitted(_NOT_XML.sub(lambda found: f"_x{ord(found[0]):04X}_", value))
         cell.data_type, cell.number_format, cell.quotePrefix = "s", "@", True
     else:
         cell.value = value
@@ -108,12 +120,12 @@ def _put(cell: Any, value: Any) -> Any:
 def read_tables(
     path: PathLike, is_header: Callable[[Sequence[Any]], bool], encoding: str | None
 ) -> list[Grid]:
-    """The file's tables that have a header row."""
+    """The file's worksheets that are not empty, or its text as a delimiter gives it a header."""
     source, workbook = as_path(path), is_workbook(path)
     try:
         _check_limit(path, source.stat().st_size, MAX_SHEET_BYTES, "bytes", "MAX_SHEET_BYTES")
         tables = _worksheets(source) if workbook else _splits(source, is_header, encoding)
-        return [table for table in tables if any(map(is_header, table.rows))]
+        return [table for table in tables if any(map(any, table.rows))]
     except ArcsurvError:
         raise
     except OSError as error:
@@ -163,17 +175,24 @@ def _worksheets(path: Path) -> Iterator[Grid]:
         warnings.filterwarnings("ignore", module="openpyxl")  # about features it would not save
         unpacked = sum(part.file_size for part in zipfile.ZipFile(file).infolist())
         _check_limit(path, unpacked, MAX_UNPACKED_BYTES, "bytes unpacked", "MAX_UNPACKED_BYTES")
-        sheets = load_workbook(file, read_only=True, data_only=True, keep_links=False).worksheets
-        tables, cells = [], 0
-        for sheet in sheets:
-            sheet.reset_dimensions()  # some programs state a wrong size
-            rows = []
-            for row in sheet.iter_rows(values_only=True):
+        load = partial(load_workbook, file, read_only=True, keep_links=False)
+        sheets, tables, cells = load(data_only=True).worksheets, [], 0
+        for sheet, as_typed in zip(sheets, load(data_only=False).worksheets):
+            for one in (sheet, as_typed):
+                one.reset_dimensions()  # some programs state a wrong size
+            rows: list[Sequence[Any]] = []
+            for row, typed in zip(sheet.iter_rows(), as_typed.iter_rows()):
                 cells += max(1, len(row))
                 _check_limit(path, cells, MAX_CELLS, "cells", "MAX_CELLS")
-                rows.append(row)
+                rows.append(list(map(_value, row, typed)))
             tables.append(Grid(rows, name=sheet.title if len(sheets) > 1 else ""))
     yield from tables
+
+
+def _value(cell: Any, typed: Any) -> Any:
+    """A formula's result is stored by the spreadsheet that computed it; empty text as "str"."""
+    is_uncomputed = typed.data_type == "f" and cell.value is None and cell.data_type != "str"
+    return UNCOMPUTED if is_uncomputed else cell.value
 
 
 def _check_limit(path: PathLike, size: int, limit: int, unit: str, name: str) -> None:

@@ -6,8 +6,8 @@ from collections import defaultdict
 from decimal import ROUND_DOWN, ROUND_HALF_UP, Context, Decimal
 from typing import Any
 
-from arcsurv.active.sheets.cells import Unreadable
 from arcsurv.exceptions import first_few
+from arcsurv.formula.answers import Unreadable
 
 _NUMERAL = re.compile(r"[+-]?(\d{1,40}\.?\d{0,40}|\.\d{1,40})([eE][+-]?\d{1,3})?", re.ASCII)
 _ESCAPE = re.compile("_x([0-9A-Fa-f]{4})_")

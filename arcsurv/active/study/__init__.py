@@ -1,1 +1,1 @@
-"""The durable study: its cohort, its events and its file."""
+"""A study in memory: its cohort, its steps, and the state in which they leave each row."""

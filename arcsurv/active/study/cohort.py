@@ -1,101 +1,109 @@
 """The user's side of a study: ids, tables and the outcome's columns, turned into rows and back."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from arcsurv.active.study.coding import Coding
-from arcsurv.active.study.events import Answers
-from arcsurv.active.study.ids import as_ids, by_id, checked_ids
-from arcsurv.arrays import Ints, dense
+from arcsurv.active.study.events import Event
+from arcsurv.active.study.ids import as_ids, by_id, checked_ids, subject_column
+from arcsurv.active.study.outcomes import Answers, array_outcome, outcome_table, read_answers
+from arcsurv.active.study.proxies import ProxyValues, array_proxies, columns_of, proxies_in
+from arcsurv.arrays import Floats, Ints, dense
 from arcsurv.columns import shared_index
 from arcsurv.exceptions import ArcsurvError, first_few
-from arcsurv.formula import Outcome, as_dataframe, frame_from_arrays, frame_from_formula
+from arcsurv.formula import Outcome, frame_from_arrays, frame_from_formula
 from arcsurv.formula.from_arrays import ArrayDesign
-from arcsurv.formula.syntax import columns_in, is_call, parse_expression, parse_formula, walk
+from arcsurv.formula.subjects import check_intervals
+from arcsurv.formula.syntax import columns_in, is_call, parse_formula, walk
 from arcsurv.formula.table import is_table
 from arcsurv.frame import Frame
-from arcsurv.surv import Surv, arrange
+from arcsurv.surv import Surv
 
 
 @dataclass(eq=False)
 class Cohort:
-    """The rows of a study, encoded once. Rows with a gap in a covariate are not among them."""
+    """The rows of a study, encoded once. Rows with a missing covariate are not among them."""
 
     frame: Frame  # has no outcome; its `source_index` is every id, of rows left out too
     outcome: Outcome
     table: pd.DataFrame  # by id, every row; only the outcome, if the covariates are a bare matrix
     asked: list[str]  # the outcome's columns that a label fills in
-    proxy: Surv | None
+    proxies: list[ProxyValues]
     known: Answers  # the outcomes that came with the data, in view or hidden
     sources: dict[str, Any]  # the user's values that the study rests on, by name
-    proxy_outcome: Outcome | None = None
-    id_is_column: bool = False
+    proxy_terms: list[Outcome | str] = field(default_factory=list)  # as the formula has them
+    id_column: str | None = None  # the rows' ids or, if they repeat, their subjects
 
     def __post_init__(self) -> None:
-        self.ids = self.frame.index
+        frame = self.frame
+        self.ids = frame.index
+        if frame.cluster is None:  # sampling weights call for robust errors, summed by subject
+            self.frame = replace(frame, cluster=frame.subject)
+        self.check_intervals(self.known.values)
 
     @classmethod
     def from_formula(
         cls, formula: str, data: Any, id: Any, proxy: Any, exclude: Iterable[str] = ()
     ) -> "Cohort":
-        """Read a table. "." leaves out the id, the outcome, the proxy and `exclude`."""
-        table, stand_in, taken = by_id(data, id), None, [] if id is None else [str(id)]
-        if proxy is not None:
-            if not isinstance(proxy, str):
-                raise ArcsurvError(
-                    'proxy must name columns, as in "Surv(coded_time, coded_event)".'
-                )
-            stand_in = Outcome.from_text(proxy).settled_by(table)
-            proxy = stand_in.read(table)
-        coded = [] if stand_in is None else stand_in.columns
-        frame = frame_from_formula(
-            formula, table, exclude=[*taken, *coded, *exclude], outcome=False
-        )
+        """Read a table. "." leaves out the id, the outcome, the proxies and `exclude`."""
+        subject = subject_column(formula, data, id)
+        table = by_id(data, None if subject else id)
+        id = None if id is None else str(id)
+        named = proxies_in(table, proxy)
+        terms = [term for term, _ in named]
+        coded = [name for term in terms for name in columns_of(term)]
+        taken = [*([] if id is None else [id]), *coded, *exclude]
+        frame = frame_from_formula(formula, table, id=subject, exclude=taken, outcome=False)
         outcome, covariates = frame.design.outcome, frame.design.columns
         asked = _asked(outcome, covariates, table)
-        used = [*covariates, *_clusters(formula), *coded]
+        used = [*covariates, *_clusters(formula), *coded, *([subject] if subject else [])]
         used += [n for n in outcome.columns if n not in asked or outcome.event_code is not None]
         known = _known(outcome, table, frame)
         if outcome.event_code is None and _has_twos(outcome, table):
             outcome.event_code = 2
             frame.design.notes.append(f"{outcome.status_column} came coded 1/2: 2 is an event.")
             used.append(outcome.status_column)
-        sources = {name: table[name] for name in used}
-        proxy = _checked_proxy(proxy, frame)
-        return cls(frame, outcome, table, asked, proxy, known, sources, stand_in, id is not None)
+        sources = {name: table[name].iloc[frame.positions] for name in used}
+        proxies = [values[frame.positions] for _, values in named]
+        return cls(frame, outcome, table, asked, proxies, known, sources, terms, id)
 
     @classmethod
     def from_arrays(
-        cls, y: Surv | None, X: Any, ids: Any = None, proxy: Surv | None = None, **beside: Any
+        cls, y: Surv | None, X: Any, ids: Any = None, proxy: Any = None, **beside: Any
     ) -> "Cohort":
         """Read a matrix, which is not copied. Its labels have the columns time and status."""
         frame = frame_from_arrays(None, X, **beside)
         index = checked_ids(frame.source_index if ids is None else ids)
         _check_rows("ids", index, frame)
-        names = ["time", "status"]
-        table, event_code = pd.DataFrame(index=index), None
+        table = pd.DataFrame(index=index)
         if y is not None:
-            _check_outcome("y", y, frame)
+            _check_outcome(y, frame)
             shared_index({"y": y}, frame.source_index if is_table(X) else None)
-            names = names if y.start is None else ["start", "stop", "status"]
-            table = _outcome_table(y, names, y.event_code).set_axis(index)
-            event_code = None if y.missing.all() and y.event_code == 1 else y.event_code
-        outcome = Outcome.from_text(f"Surv({', '.join(names)})")
-        outcome.event_code = event_code
-        frame, proxy = replace(frame, source_index=index), _checked_proxy(proxy, frame)
-        sources = {"X": frame.X, "y": table} | {
-            name: getattr(frame, name) for name in beside if beside[name] is not None
-        }
-        if proxy is not None:
-            sources["proxy"] = _outcome_table(proxy, ["start", "stop", "status"], 1).astype(float)
+        outcome = array_outcome(y)
+        sources: dict[str, Any] = {"X": frame.X}
+        if y is not None:
+            table = outcome_table(y, outcome.columns, y.event_code).set_axis(index)
+        proxies = array_proxies(proxy)
+        for number, values in enumerate(proxies, 1):
+            _check_rows("proxy", values, frame)
+            proxies[number - 1] = values = values[frame.positions]
+            if isinstance(values, Surv):
+                values = outcome_table(values, ["start", "stop", "status"], 1).astype(float)
+            sources["proxy" if number == 1 else f"proxy {number}"] = values
+        frame = replace(frame, source_index=index)
+        known = _known(outcome, table, frame)
+        if y is not None:
+            sources["y"] = known.values
+        sources |= _beside(frame, [name for name in beside if beside[name] is not None])
         if is_table(X):
-            covariates = by_id(X, None).set_axis(index).drop(columns=names, errors="ignore")
-            table = pd.concat([covariates, table], axis=1)
-        cohort = cls(frame, outcome, table, names, proxy, _known(outcome, table, frame), sources)
+            covariates = by_id(X, None).set_axis(index)
+            table = pd.concat(
+                [covariates.drop(columns=outcome.columns, errors="ignore"), table], axis=1
+            )
+        cohort = cls(frame, outcome, table, outcome.columns, proxies, known, sources)
         cohort._share_coding()
         return cohort
 
@@ -106,6 +114,21 @@ class Cohort:
             return str(self.ids.name)
         return "arcsurv_id" if "id" in self.table else "id"
 
+    @property
+    def subject_column(self) -> str | None:
+        """The column that names each row's subject, where a subject has several rows."""
+        return None if self.frame.subject is None else self.id_column
+
+    @property
+    def asked_times(self) -> list[str]:
+        """The columns that a label fills in, less the status."""
+        return [name for name in self.asked if name in self.outcome.time_columns]
+
+    @property
+    def groups(self) -> Ints:
+        """Each row's subject or cluster, numbered by first appearance; else the row's number."""
+        return pd.factorize(self.frame.groups)[0]
+
     def rows_of(self, ids: Any) -> Ints:
         """The rows with these ids."""
         wanted = as_ids(ids)
@@ -115,7 +138,7 @@ class Cohort:
             raise ArcsurvError(
                 f"The study has no row with the id {first_few(map(repr, absent))}. "
                 + (
-                    "Rows with a gap in a covariate are left out of it."
+                    "Rows with a missing covariate are left out of it."
                     if left_out
                     else f"Its ids are {first_few(map(repr, self.ids[:4]), 3)}"
                 )
@@ -125,52 +148,27 @@ class Cohort:
     def show(self, rows: Ints) -> pd.DataFrame:
         """The rows as the user gave them, by id and without their outcomes."""
         if self.frame.design.formula is None and not self.frame.design.columns:
-            X = self.frame.X[rows]
-            values = dense(X)
-            return pd.DataFrame(values, self.ids[rows], self.frame.design.names)
-        hidden = [*self.asked, *([self.id_name] if self.id_is_column else [])]
+            return pd.DataFrame(dense(self.frame.X[rows]), self.ids[rows], self.frame.design.names)
+        hidden = [*self.asked, *([self.id_name] if self.id_column == self.id_name else [])]
+        if self.subject_column in hidden:
+            hidden.remove(self.subject_column)
         return self.table.take(self.frame.positions[rows]).drop(columns=hidden, errors="ignore")
 
-    def read_labels(self, labels: Any, pending: Ints) -> tuple[Ints, Answers]:
-        """The rows that `labels` names, and their outcomes; a blank row's is not `known`."""
-        if isinstance(labels, Surv) and self.frame.design.formula is None:
-            labels = self._labels_of(labels, pending)
-        if not is_table(labels):
-            raise ArcsurvError(
-                f"The labels must be a DataFrame indexed by id, with the columns "
-                f"{', '.join(self.asked)}; not {type(labels).__name__}."
-            )
-        table = as_dataframe(labels).rename(columns=str)
-        if self.ids.name is not None and self.id_name in table:
-            table = table.set_index(self.id_name)
-        rows = self.rows_of(table.index)
-        if not len(rows):
-            return rows, Answers.unknown(0, self.outcome.columns)
-        if given := [n for n in self.outcome.columns if n not in self.asked and n not in table]:
-            held = self.table[given].take(self.frame.positions[rows])
-            table = pd.concat([table, held.set_axis(table.index)], axis=1)
-        if absent := [name for name in self.asked if name not in table]:
-            raise ArcsurvError(
-                f"The labels have no column {first_few(map(repr, absent))}. Give all of "
-                f"{', '.join(self.asked)}."
-            )
-        filled = table[self.asked].notna().to_numpy().any(axis=1)
-        if not filled.any():
-            return rows, Answers.unknown(len(rows), self.outcome.columns)
-        table = table.assign(**{self.outcome.status_column: Coding(self.outcome).own_values(table)})
-        answers = _read_answers(self.outcome.settled_by(table), table)
-        if len(halves := table.index[filled & ~answers.known]):
-            raise ArcsurvError(
-                f"The labels of {first_few(halves)} are half an outcome. Give all of "
-                f"{', '.join(self.asked)}, or leave the row blank, or skip() it."
-            )
-        return rows, answers
+    def check_intervals(self, values: Floats) -> None:
+        """Refuse outcomes, one a row or NaN, under which a subject's intervals overlap."""
+        subject, labels = self.frame.subject, self.frame.subject_labels
+        if subject is not None and labels is not None:
+            rows = np.flatnonzero(~np.isnan(values[:, 1]))
+            start, stop = values[rows, :2].T
+            check_intervals(start, stop, subject[rows], labels, self.ids[rows])
 
-    def settle(self, answers: Answers) -> None:
-        """Let the first labels settle the coding of the status, if the data had no outcome."""
-        if self.outcome.event_code is None and len(answers.values):
-            self.outcome = self.outcome.settled_by(answers.fields)
-            self.frame.design.notes += self.outcome.notes
+    def settle(self, event: Event) -> None:
+        """Let labels settle the status's coding if the data had no outcome, and add new causes."""
+        is_open = self.outcome.event_code is None
+        if event.answers is not None and len(event.rows):
+            self.outcome = self.outcome.settled_by(event.answers.fields)
+            if is_open and self.outcome.kind == "single":
+                self.frame.design.notes += self.outcome.notes
             self._share_coding()
 
     def _share_coding(self) -> None:
@@ -181,41 +179,28 @@ class Cohort:
         else:
             design.outcome = self.outcome
 
-    def _labels_of(self, y: Surv, pending: Ints) -> pd.DataFrame:
-        """A Surv is matched by its index, or else to the pending rows in their order."""
-        names, code = self.outcome.columns, self.outcome.event_code or y.event_code
-        if (y.index is None and len(y) != len(pending)) or len(names) != 3 - (y.start is None):
-            raise ArcsurvError(
-                f"The labels must be {self.outcome.text} for each of the {len(pending):,} pending "
-                "rows in their order, or a DataFrame indexed by id with those columns."
-            )
-        table = _outcome_table(y.under_one_two() if code == 2 else y, names, code)
-        return table.set_axis(self.ids[pending] if y.index is None else y.index)
-
-
-def _parts(outcome: Outcome) -> list[Any]:
-    """The expressions for the times, then the status."""
-    call: Any = parse_expression(outcome.text)
-    return arrange(
-        call.args, {key: part for key, part in dict(call.named).items() if key != "type"}
-    )
-
 
 def _known(outcome: Outcome, table: pd.DataFrame, frame: Frame) -> Answers:
     if outcome.event_code is None:
         return Answers.unknown(len(frame), outcome.columns)
-    return _read_answers(outcome, table)[frame.positions]
+    return read_answers(outcome, table)[frame.positions]
 
 
 def _has_twos(outcome: Outcome, table: pd.DataFrame) -> bool:
     """Whether the status shows the 1/2 coding, as it can before any time is known."""
-    status = _parts(outcome)[-1]
-    return isinstance(status, str) and status in table and bool(table[status].isin([2]).any())
+    status = outcome.parts[-1]
+    is_bare = outcome.kind == "single" and isinstance(status, str) and status in table
+    return is_bare and bool(table[status].isin([2]).any())
 
 
 def _asked(outcome: Outcome, covariates: list[str], table: pd.DataFrame) -> list[str]:
     """The outcome's columns, less a time such as the entry's that is known for every row."""
-    stop = _parts(outcome)[-2]
+    if outcome.kind == "interval":
+        raise ArcsurvError(
+            f"A session's labels are a time and a status, and cannot be {outcome.text}. Write "
+            "Surv(time, status), or Surv(start, stop, status) for delayed entry."
+        )
+    stop = outcome.parts[-2]
     if outcome.status_column in covariates or set(columns_in(stop)) <= set(covariates):
         raise ArcsurvError(
             f"The right side of the formula uses the outcome, {outcome.text}, and so would give "
@@ -233,19 +218,14 @@ def _clusters(formula: str) -> list[str]:
     )
 
 
-def _read_answers(outcome: Outcome, table: pd.DataFrame) -> Answers:
-    """The outcomes of a table's rows, each read apart from the others."""
-    y = outcome.read(table).unmerged()
-    start = np.full(len(y), np.nan) if y.start is None else y.start
-    fields = {name: table[name].array.copy() for name in outcome.columns}
-    return Answers(np.column_stack([start, y.stop, y.event]), fields)
-
-
-def _outcome_table(y: Surv, names: list[str], event_code: int) -> pd.DataFrame:
-    """A Surv as columns, with gaps where it has no outcome."""
-    y = y.unmerged()
-    status = np.where(y.missing, np.nan, y.event + event_code - 1)
-    return pd.DataFrame(dict(zip(names[::-1], [status, y.stop, y.start])))[names]
+def _beside(frame: Frame, names: list[str]) -> dict[str, Any]:
+    """The strata, offset and clusters, in forms that rows added later do not change."""
+    forms = {
+        "strata": lambda: pd.Categorical.from_codes(frame.strata, frame.design.strata_labels),
+        "offset": lambda: frame.offset,
+        "cluster": lambda: pd.factorize(frame.cluster)[0],
+    }
+    return {name: forms[name]() for name in names}
 
 
 def _check_rows(name: str, values: Any, frame: Frame) -> None:
@@ -256,17 +236,11 @@ def _check_rows(name: str, values: Any, frame: Frame) -> None:
         )
 
 
-def _check_outcome(name: str, y: Any, frame: Frame) -> None:
+def _check_outcome(y: Any, frame: Frame) -> None:
     if not isinstance(y, Surv):
         raise ArcsurvError(
-            f"{name} must be arcsurv.Surv(time, status), not {type(y).__name__}. For a formula "
+            f"y must be arcsurv.Surv(time, status), not {type(y).__name__}. For a formula "
             "and a table, use from_formula."
         )
-    _check_rows(name, y, frame)
-
-
-def _checked_proxy(proxy: Any, frame: Frame) -> Surv | None:
-    if proxy is None:
-        return None
-    _check_outcome("proxy", proxy, frame)
-    return proxy[frame.positions]
+    y.require(["single", "causes"], "A session")
+    _check_rows("y", y, frame)

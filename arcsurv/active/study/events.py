@@ -1,66 +1,52 @@
 """What happens in a study. A session is nothing but the replay of these events."""
 
+import datetime
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
-import numpy as np
-
-from arcsurv.arrays import Bools, Floats, Ints
-from arcsurv.surv import Surv, merge_close
+from arcsurv.active.study.outcomes import Answers
+from arcsurv.arrays import Floats, Ints
 
 SKIP_REASONS = ("deferred", "unanswerable", "ineligible")
+VERDICTS = SKIP_REASONS[1:]  # what a reviewer may answer in place of an outcome
+KINDS = ("start", "query", "label", *SKIP_REASONS, "export", "amend")
+FIRST, SECOND, FINAL = "first", "second", "final"  # the roles of an answer
 SIMULATION = "simulation"  # the source of labels that come from hidden outcomes
 # Each use of the seed has a stream of its own, so that none depends on what was drawn before.
-SPLIT, BATCH, SHEET = range(3)
+SPLIT, BATCH, SHEET, DOUBLE, AMENDMENT = range(5)
 
 
-@dataclass(frozen=True, eq=False)
-class Answers:
-    """The outcomes of some rows.
+class Chances(NamedTuple):
+    """P, the chance of having been drawn so far, of rows outside the test set after a draw.
 
-    `values` has the columns start (NaN without delayed entry), stop (NaN for no outcome) and event
-    (0 or 1). Near-equal times are not yet merged, or a hidden time could move one that is in view.
-    `fields` holds the same outcomes as the data spells them, by column.
+    Each array is in the rows' order, or is one number that all of them share. A round's fit needs
+    only the first two. The third is for the next draw, so it is kept for the latest alone.
     """
 
-    values: Floats
-    fields: dict[str, Any] = field(default_factory=dict)
+    asked: Floats  # of the rows asked for so far, this batch included
+    batch_before: Floats  # of this batch's rows, before it was drawn
+    all_rows: Floats | None
 
-    @classmethod
-    def unknown(cls, size: int, columns: list[str]) -> "Answers":
-        """Rows without an outcome."""
-        gaps = np.full((size, 3), np.nan)
-        return cls(gaps, dict.fromkeys(columns, gaps[:, 0]))
 
-    def __getitem__(self, rows: Ints | Bools) -> "Answers":
-        fields = {name: column[rows] for name, column in self.fields.items()}
-        return Answers(self.values[rows], fields)
-
-    @property
-    def known(self) -> Bools:
-        """Which rows have a whole outcome."""
-        return ~np.isnan(self.values[:, 1])
-
-    def as_surv(self) -> Surv:
-        """The outcomes for a fit, with ties merged among these rows alone."""
-        start, stop, event = np.ascontiguousarray(self.values.T)
-        if np.isnan(start).all():
-            return Surv.from_clean(merge_close([stop])[0], event == 1)
-        start, stop = merge_close([start, stop])
-        return Surv.from_clean(stop, event == 1, start)
+def _now() -> str:
+    return datetime.datetime.now(datetime.UTC).isoformat(timespec="seconds")
 
 
 @dataclass(frozen=True, eq=False)
 class Event:
-    """One step of a study.
+    """One step of a study, of one of the `KINDS`.
 
-    `kind` is "start" (the outcomes in view at first), "query", "label" or a reason for skipping.
-    The first two carry the `probability` of every row outside the test set, and "start" and
-    "label" carry `answers`.
+    "start" has the outcomes that came with the data, and "amend" the rows that were added. A
+    reviewer's answers, be they labels or verdicts, have a `role`: a `FIRST` reading gives the row
+    its label, a `SECOND` is only set beside it, and a `FINAL` one settles the row.
     """
 
     kind: str
     rows: Ints
     answers: Answers | None = None
-    probability: Floats | None = None
+    chances: Chances | None = None
     source: str = ""
+    reviewer: str = ""
+    role: str = ""
+    detail: dict[str, Any] = field(default_factory=dict)
+    time: str = field(default_factory=_now)

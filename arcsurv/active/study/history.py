@@ -1,59 +1,87 @@
 """The fit after each round, and its scores on the test rows. Both wait until they are asked for."""
 
 from collections.abc import Iterator
-from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
 
 from arcsurv.active.sampling.learner import Learner
-from arcsurv.active.study.events import Answers
-from arcsurv.active.study.ledger import Ledger
-from arcsurv.arrays import Floats, Ints
+from arcsurv.active.study.cohort import Cohort
+from arcsurv.active.study.ledger import Ledger, Milestone
+from arcsurv.active.study.scoring import SCORES, Scorer
+from arcsurv.active.study.settings import Settings
 from arcsurv.cox.results import CoxResults
-from arcsurv.exceptions import ArcsurvError
-from arcsurv.frame import Frame
-from arcsurv.linalg.standardised import CHUNK_CELLS, spans
-from arcsurv.metrics import rmse
-from arcsurv.metrics.harrell import harrell_c
+from arcsurv.parallel import progress_bar
+
+
+class Gain(NamedTuple):
+    """The rise in concordance that some labels brought, with its 95% limits."""
+
+    labels: int
+    estimate: float
+    lower: float
+    upper: float
 
 
 class History:
     """Every round is scored on the test labels known now, so that rounds can be compared."""
 
-    def __init__(self, learner: Learner, ledger: Ledger) -> None:
-        self.learner, self.ledger = learner, ledger
+    def __init__(self, cohort: Cohort, settings: Settings, ledger: Ledger) -> None:
+        self.cohort, self.settings, self.ledger = cohort, settings, ledger
+        self._learners: dict[int, Learner] = {}  # by their rows, which an amendment adds to
+        self.learner = self._learner_of(ledger)
         self._fits: dict[int, CoxResults | None] = {}  # by version
-        self._scores: dict[int, tuple[float, float, float]] = {}
-        self._test_version = -1
-        self._test: Frame | None = None
+        self._scores: dict[int, list[float]] = {}
+        self._scorer: Scorer | None = None
 
     @property
     def latest(self) -> CoxResults | None:
         """The fit on the labels so far, or None while they are too few."""
         return self._fit(self.ledger)
 
+    @property
+    def scorer(self) -> Scorer:
+        """What scores a fit on the test labels known now."""
+        if self._scorer is None or self._scorer.version != self.ledger.test_version:
+            self._scorer, self._scores = Scorer(self.learner, self.ledger, self.cohort.outcome), {}
+        return self._scorer
+
     def table(self) -> pd.DataFrame:
         """A row for each round that has an answer."""
-        ledger, ends = self.ledger, self.ledger.milestones
-        if self._test_version != ledger.test_version:
-            self._test_version, self._scores = ledger.test_version, {}
-            self._test = self._test_frame()
+        ledger, ends, scorer = self.ledger, self.ledger.milestones, self.scorer
         unscored = [end.version for end in ends.values() if end.version not in self._scores]
-        for version, fit in zip(unscored, self.fits(unscored)):
-            self._scores[version] = self._score(fit)
+        with progress_bar(len(unscored), "rounds", None) as bar:
+            for version, fit in zip(unscored, self.fits(unscored)):
+                self._scores[version] = [np.nan if fit is None else fit.lam, *scorer.scores(fit)]
+                bar.update(1)
         if not (ledger.is_test & ledger.unsettled).any():  # then these scores are final
-            self._fits = {v: fit for v, fit in self._fits.items() if v == ledger.version}
+            kept = ledger.version, self._halfway.version
+            self._fits = {v: fit for v, fit in self._fits.items() if v in kept}
         return pd.DataFrame(
             [(end.n_labelled, end.n_events, *self._scores[end.version]) for end in ends.values()],
             pd.Index(list(ends), name="round"),
-            ["n_labelled", "n_events", "lam", "concordance", "rmse"],
+            ["n_labelled", "n_events", "lam", *SCORES],
         )
+
+    def recent_gain(self) -> Gain | None:
+        """What the later half of the labels did for the test rows' concordance, if known."""
+        then, now = self._halfway, self.latest
+        more = self.ledger.n_labelled - then.n_labelled
+        if now is None or self.scorer.horizon is None or more <= 0:
+            return None
+        earlier = next(self.fits([then.version]))
+        gain = None if earlier is None else Gain(more, *self.scorer.gain(earlier, now))
+        return None if gain is None or np.isnan(gain.lower) else gain
+
+    @property
+    def _halfway(self) -> Milestone:
+        half = self.ledger.n_labelled / 2
+        return min(self.ledger.milestones.values(), key=lambda end: abs(end.n_labelled - half))
 
     def fits(self, versions: list[int]) -> Iterator[CoxResults | None]:
         """The fits after these rising numbers of events, replayed where they were not kept."""
-        past = Ledger(self.ledger.is_test, self.ledger.chosen)
+        past = self.ledger.restarted()
         for version in versions:
             if version == self.ledger.version:
                 yield self.latest
@@ -68,40 +96,16 @@ class History:
         if ledger.version not in self._fits:
             ends = {end.version for end in self.ledger.milestones.values()}
             self._fits = {v: fit for v, fit in self._fits.items() if v in ends}
-            self._fits[ledger.version] = self.learner.fit(ledger.labels())
+            self._fits[ledger.version] = self._learner_of(ledger).fit(
+                ledger.labels(self.cohort.outcome)
+            )
         return self._fits[ledger.version]
 
-    def _test_frame(self) -> Frame | None:
-        """The labelled test rows with covariates of 0: a pool on disk is not copied for them."""
-        ledger, frame = self.ledger, self.learner.frame
-        self._test_rows = rows = np.flatnonzero(ledger.is_test & ledger.labelled)
-        if not ledger.values[rows, 2].any():
-            return None
-        test = replace(frame, X=sparse.csc_array(frame.X.shape)).take(rows)
-        return replace(
-            test,
-            y=Answers(ledger.values[rows]).as_surv(),
-            weights=1 / ledger.test_probability()[rows],
-            positions=np.arange(len(rows)),
-            source_index=pd.RangeIndex(len(rows)),
-        )
-
-    def _score(self, fit: CoxResults | None) -> tuple[float, float, float]:
-        if fit is None or self._test is None:
-            return np.nan if fit is None else fit.lam, np.nan, np.nan
-        eta = self._test.offset + _linear_predictor(self.learner.frame, self._test_rows, fit.beta)
-        test = replace(self._test, offset=eta)
-        concordance = float(harrell_c(test.y, eta[:, None], test.weights, test.strata)[0])
-        try:
-            error = rmse(test.y, fit.curves_of(test), weights=test.weights)
-        except ArcsurvError:  # the labels' follow-up is too short for these rows
-            error = np.nan
-        return fit.lam, concordance, error
-
-
-def _linear_predictor(frame: Frame, rows: Ints, beta: Floats) -> Floats:
-    """X beta for some rows, a megabyte of X at a time."""
-    if sparse.issparse(frame.X):
-        return (frame.X @ beta)[rows]
-    parts = spans(len(rows), CHUNK_CELLS // max(1, len(beta)))
-    return np.concatenate([frame.X[rows[part]] @ beta for part in parts])
+    def _learner_of(self, ledger: Ledger) -> Learner:
+        if len(rows := ledger.learning) not in self._learners:
+            proxies = [proxy[rows] for proxy in self.cohort.proxies]
+            options = self.settings.learning
+            self._learners[len(rows)] = Learner(
+                self.cohort.frame, rows=rows, proxy=proxies, **options
+            )
+        return self._learners[len(rows)]

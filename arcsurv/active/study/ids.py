@@ -6,7 +6,8 @@ import numpy as np
 import pandas as pd
 
 from arcsurv.exceptions import ArcsurvError, first_few
-from arcsurv.formula import as_dataframe
+from arcsurv.formula import Outcome, as_dataframe
+from arcsurv.formula.syntax import parse_formula
 from arcsurv.formula.table import Table
 
 
@@ -21,8 +22,17 @@ def by_id(data: Any, id: Any) -> pd.DataFrame:
     return table
 
 
+def subject_column(formula: str, data: Any, id: Any) -> str | None:
+    """`id`, if it repeats over (start, stop] rows: it then names subjects, and the index rows."""
+    if id is None or len(Outcome(parse_formula(formula)[0]).parts) < 3:
+        return None
+    table = as_dataframe(data).rename(columns=str)
+    return str(id) if str(id) in table and table[str(id)].dropna().duplicated().any() else None
+
+
 def checked_ids(values: Any) -> pd.Index:
-    ids = values if isinstance(values, pd.Index) else pd.Index(values)
+    """A private copy: pandas builds an index's hash table lazily, which threads cannot share."""
+    ids = (values if isinstance(values, pd.Index) else pd.Index(values)).copy(deep=True)
     remedy = "Name a column that identifies each row with id=, or reset the index."
     if isinstance(ids, pd.MultiIndex):
         raise ArcsurvError(f"The index has several levels, and an id must be one value. {remedy}")
@@ -30,7 +40,7 @@ def checked_ids(values: Any) -> pd.Index:
         ids = pd.Index(ids.to_numpy(), name=ids.name)
     if ids.hasnans:
         rows = first_few(np.flatnonzero(ids.isna()))
-        raise ArcsurvError(f"The id has gaps, at positions {rows}. {remedy}")
+        raise ArcsurvError(f"The id is missing at positions {rows}. {remedy}")
     spelled = ids.map(str) if ids.inferred_type.startswith("mixed") else ids  # 7 and "7"
     if not spelled.is_unique:
         repeated = first_few(spelled[spelled.duplicated()].unique())

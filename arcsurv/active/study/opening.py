@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 
 from arcsurv.active.study.cohort import Cohort
-from arcsurv.active.study.events import SIMULATION, SPLIT, Event
+from arcsurv.active.study.events import FIRST, SIMULATION, SPLIT, Event
 from arcsurv.active.study.ledger import Ledger
-from arcsurv.arrays import Bools, Floats
+from arcsurv.arrays import Bools, Floats, Ints
 from arcsurv.checks import check_count, check_number
 from arcsurv.exceptions import ArcsurvError, first_few
 
@@ -17,22 +17,19 @@ def opening_ledger(
     cohort: Cohort, initial: Any, test_size: float, prelabelled: str | None, seed: int
 ) -> Ledger:
     """Set the test rows aside, and record the first labels. No outcome's value has a say."""
-    known = cohort.known.known
-    order = np.random.default_rng([seed, SPLIT]).permutation(len(known))
+    known, rng = cohort.known.known, np.random.default_rng([seed, SPLIT])
     is_count = initial is not None and not pd.api.types.is_list_like(initial)
     in_view = known.copy() if initial is None else np.zeros_like(known)
     if initial is not None and not is_count:
         in_view[cohort.rows_of(initial)] = True
         if len(unknown := cohort.ids[in_view & ~known]):
             raise ArcsurvError(f"initial names rows without an outcome: {first_few(unknown)}.")
-        order = order[~in_view[order]]
-    n_test = round(check_number("test_size", test_size, 0, 1) * len(known))
-    if n_test > min(len(order), len(known) - 1):
-        raise ArcsurvError(f"test_size={test_size:g} leaves too few rows to learn from. Lower it.")
-    is_test = np.zeros_like(known)
-    is_test[order[:n_test]] = True
+    groups, named = cohort.groups, in_view & (initial is not None)
+    order = rng.permutation(groups.max() + 1)
+    is_test = _test_rows(groups, order[~np.isin(order, groups[named])], test_size)
     if is_count:
-        candidates = order[n_test:][known[order[n_test:]]]
+        order = order if len(order) == len(known) else rng.permutation(len(known))
+        candidates = order[known[order] & ~is_test[order]]
         if check_count("initial", initial, 0) > len(candidates):
             raise ArcsurvError(
                 f"initial={initial:,}, but only {len(candidates):,} rows outside the test set have "
@@ -42,9 +39,20 @@ def opening_ledger(
     origin = prelabelled or (None if initial is None else "random")
     rows = np.flatnonzero(in_view | (is_test & known))
     ledger = Ledger(is_test, chosen=origin == "chosen")
-    chances, source = _chances(in_view[~is_test], origin), "data" if initial is None else SIMULATION
-    ledger.apply(Event("start", rows, cohort.known[rows], chances, source))
+    chances = ledger.chances(rows, _chances(in_view[~is_test], origin))
+    source = "data" if initial is None else SIMULATION
+    ledger.apply(Event("start", rows, cohort.known[rows], chances, source, role=FIRST))
     return ledger
+
+
+def _test_rows(groups: Ints, order: Ints, test_size: float) -> Bools:
+    """The rows of the first groups in `order`: a subject or a cluster is never split."""
+    wanted = round(check_number("test_size", test_size, 0, 1) * len(groups))
+    sizes = np.bincount(groups)[order]
+    is_test = np.isin(groups, order[np.cumsum(sizes) - sizes < wanted])
+    if wanted > sizes.sum() or is_test.all():
+        raise ArcsurvError(f"test_size={test_size:g} leaves too few rows to learn from. Lower it.")
+    return is_test
 
 
 def _chances(in_view: Bools, origin: str | None) -> Floats:

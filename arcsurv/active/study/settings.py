@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from arcsurv.checks import check_choice, check_count, check_number
+from arcsurv.exceptions import ArcsurvError
 from arcsurv.penalties.elastic_net import as_penalty
 
 
@@ -19,11 +20,18 @@ class Settings:
     ties: str = "efron"
     horizon: float | None = None
     seed: int = 0
+    double: float = 0.0
+    unit: str | None = None
+    origin: str | None = None
 
     def __post_init__(self) -> None:
         check_count("batch_size", self.batch_size)
         check_count("seed", self.seed, 0)
+        check_number("double", self.double, 0, 1)
         as_penalty(self.penalty)
+        for name, example in (("unit", "days"), ("origin", "surgery")):
+            if not isinstance(text := getattr(self, name), str | None):
+                raise ArcsurvError(f'{name} must be text, such as "{example}", not {text!r}.')
         if self.prelabelled is not None:
             check_choice("prelabelled", self.prelabelled, ("random", "chosen"))
         if isinstance(self.lam, str):

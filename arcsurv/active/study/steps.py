@@ -1,33 +1,31 @@
-"""Each step of a study as an event: checked in full here, and recorded by the session."""
+"""Drawing a batch and skipping rows, as events: checked in full here, and recorded by the study."""
 
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from arcsurv.active.sampling.learner import Learner
 from arcsurv.active.study.cohort import Cohort
-from arcsurv.active.study.events import BATCH, SIMULATION, SKIP_REASONS, Answers, Event
-from arcsurv.active.study.ledger import DEFERRED, INELIGIBLE, LABELLED, STATES, Ledger
-from arcsurv.arrays import Bools, Floats, Ints
+from arcsurv.active.study.events import (
+    BATCH,
+    DOUBLE,
+    FIRST,
+    SIMULATION,
+    SKIP_REASONS,
+    Event,
+)
+from arcsurv.active.study.history import History
+from arcsurv.active.study.ledger import DEFERRED, LABELLED, STATES, Ledger
+from arcsurv.active.study.outcomes import Answers
+from arcsurv.active.study.settings import Settings
+from arcsurv.arrays import Ints
 from arcsurv.checks import check_choice
-from arcsurv.cox.results import CoxResults
 from arcsurv.exceptions import ArcsurvError, first_few
 
 
-@dataclass(frozen=True)
-class LabelCounts:
-    """How many rows of a sheet or table were new, corrected, unchanged or blank."""
-
-    new: int
-    corrected: int
-    unchanged: int
-    blank: int
-
-
-def query(ledger: Ledger, learner: Learner, fit: CoxResults | None, n: int, seed: int) -> Event:
+def query(history: History, n: int) -> Event:
     """Draw the next batch. Deferred rows sit it out, and unlabelled test rows take their share."""
-    rng, waiting = np.random.default_rng([seed, BATCH, ledger.round]), ledger.waiting
+    ledger, settings = history.ledger, history.settings
+    rng, waiting = np.random.default_rng([settings.seed, BATCH, ledger.round]), ledger.waiting
     rested = waiting & ~((ledger.state == DEFERRED) & (ledger.asked_in == ledger.round))
     available = rested if rested.any() else waiting
     candidates = np.flatnonzero(available & ledger.is_test)
@@ -36,34 +34,21 @@ def query(ledger: Ledger, learner: Learner, fit: CoxResults | None, n: int, seed
     due = round(share * (np.count_nonzero(drawn) + n)) - np.count_nonzero(drawn & ledger.is_test)
     shortfall = n - (np.count_nonzero(available) - len(candidates))
     n_test = int(min(n, len(candidates), max(0, due, shortfall)))
-    rows, probability = learner.draw(ledger.labels(available), fit, n - n_test, rng)
+    labels = ledger.labels(history.cohort.outcome, available)
+    chosen, probability = history.learner.draw(labels, history.latest, n - n_test, rng)
     tests = rng.choice(candidates, n_test, replace=False)
     # In the data's order, which shows neither a row's rank nor whether it is a test row.
-    return Event("query", np.sort(np.append(ledger.learning[rows], tests)), None, probability)
+    rows = np.sort(np.append(ledger.learning[chosen], tests))
+    detail = {"double": _to_read_twice(ledger, rows, settings)} if settings.double else {}
+    return Event("query", rows, chances=ledger.chances(rows, probability), detail=detail)
 
 
-def label(
-    ledger: Ledger, cohort: Cohort, labels: Any, sheet: str = ""
-) -> tuple[Event, LabelCounts]:
-    """Those of the labels that are new or differ from the ones held."""
-    rows, answers = cohort.read_labels(labels, ledger.pending)
-    known, state = answers.known, ledger.state[rows]
-    _refuse(
-        cohort,
-        rows,
-        known & (ledger.asked_in[rows] < 0),
-        "were never asked for, and rows picked by hand would bias the fit. Label the rows that "
-        "query() gives, under its ids",
-    )
-    same = _same(answers.values, ledger.values[rows])
-    if sheet:  # the same sheet again does not undo a correction that was made elsewhere
-        same |= _same(answers.values, ledger.given_by(sheet)[rows])
-    # An old sheet, imported again, does not bring back a row that has since proved ineligible.
-    held = known & ((state == LABELLED) | ((state == INELIGIBLE) & same & bool(sheet)))
-    groups = (known & ~held, held & ~same, held & same, ~known)
-    changed = groups[0] | groups[1]
-    event = Event("label", rows[changed], answers[changed], source=sheet)
-    return event, LabelCounts(*(int(group.sum()) for group in groups))
+def _to_read_twice(ledger: Ledger, batch: Ints, settings: Settings) -> list[int]:
+    """A random part of the batch. What rounding leaves over is carried to the next."""
+    earlier = sum(len(event.rows) for event in ledger.events if event.kind == "query")
+    due = [int(settings.double * size + 0.5) for size in (earlier, earlier + len(batch))]
+    rng = np.random.default_rng([settings.seed, DOUBLE, ledger.round])
+    return sorted(rng.permutation(batch)[: due[1] - due[0]].tolist())
 
 
 def skip(ledger: Ledger, cohort: Cohort, ids: Any, reason: str) -> Event:
@@ -72,8 +57,8 @@ def skip(ledger: Ledger, cohort: Cohort, ids: Any, reason: str) -> Event:
     rows = cohort.rows_of(ids)
     if reason != "ineligible":
         remedy = "Skip only the pending rows"
-        _refuse(cohort, rows, ledger.state[rows] == LABELLED, f"have labels. {remedy}")
-        _refuse(cohort, rows, ledger.asked_in[rows] <= 0, f"were never asked for. {remedy}")
+        refuse_rows(cohort, rows[ledger.state[rows] == LABELLED], f"have labels. {remedy}")
+        refuse_rows(cohort, rows[ledger.asked_in[rows] <= 0], f"were never asked for. {remedy}")
     return Event(reason, rows[ledger.state[rows] != STATES.index(reason)])
 
 
@@ -81,17 +66,12 @@ def simulated(rows: Ints, hidden: Answers) -> list[Event]:
     """What an expert would answer who knew the hidden outcomes of these rows."""
     known = hidden.known
     return [
-        Event("label", rows[known], hidden[known], source=SIMULATION),
+        Event("label", rows[known], hidden[known], source=SIMULATION, role=FIRST),
         Event("unanswerable", rows[~known], source=SIMULATION),
     ]
 
 
-def _same(values: Floats, others: Floats) -> Bools:
-    """Which outcomes agree to the 15 digits that a spreadsheet keeps."""
-    return np.asarray(np.isclose(values, others, 1e-14, 0, equal_nan=True).all(axis=1))
-
-
-def _refuse(cohort: Cohort, rows: Ints, at_fault: Bools, fault: str) -> None:
-    if at_fault.any():
-        ids = first_few(cohort.ids[rows[at_fault]])
-        raise ArcsurvError(f"The ids {ids} {fault}. Nothing was recorded.")
+def refuse_rows(cohort: Cohort, rows: Ints, fault: str) -> None:
+    """Refuse a whole step for the fault of these rows, if there are any."""
+    if len(rows):
+        raise ArcsurvError(f"The ids {first_few(cohort.ids[rows])} {fault}. Nothing was recorded.")

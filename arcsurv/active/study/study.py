@@ -1,51 +1,52 @@
 """A study at work: each step goes to the file first, and to memory only then."""
 
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import Any, Protocol
 
 import numpy as np
+import pandas as pd
 
+from arcsurv.active.sampling.labelled import Labels
 from arcsurv.active.sampling.learner import Learner
-from arcsurv.active.sampling.samplers import Sampler
 from arcsurv.active.study import steps
+from arcsurv.active.study.answering import LabelCounts, Sender, answer
 from arcsurv.active.study.cohort import Cohort
-from arcsurv.active.study.description import describe, restore
-from arcsurv.active.study.events import SIMULATION, Event
+from arcsurv.active.study.events import SECOND, Event
 from arcsurv.active.study.history import History
 from arcsurv.active.study.ledger import Ledger
-from arcsurv.active.study.log import Log
 from arcsurv.active.study.opening import opening_ledger
+from arcsurv.active.study.plausibility import refuse_unlikely
+from arcsurv.active.study.readings import Readings
+from arcsurv.active.study.replies import read_replies
 from arcsurv.active.study.settings import Settings
 from arcsurv.arrays import Ints
 from arcsurv.checks import check_count
 from arcsurv.exceptions import ArcsurvError, warn
-from arcsurv.io import PathLike
 from arcsurv.penalties.elastic_net import as_penalty
+
+
+class Recorder(Protocol):
+    """Where a study keeps its steps."""
+
+    def append(self, events: Sequence[Event], ledger: Ledger) -> None:
+        """Keep all the events that come after the ledger's, or raise and keep none."""
 
 
 class Study:
     """The cohort, the ledger, the learner and the file of one `ActiveSession`."""
 
     def __init__(
-        self, cohort: Cohort, settings: Settings, ledger: Ledger, log: Log | None = None
+        self, cohort: Cohort, settings: Settings, ledger: Ledger, log: Recorder | None = None
     ) -> None:
         self.cohort, self.settings, self.ledger, self.log = cohort, settings, ledger, log
-        proxy = None if cohort.proxy is None else cohort.proxy[ledger.learning]
-        self.learner = Learner(cohort.frame, rows=ledger.learning, proxy=proxy, **settings.learning)
-        self.history = History(self.learner, ledger)
-        self.is_simulation = ledger.events[0].source == SIMULATION
+        self.readings = Readings(ledger.events, cohort.asked_times)
+        self.history = History(cohort, settings, ledger)
         for event in ledger.events:
-            self._settle(event)
+            cohort.settle(event)
 
     @classmethod
-    def begin(
-        cls,
-        cohort: Cohort,
-        settings: Settings,
-        initial: Any,
-        test_size: float,
-        path: PathLike | None,
-    ) -> "Study":
-        """Start a study. Its file is made last, when nothing else can be refused."""
+    def begin(cls, cohort: Cohort, settings: Settings, initial: Any, test_size: float) -> "Study":
+        """Start a study, or refuse its options."""
         design = cohort.frame.design
         as_penalty(settings.penalty).factors(design, len(design.names))
         ledger = opening_ledger(cohort, initial, test_size, settings.prelabelled, settings.seed)
@@ -54,46 +55,89 @@ class Study:
             raise ArcsurvError(
                 f"{cohort.known.known.sum():,} of the {len(cohort.ids):,} rows have an outcome "
                 "already, and the sampler must know how they came by it. Pass "
-                'prelabelled="random" if they are a random sample of all the rows: they then stand '
-                'for the others. Pass prelabelled="chosen" if they may be there because of what '
-                "they are, such as the known deaths: they then stand only for themselves, and "
-                "there are no results until newly drawn rows hold enough events."
+                'prelabelled="random" if they are a random sample of all the rows: they then '
+                'represent the others. Pass prelabelled="chosen" if they may be there because of '
+                "what they are, such as the known deaths: they then have weight 1 and represent no "
+                "other row, and there are no results until newly drawn rows hold enough events."
             )
-        if path is not None:
-            study.log = Log.create(path, describe(cohort, settings), ledger, cohort.ids)
         return study
 
-    @classmethod
-    def resume(
-        cls, path: PathLike, data: Any, sampler: Sampler | None, arrays: dict[str, Any]
-    ) -> "Study":
-        """Replay a file, on the data that its study began with."""
-        log, description, ledger = Log.read(path)
-        return cls(*restore(description, data, sampler, arrays), ledger, log)
+    @property
+    def learner(self) -> Learner:
+        """What fits and draws for the rows outside the test set."""
+        return self.history.learner
 
-    def record(self, event: Event) -> None:
-        """Take a step, unless it concerns no row."""
-        if not len(event.rows):
+    @property
+    def labels(self) -> Labels:
+        """What the learner may know now."""
+        return self.ledger.labels(self.cohort.outcome)
+
+    def record(self, *events: Event) -> None:
+        """Take these steps, all or none, less those that concern no row."""
+        if not (taken := [event for event in events if len(event.rows)]):
             return
         if self.log is not None:
-            self.log.append(event, self.ledger, self.cohort.ids)
-        self.ledger.apply(event)
-        self._settle(event)
+            self.log.append(taken, self.ledger)
+        for event in taken:
+            self.ledger.apply(event)
+            self.cohort.settle(event)
 
-    def ask(self, n: int | None) -> Ints:
-        """The pending rows; if there are none, a new batch of `n`."""
+    def pending(self, reviewer: str | None = None) -> Ints:
+        """The rows that lack an answer, or a second reading that this reviewer could give."""
+        if not self.settings.double:
+            return self.ledger.pending
+        return np.union1d(self.ledger.pending, self.readings.due(reviewer))
+
+    def ask(self, n: int | None, reviewer: str | None = None, second: bool = False) -> Ints:
+        """The pending rows, or only those for a `second` reviewer; if none, a new batch's."""
+        if second and not self.settings.double:
+            raise ArcsurvError(
+                "second=True gives the rows drawn for double reading, and this study draws none. "
+                "Start it with double=, such as 0.1. A second reviewer may also read any batch."
+            )
+        if not len(self.pending(reviewer)):
+            self.draw(n)
+        return self.readings.due(reviewer) if second else self.pending(reviewer)
+
+    def draw(self, n: int | None = None) -> Ints:
+        """The rows that have no answer yet; if there are none, a new batch of `n`."""
         n = self.settings.batch_size if n is None else check_count("n", n)
         ledger = self.ledger
         if not len(ledger.pending) and ledger.waiting.any():
-            fit = self.history.latest
-            self.record(steps.query(ledger, self.learner, fit, n, self.settings.seed))
-        if ledger.round == 0 and not self.is_simulation and ledger.labelled.all():
+            self.record(steps.query(self.history, n))
+        if ledger.round == 0 and not ledger.is_simulation and ledger.labelled.all():
             warn(
                 "Every row has an outcome, so there is nothing to label. To simulate a study, pass "
                 "initial=, the number of labels to start with: the others are then hidden."
             )
         return ledger.pending
 
-    def _settle(self, event: Event) -> None:
-        if event.answers is not None:
-            self.cohort.settle(event.answers)
+    def take(self, labels: Any, sender: Sender, confirm: Any, dry_run: bool = False) -> LabelCounts:
+        """Record a table of answers. `confirm` is True, or ids whose unlikely times are right."""
+        replies = read_replies(self.cohort, labels, self.pending())
+        events, counts = answer(self.ledger, self.readings, self.cohort, replies, sender)
+        events = refuse_unlikely(events, self.ledger, self.cohort, confirm)
+        self._check_intervals(events)
+        if not dry_run:
+            self.record(*events)
+        return counts
+
+    def _check_intervals(self, events: list[Event]) -> None:
+        if self.cohort.frame.subject is not None:
+            values = np.where(self.ledger.labelled[:, None], self.ledger.held.values, np.nan)
+            for event in events:
+                if event.role != SECOND:
+                    values[event.rows] = np.nan if event.answers is None else event.answers.values
+            self.cohort.check_intervals(values)
+
+    def run_round(self, oracle: Callable[[pd.DataFrame], Any] | None) -> bool:
+        """Have a batch answered, by default by the hidden outcomes. Whether the study can go on."""
+        if not len(rows := self.draw()):
+            return False
+        if oracle is None:
+            self.record(*steps.simulated(rows, self.cohort.known[rows]))
+            return True
+        self.take(oracle(self.cohort.show(rows)), Sender(), confirm=True)
+        if is_stuck := np.array_equal(self.ledger.pending, rows):
+            warn(f"run() stopped, as the oracle leaves {len(rows):,} rows pending. skip() them.")
+        return not is_stuck

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from arcsurv import ActiveSession
 from arcsurv.active.sheets import files
-from arcsurv.active.study.steps import LabelCounts
+from arcsurv.active.study.answering import LabelCounts
 from arcsurv.exceptions import ArcsurvError
 from tests.active.studies import OUTCOME, cohort, every_coding, label, review, simulation
 
@@ -75,7 +75,7 @@ def test_the_workbook_instructs_and_validates(tmp_path):
     review(cohort()).export_batch(tmp_path / "sheet.xlsx")
     sheet = openpyxl.load_workbook(tmp_path / "sheet.xlsx").active
     rules = {str(rule.sqref): rule.formula1 for rule in sheet.data_validations.dataValidation}
-    assert rules == {"B3:B12": "0", "C3:C12": '"event,censored"'}
+    assert rules == {"B3:B12": "0", "C3:C12": '"event,censored,unanswerable,ineligible"'}
     assert "event or censored" in sheet["A1"].value
 
 
@@ -210,12 +210,26 @@ def test_an_old_sheet_again_undoes_no_correction(read):
         assert held(session)["b"] == [time, 0]
 
 
-def test_yes_is_ambiguous_where_no_means_the_event(read):
-    session = asking(["a"], "Surv(time, alive == 'no')")
-    with pytest.raises(ArcsurvError, match="ambiguous"):
-        read(session, "id,time,alive\na,1,yes")
-    read(session, "id,time,alive\na,1,event")
-    assert session.labels["alive"].tolist() == ["no"]
+@pytest.mark.parametrize("typed", ["TRUE", "yes", "censored"])
+@pytest.mark.parametrize("status", ["!alive", "alive == 'no'", "alive == FALSE"])
+def test_true_and_yes_are_the_value_of_the_column(read, status, typed):
+    session = asking(["a", "b", "c"], f"Surv(time, {status})")
+    read(session, f"id,time,alive\na,1,{typed}")
+    session.teach(pd.DataFrame({"time": [2], "alive": [typed]}, ["b"]))
+    assert session.history.loc[1, ["n_labelled", "n_events"]].tolist() == [2, 0]
+    read(session, "id,time,alive\nc,1,no")
+    assert session.history.loc[1, "n_events"] == 1
+
+
+@pytest.mark.parametrize("typed", ["Deceased", "unknown"])
+def test_teach_and_sheets_refuse_a_word_that_the_status_never_has(read, typed):
+    data = cohort(20).assign(vital=["Dead", "Alive"] * 10)
+    session = simulation(data, 'Surv(time, vital == "Dead") ~ a', initial=0, batch_size=20)
+    with pytest.raises(ArcsurvError, match=f"'{typed}'.*P0.*not understood"):
+        session.teach(session.query()[:1].assign(time=1, vital=typed))
+    with pytest.raises(ArcsurvError, match=f"P0.*'{typed}'.*not understood"):
+        read(session, f"id,time,vital\nP0,1,{typed}")
+    assert session.labels.empty
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-be"])

@@ -1,0 +1,104 @@
+"""Times that are well formed and yet unlikely, such as a date typed where days were asked for."""
+
+import datetime
+from dataclasses import replace
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from arcsurv.active.study.cohort import Cohort
+from arcsurv.active.study.events import Event
+from arcsurv.active.study.ledger import Ledger
+from arcsurv.arrays import Floats
+from arcsurv.exceptions import ArcsurvError
+
+# A spreadsheet holds a date as the days since this one. Its number for 1970 is the least doubted.
+_SPREADSHEET_EPOCH, _YEAR_1970 = datetime.date(1899, 12, 30), 25_569
+_FAR_FOR_A_DATE = 2  # times the longest other follow-up
+_FAR = 10
+_FEWEST_TO_COMPARE = 10
+
+
+def refuse_unlikely(
+    events: list[Event], ledger: Ledger, cohort: Cohort, confirm: Any
+) -> list[Event]:
+    """The events, if their unlikely times are confirmed; the log then says which those were."""
+    if isinstance(confirm, bool | np.bool_):
+        confirmed = np.full(len(cohort.ids), confirm)
+    else:
+        confirmed = np.isin(np.arange(len(cohort.ids)), cohort.rows_of(confirm))
+    doubts = _doubts([e for e in events if e.answers is not None], ledger, cohort.asked_times)
+    if lines := [
+        f"  id {cohort.ids[[row]].item()!r}: {why}"
+        for row, why in doubts.items()
+        if not confirmed[row]
+    ]:
+        heading = (
+            "Nothing was recorded, because these times are unlikely. Correct them; or, if they are "
+            "right, pass confirm=True, or confirm= with their ids:"
+        )
+        raise ArcsurvError("\n".join([heading, *lines]))
+    return [
+        replace(event, detail={"confirmed": rows})
+        if (rows := [row for row in event.rows.tolist() if row in doubts])
+        else event
+        for event in events
+    ]
+
+
+def _doubts(events: list[Event], ledger: Ledger, columns: list[str]) -> dict[int, str]:
+    """Why each doubtful row is so. Only labels are compared with: never a hidden outcome.
+
+    Any time may be a date in the wrong form. One typed in a sheet may also have digits too many.
+    """
+    if not events:
+        return {}
+    answers = [event.answers for event in events if event.answers is not None]
+    rows = np.concatenate([event.rows for event in events])
+    stop, held = np.concatenate([a.values[:, 1] for a in answers]), ledger.held.values[:, 1]
+    is_new = ~(ledger.labelled[rows] & np.isclose(stop, held[rows], 1e-14, 0))
+    dates = {
+        place: f"{name} {time:.15g} looks like the date {date}"
+        for name in columns
+        for place, time in enumerate(time for a in answers for time in a.fields[name].tolist())
+        if is_new[place] and (date := _as_date(time))
+    }
+    others = np.append(held[ledger.labelled], np.delete(stop, list(dates)))
+    longest = others.max(initial=0)
+    doubts = {place: why for place, why in dates.items() if stop[place] > _FAR_FOR_A_DATE * longest}
+    if events[0].source:
+        usual = max(_longest_usual(others), held[ledger.labelled].max(initial=0))
+        for place in np.flatnonzero(is_new & (stop > _FAR * usual)).tolist():
+            why = f"its follow-up is {stop[place] / usual:,.0f} times the longest of the others"
+            doubts.setdefault(place, why)
+    return {int(rows[place]): doubts[place] for place in sorted(doubts)}
+
+
+def _as_date(time: object) -> datetime.date | None:
+    """The date that a number stands for in a spreadsheet, or spells without its dashes."""
+    if isinstance(time, datetime.timedelta):
+        time = time / datetime.timedelta(days=1)
+    if not isinstance(time, Real) or (number := float(time)) < _YEAR_1970:
+        return None
+    next_year = datetime.date.today() + datetime.timedelta(days=366)
+    if number <= (next_year - _SPREADSHEET_EPOCH).days:
+        return _SPREADSHEET_EPOCH + datetime.timedelta(days=int(number))
+    if number.is_integer() and 1e6 < number < 1e8:
+        for order in ("%Y%m%d", "%d%m%Y", "%m%d%Y"):
+            try:
+                date = datetime.datetime.strptime(f"{number:08.0f}", order).date()
+            except ValueError:
+                continue
+            if 1900 <= date.year <= next_year.year:
+                return date
+    return None
+
+
+def _longest_usual(times: Floats) -> float:
+    """The longest time below the first wide jump in the upper half; infinite among few times."""
+    times = np.sort(times[times > 0])
+    if len(times) < _FEWEST_TO_COMPARE:
+        return np.inf
+    upper = times[len(times) // 2 :]
+    return float(upper[np.append(upper[1:] > _FAR * upper[:-1], True)][0])

@@ -1,0 +1,143 @@
+"""A table of answers, from `teach` or from a sheet, as rows of the study and their outcomes."""
+
+import datetime
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from arcsurv.active.study.cohort import Cohort
+from arcsurv.active.study.events import VERDICTS
+from arcsurv.active.study.outcomes import Answers, outcome_table, read_answers
+from arcsurv.active.study.readings import Answer
+from arcsurv.arrays import Bools, Ints
+from arcsurv.exceptions import ArcsurvError, first_few
+from arcsurv.formula import Outcome, as_dataframe
+from arcsurv.formula.answers import StatusReader, Unreadable, tidy
+from arcsurv.formula.table import is_table
+from arcsurv.surv import Surv
+
+
+class Replies(NamedTuple):
+    """Each row has an outcome among the `answers`, or a verdict, or is blank."""
+
+    rows: Ints
+    answers: Answers
+    verdicts: np.ndarray  # "unanswerable", "ineligible" or ""
+
+    @property
+    def answered(self) -> Bools:
+        """Which rows are not blank."""
+        return self.answers.known | (self.verdicts != "")
+
+    def each(self, time_columns: list[str]) -> Iterator[tuple[int, int, Answer]]:
+        """The place, the row and the answer of those that are not blank."""
+        labels = Answer.each(self.answers[self.answers.known], time_columns)
+        for place in np.flatnonzero(self.answered).tolist():
+            verdict = self.verdicts[place]
+            yield (
+                place,
+                int(self.rows[place]),
+                Answer(verdict, verdict) if verdict else next(labels),
+            )
+
+
+def read_replies(cohort: Cohort, labels: Any, pending: Ints) -> Replies:
+    """Check the labels in full. A `Surv` without an index is for the `pending` rows."""
+    table = _by_id(cohort, labels, pending)
+    rows, outcome = cohort.rows_of(table.index), cohort.outcome
+    if len(rows) and (absent := [name for name in cohort.asked if name not in table]):
+        raise ArcsurvError(
+            f"The labels have no column {first_few(map(repr, absent))}. Give all of "
+            f"{', '.join(cohort.asked)}."
+        )
+    answers, verdicts = Answers.unknown(len(rows), outcome.columns), np.full(len(rows), "", object)
+    if not len(rows):
+        return Replies(rows, answers, verdicts)
+    if given := [
+        name for name in outcome.columns if name not in cohort.asked and name not in table
+    ]:
+        held = cohort.table[given].take(cohort.frame.positions[rows])
+        table = pd.concat([table, held.set_axis(table.index)], axis=1)
+    if (status := table[outcome.status_column]).dtype.kind not in "iufb":
+        verdicts[:] = [verdict_in(cell, outcome) for cell in status]
+        table = table.assign(**{n: table[n].where(verdicts == "") for n in cohort.asked})
+        table = table.assign(**{n: table[n].infer_objects() for n in cohort.asked})
+    if (filled := table[cohort.asked].notna().to_numpy().any(axis=1)).any():
+        table = table.assign(**{outcome.status_column: _own_status(outcome, table)})
+        answers = read_answers(outcome.settled_by(table), table)
+    if len(halves := table.index[filled & ~answers.known]):
+        raise ArcsurvError(
+            f"The labels of {first_few(halves)} are half an outcome. Give all of "
+            f"{', '.join(cohort.asked)}, or leave the row blank, or skip() it."
+        )
+    _refuse_future_dates(table[cohort.asked_times])
+    return Replies(rows, answers, verdicts)
+
+
+def verdict_in(cell: Any, outcome: Outcome) -> str:
+    """The verdict that a status spells, if any, unless the data's own status has that word."""
+    word = tidy(cell).removesuffix(".")
+    is_verdict = word in VERDICTS and word not in map(tidy, [*outcome.words, *outcome.written])
+    return word if is_verdict else ""
+
+
+def _by_id(cohort: Cohort, labels: Any, pending: Ints) -> pd.DataFrame:
+    if isinstance(labels, Surv) and cohort.frame.design.formula is None:
+        return _table_of(cohort, labels, pending)
+    if not is_table(labels):
+        raise ArcsurvError(
+            f"The labels must be a DataFrame indexed by id, with the columns "
+            f"{', '.join(cohort.asked)}; not {type(labels).__name__}."
+        )
+    table = as_dataframe(labels).rename(columns=str)
+    has_id_column = cohort.ids.name is not None and cohort.id_name in table
+    return table.set_index(cohort.id_name) if has_id_column else table
+
+
+def _table_of(cohort: Cohort, y: Surv, pending: Ints) -> pd.DataFrame:
+    """A Surv is matched by its index, or else to the pending rows in their order."""
+    outcome = cohort.outcome
+    names, code = outcome.columns, outcome.event_code or y.event_code
+    if (y.index is None and len(y) != len(pending)) or len(names) != 3 - (y.start is None):
+        raise ArcsurvError(
+            f"The labels must be {outcome.text} for each of the {len(pending):,} pending "
+            "rows in their order, or a DataFrame indexed by id with those columns."
+        )
+    table = outcome_table(y.under_one_two() if code == 2 else y, names, code)
+    return table.set_axis(cohort.ids[pending] if y.index is None else y.index)
+
+
+def _own_status(outcome: Outcome, table: pd.DataFrame) -> pd.Series:
+    """The status as the data would hold it, though it may be given in words."""
+    reader, status = StatusReader(outcome), table[outcome.status_column]
+    values, faults = [], {}
+    for id, cell in zip(status.index, status.tolist()):
+        try:
+            values.append(reader.read(cell))
+        except Unreadable as error:
+            faults[id] = cell, error
+    if faults:
+        cells = dict.fromkeys(repr(cell) for cell, _ in faults.values())
+        raise ArcsurvError(
+            f"{reader.column} is {first_few(cells)} for the ids {first_few(faults)}, which "
+            f"{next(iter(faults.values()))[1]}; or {' or '.join(VERDICTS)}. Nothing was recorded."
+        )
+    return pd.Series(values, status.index)
+
+
+def _refuse_future_dates(times: pd.DataFrame) -> None:
+    today = datetime.date.today()
+    for name, column in times.items():
+        late = {
+            id: day
+            for id, cell in column.dropna().items()
+            if isinstance(cell, datetime.date)
+            and (day := datetime.date(*cell.timetuple()[:3])) > today
+        }
+        if late:
+            raise ArcsurvError(
+                f"{name} is after today for the ids {first_few(late)}: "
+                f"{first_few(late.values())}. Correct the date."
+            )
