@@ -17,7 +17,7 @@ from arcsurv.solver.penalty import Penalty, PenaltyFactory, Target
 from arcsurv.transfer import Prior
 from arcsurv.transfer.averaging import average_modes, likelihood_power
 
-MOST_AVERAGED = 50  # columns; among more, few usually matter, which Gaussian priors do not expect
+MOST_AVERAGED = 20  # columns; among more, few usually matter, which Gaussian priors do not expect
 _MOVED = 0.1  # a change of a standardised coefficient that is worth naming
 _DEFAULT = str(ElasticNet())
 
@@ -63,7 +63,7 @@ def borrow(
     covariates, penalty = job.covariates, job.penalty
     plain = type(penalty) is ElasticNet and penalty.factor is None and str(penalty) == _DEFAULT
     if plain and default_lams and job.standardize and len(centre) <= MOST_AVERAGED:
-        (estimate, weight), choice = _averaged(job, centre, prior.precision_gain), None
+        (estimate, weight), choice = _averaged(job, prior, centre), None
     else:
         fits = [tune(None), tune(centre)]
         weight = int(np.argmin([choice.best_loss for _, choice in fits if choice]))
@@ -73,11 +73,12 @@ def borrow(
     return replace(estimate, borrowed=Borrowed(float(weight), centre, notes)), choice
 
 
-def _averaged(job: Job, centre: Floats, gain: float) -> tuple[Estimate, float]:
+def _averaged(job: Job, prior: Prior, centre: Floats) -> tuple[Estimate, float]:
     loss, covariates, unit = job.loss, job.covariates, job.covariates.unit
     counts = bool((loss.weights == np.round(loss.weights)).all())
-    power = gain * likelihood_power(loss, job.offset, counts, job.frame.cluster)
-    average = average_modes(loss, job.offset, covariates, centre * unit, power)
+    power = prior.precision_gain * likelihood_power(loss, job.offset, counts, job.frame.cluster)
+    new = np.array([name not in prior.coefficients for name in job.frame.design.names])
+    average = average_modes(loss, job.offset, covariates, centre * unit, new, power)
     # The ridge of the same mean strength.
     lam = float(np.mean(np.diag(average.precision) / covariates.scale**2) / loss.weights.sum())
     job.warn_of([], [] if average.converged else [lam], average.kkt)

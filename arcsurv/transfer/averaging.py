@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import softmax
 
-from arcsurv.arrays import Floats, Ints
+from arcsurv.arrays import Bools, Floats, Ints
 from arcsurv.linalg.design import DesignMatrix
 from arcsurv.solver.loss import Loss
 
@@ -18,6 +18,7 @@ _AROUND_ZERO = (0.03, 0.07, 0.15, 0.3, 0.6)
 # Under the others: that standard deviation, and the share of each earlier effect that is kept.
 _AROUND_EARLIER = ((0.02, 1.0), (0.05, 0.85), (0.05, 0.7), (0.05, 0.5), (0.15, 0.7))
 _SLOPE_VARIANCE = 0.02  # of a factor on all the earlier effects together
+_NEW_VARIANCE = 0.09  # shared among the terms that the earlier model lacks
 _ODDS = 2.0  # in favour of the earlier model, before the data are seen
 _MOST_STEPS = 50
 _MOST_HALVINGS = 30
@@ -25,7 +26,7 @@ _SETTLED = 1e-6  # a predicted gain in log posterior that needs no further check
 
 
 class Average(NamedTuple):
-    """`beta` and `precision`, the priors' mean curvature, are for the design's own columns."""
+    """On the design's own columns; `precision` is the inverse of the priors' mean covariance."""
 
     beta: Floats
     prior_weight: float
@@ -34,14 +35,15 @@ class Average(NamedTuple):
     converged: bool
 
 
-def gaussian_priors(m: Floats) -> list[tuple[Floats, Floats]]:
+def gaussian_priors(m: Floats, new: Bools) -> list[tuple[Floats, Floats]]:
     """The means and covariances, given the earlier coefficients `m` on standardised columns.
 
     Effects tend to be smaller in a new cohort, and a large one can differ by more than a small one.
+    Of the `new` columns the earlier model knows nothing, so they are held less tightly.
     """
     priors = [(np.zeros(len(m)), sd**2 * np.eye(len(m))) for sd in _AROUND_ZERO]
     for sd, kept in _AROUND_EARLIER:
-        own = sd**2 + kept * (1 - kept) * m**2 / 2
+        own = sd**2 + kept * (1 - kept) * m**2 / 2 + new * _NEW_VARIANCE / max(new.sum(), 1)
         priors.append((kept * m, np.diag(own) + _SLOPE_VARIANCE * np.outer(m, m)))
     return priors
 
@@ -60,19 +62,21 @@ def likelihood_power(loss: Loss, offset: Floats, counts: bool, cluster: Ints | N
 
 
 def average_modes(
-    loss: Loss, offset: Floats, covariates: DesignMatrix, centre: Floats, power: float
+    loss: Loss, offset: Floats, covariates: DesignMatrix, centre: Floats, new: Bools, power: float
 ) -> Average:
     """Average over the priors around `centre` and zero; the likelihood is raised to `power`."""
     scale = covariates.scale
     m = np.where(covariates.constant, 0, centre * scale)
     posterior = _Posterior(loss, offset, covariates, power)
-    modes, evidences, precisions, gradients = zip(*(posterior.mode(*p) for p in gaussian_priors(m)))
+    priors = gaussian_priors(m, new)
+    modes, evidences, gradients = zip(*(posterior.mode(*prior) for prior in priors))
     near = np.arange(len(modes)) >= len(_AROUND_ZERO)
     shares = softmax(np.array(evidences) + near * np.log(_ODDS))
     # The data say nothing of a constant column, so the earlier model's word stands.
     weight = float(shares[near].sum())
     beta = np.where(covariates.constant, weight * centre, shares @ np.array(modes) / scale)
-    precision = np.tensordot(shares, precisions, 1) * np.outer(scale, scale) / power
+    covariance = np.tensordot(shares, [covariance for _, covariance in priors], 1)
+    precision = np.linalg.inv(covariance) * np.outer(scale, scale) / power
     kkt = float(shares @ gradients / (power * loss.weights.sum()))
     return Average(beta, weight, precision, kkt, posterior.converged)
 
@@ -86,9 +90,9 @@ class _Posterior:
         self.converged = True
         self._move(np.zeros(len(self._factor)), -np.inf)
 
-    def mode(self, mean: Floats, covariance: Floats) -> tuple[Floats, float, Floats, float]:
-        """The mode, the log evidence, the prior's precision, and the largest gradient left."""
-        precision = np.asarray(np.linalg.inv(covariance), np.float64)
+    def mode(self, mean: Floats, covariance: Floats) -> tuple[Floats, float, float]:
+        """The mode, the log evidence, and the largest gradient left."""
+        precision = np.linalg.inv(covariance)
 
         def log_prior(b: Floats) -> float:
             return float(-(b - mean) @ precision @ (b - mean) / 2)
@@ -106,7 +110,7 @@ class _Posterior:
         else:
             self.converged = False
         evidence = height - np.linalg.slogdet(hessian @ covariance)[1] / 2
-        return self._b + step, evidence, precision, float(np.abs(gradient).max())
+        return self._b + step, evidence, float(np.abs(gradient).max())
 
     def _move(self, b: Floats, least: float) -> bool:
         """Go to `b` if its log-likelihood is at `least` so high."""

@@ -159,6 +159,15 @@ def test_terms_that_one_side_lacks_are_reported(ours):
     assert "not used: grade." in text(fit)
 
 
+def test_a_new_term_is_shrunk_less_than_one_that_the_prior_puts_at_zero():
+    model, given = RegCoxModel(*cohort(200, [0.6, -0.6, 0.25])), named([0.6, -0.6, 0])
+    new, zero, own = (
+        model.fit(**options).beta[2]
+        for options in ({"prior": given[:2]}, {"prior": given}, {"lam": 0})
+    )
+    assert zero < new == pytest.approx(own, rel=0.15)
+
+
 def test_whole_weights_count_as_rows_and_sampling_weights_by_their_precision():
     (y, X), given = cohort(60, [0.8, 0]), named([0.2, 0.2])
 
