@@ -1,11 +1,12 @@
 import numpy as np
+import pandas as pd
 import pytest
 from joblib import parallel_config
 from numpy.testing import assert_allclose
 
-from arcsurv import RegCoxModel
+from arcsurv import RegCoxModel, Surv, metrics
 from arcsurv.exceptions import ArcsurvError, ArcsurvWarning
-from arcsurv.selection import resample
+from arcsurv.selection import make_folds, resample
 from arcsurv.validation import refit_resamples
 from tests.cox.fits import LUNG, fit, lung_fit, simulated
 from tests.reference import table
@@ -85,3 +86,25 @@ def test_noise_is_corrected_to_a_half():
         res = model.fit(cv=3, lams=[1, 0.1, 0.03])
         scores.append(res.validate(4, seed).loc["concordance", "corrected"])
     assert abs(np.mean(scores) - 0.5) < 0.03
+
+
+def test_more_columns_than_events_are_cross_validated():
+    data, times = simulated(0, 60, np.r_[1, 1, np.zeros(68)]), [0.3]
+    res = fit("Surv(time, status) ~ .", data, "ridge", 0.5)
+    found = res.validate(10, seed=3, times=times)
+    folds = make_folds(res.model.frame, 10, np.random.default_rng(3))
+    refits = [fit("Surv(time, status) ~ .", data[folds != k], "ridge", 0.5) for k in range(10)]
+    risk = pd.concat(f.predict(data[folds == k]) for k, f in enumerate(refits)).sort_index()
+    survival = pd.concat(
+        f.survival_curves(data[folds == k]).at(times) for k, f in enumerate(refits)
+    ).sort_index()
+    y = Surv(data["time"], data["status"])
+    expected = [
+        metrics.concordance(y, risk, strata=folds).estimate,
+        metrics.calibration(y, survival, strata=folds).slope,
+        metrics.brier_score(y, survival, 0.3),
+    ]
+    assert_allclose(found["corrected"], expected, rtol=1e-4)
+    assert_allclose(found["corrected"], found["apparent"] - found["optimism"])
+    assert "nested cross-validation" in repr(found) and "70 columns" in found._repr_html_()
+    assert lung_fit().validate(2).attrs["method"] == "bootstrap"

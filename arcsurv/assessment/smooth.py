@@ -74,15 +74,16 @@ class SmoothCalibration:
         shape = errors / np.abs(errors).mean() if errors.any() else np.ones(_POINTS)
         mean = np.zeros(len(self._covariance))
         draws = rng.multivariate_normal(mean, self._covariance, _DRAWS, check_valid="ignore")
-        noise = draws[:, 1:] @ (basis.T * np.exp(eta) * (1 - _risk(eta)))
+        slopes = basis.T * np.exp(eta) * (1 - _risk(eta))
+        noise, shape = (slopes.T @ draws[:, 1:].T).astype(np.float32), shape.astype(np.float32)
         relative = draws[:, 0] / (self.ici or 1)  # which patients happened to be sampled
 
         def room(true: float) -> float:
-            estimates = np.abs(true * shape + noise).mean(axis=1) + true * relative
+            estimates = np.abs(true * shape[:, None] + noise).mean(axis=0) + true * relative
             return float(np.quantile(np.abs(estimates - true), 1 - alpha) - abs(self.ici - true))
 
         lower, upper = (
-            end if room(end) >= 0 else brentq(room, end, self.ici, xtol=1e-12, rtol=1e-4)
+            end if room(end) >= 0 else brentq(room, end, self.ici, xtol=1e-12, rtol=1e-3)
             for end in (0.0, 1.0)
         )
         return lower, upper
@@ -112,7 +113,9 @@ class SmoothCalibration:
             return np.ones((len(x), 1))
         spline = CubicSpline(knots, np.eye(len(knots)), bc_type="natural")
         inside = np.clip(x, knots[0], knots[-1])
-        return spline(inside) + (x - inside)[:, None] * spline(inside, 1)
+        basis, beyond = spline(inside), np.flatnonzero(x != inside)
+        basis[beyond] += (x - inside)[beyond, None] * spline(inside[beyond], 1)
+        return basis
 
 
 def _risk(log_hazard: Floats) -> Floats:

@@ -73,11 +73,11 @@ def auc_of(horizon: Horizon) -> Estimate:
     seen = horizon.weights > 0
     # It is the concordance of a study in which everything ends at one time.
     outcome = Surv.from_clean(np.ones(seen.sum()), horizon.case[seen])
-    pairs, risk = Pairs(RiskSets(outcome, None, horizon.weights[seen])), horizon.cumhaz[seen]
+    auc = Pairs(RiskSets(outcome, None, horizon.weights[seen])).concordance(horizon.cumhaz[seen])
 
     def influence() -> Floats:
         terms = np.zeros(len(seen))
-        terms[seen] = pairs.influence(risk)
+        terms[seen] = auc.influence()
         return horizon.influence(terms)
 
-    return Estimate(pairs.concordance(risk), influence)
+    return Estimate(auc.value, influence)

@@ -1,6 +1,6 @@
 """Harrell's and Uno's concordance."""
 
-from functools import cached_property, partial
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -116,8 +116,7 @@ def concordance_of(sample: Sample, kind: str, tau: float | None = None) -> Estim
     time_weights = _inverse_observation(sample, sets) if kind == "uno" else np.ones(len(sets))
     if tau is not None:
         time_weights[sets.time > reach(np.array(tau))] = 0
-    pairs = Pairs(sets, time_weights, outcomes.case)
-    return Estimate(pairs.concordance(risk), partial(pairs.influence, risk))
+    return Pairs(sets, time_weights, outcomes.case).concordance(risk, sample.risk_order)
 
 
 def _inverse_observation(sample: Sample, sets: RiskSets) -> Floats:

@@ -1,9 +1,12 @@
 """Comparable pairs, counted in n log n: the engine of every concordance."""
 
+from functools import partial
+
 import numpy as np
 
 from arcsurv.arrays import Bools, Floats, Ints
 from arcsurv.compiled.jit import compiled
+from arcsurv.metrics.estimate import Estimate
 from arcsurv.risk.riskset import RiskSets
 from arcsurv.surv import Surv
 
@@ -39,27 +42,29 @@ class Pairs:
         total = sum(_met(mass, asks).sum() for _, mass, asks in self._sweeps)
         self.total = total if paired else np.nan
 
-    def concordance(self, risk: Floats) -> float:
-        """The share of pairs in which the event has the higher risk; a tie counts 1/2."""
-        return self._concordance(risk, np.argsort(risk))
+    def concordance(self, risk: Floats, order: Ints | None = None) -> Estimate:
+        """The share of pairs in which the event has the higher risk; a tie counts 1/2.
+
+        Its influence holds the time weights fixed. `order` is that of `risk`, if it is known.
+        """
+        order = np.argsort(risk) if order is None else order
+        as_event = _lead(risk, order, self._sweeps)
+        value = float((1 + as_event.sum() / self.total) / 2)
+        return Estimate(value, partial(self._influence, risk, order, as_event))
 
     def concordances(self, risks: Floats) -> Floats:
         """One concordance a column."""
         columns = np.ascontiguousarray(risks.T, np.float64)
-        return np.array([self._concordance(*pair) for pair in zip(columns, np.argsort(columns))])
+        return np.array([self.concordance(*c).value for c in zip(columns, np.argsort(columns))])
 
-    def influence(self, risk: Floats) -> Floats:
-        """w_i dC/dw_i, with the time weights held fixed."""
-        order, forward = np.argsort(risk), self._sweeps
+    def _influence(self, risk: Floats, order: Ints, as_event: Floats) -> Floats:
         # Run the other way with the roles swapped, the steps give the survivors' side of each pair.
+        forward = self._sweeps
         backward = [(r[::-1].copy(), mass[::-1].copy(), ~asks[::-1]) for r, mass, asks in forward]
-        as_event, as_survivor = (_lead(risk, order, sweeps) for sweeps in (forward, backward))
+        as_survivor = _lead(risk, order, backward)
         pairs = sum(np.bincount(s[0], _met(*s[1:]), self._size) for s in forward + backward)
         somers_d = as_event.sum() / self.total
         return (as_event - as_survivor - somers_d * pairs) / (2 * self.total)
-
-    def _concordance(self, risk: Floats, order: Ints) -> float:
-        return float((1 + _lead(risk, order, self._sweeps).sum() / self.total) / 2)
 
 
 def harrell_c(

@@ -58,6 +58,12 @@ class Sample:
         """Those of the events of any cause, within strata."""
         return RiskSets(self.outcomes.y, self.strata, self.outcomes.weights)
 
+    @cached_property
+    def risk_order(self) -> Ints:
+        """The rows, from the lowest `risk` to the highest."""
+        assert self.risk is not None
+        return np.argsort(self.risk)
+
     def facts(self) -> list[str]:
         """Who was scored, who was not, and from when."""
         outcomes = self.outcomes

@@ -4,9 +4,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import exprel
 
-from arcsurv.arrays import Floats
+from arcsurv.arrays import Floats, Ints
 from arcsurv.curves.base import log_cumhaz
 from arcsurv.metrics.estimate import Estimate, undefined
 from arcsurv.metrics.horizon import Horizon
@@ -56,8 +55,9 @@ class RiskRegression:
     def fit(cls, horizon: Horizon, X: Floats) -> "RiskRegression | None":
         """None where the likelihood has no finite maximum. The columns must span a constant."""
         seen = horizon.weights > 0
-        rows, weights, case = X[seen], horizon.weights[seen], horizon.case[seen]
-        if case.all() or not case.any():
+        rows = np.asfortranarray(X[seen])
+        weights, case = horizon.weights[seen], np.flatnonzero(horizon.case[seen])
+        if len(case) in (0, len(rows)):
             return None
 
         def derivatives(beta: Floats) -> Derivatives:
@@ -65,28 +65,29 @@ class RiskRegression:
             information = (rows.T * (weights * curvature)) @ rows
             return float(weights @ loglik), (weights * gradient) @ rows, information
 
-        level = np.log(-np.log(weights @ ~case))
-        start = np.linalg.lstsq(rows.T @ rows, level * rows.sum(axis=0), rcond=None)[0]
-        found = _maximise(derivatives, start, float(weights[case].sum()))
+        observed = float(weights[case].sum())
+        level = np.log(-np.log1p(-observed))
+        start = np.linalg.lstsq(rows.T @ rows, level * (np.ones(len(rows)) @ rows), rcond=None)[0]
+        found = _maximise(derivatives, start, observed)
         return None if found is None else cls(horizon, X, *found)
 
     def influence(self) -> Floats:
         """Each row's influence on beta, (rows, columns), its part in the weights included."""
         horizon = self.horizon
-        terms = horizon.weights * _binomial(self.X @ self.beta, horizon.case)[1]
+        terms = horizon.weights * _binomial(self.X @ self.beta, np.flatnonzero(horizon.case))[1]
         scores = np.column_stack([horizon.influence(terms * column) for column in self.X.T])
         return scores @ np.linalg.inv(self.information)
 
 
-def _binomial(eta: Floats, case: np.ndarray) -> tuple[Floats, Floats, Floats]:
+def _binomial(eta: Floats, case: Ints) -> tuple[Floats, Floats, Floats]:
     """Each row's log-likelihood under the complementary log-log link, and two derivatives."""
     hazard = np.exp(np.clip(eta, *_LOG_HAZARDS))
-    odds = 1 / exprel(hazard)
-    return (
-        np.where(case, np.log(-np.expm1(-hazard)), -hazard),
-        np.where(case, odds, -hazard),
-        np.where(case, odds * (hazard + odds - 1), hazard),
-    )
+    loglik, gradient, curvature = -hazard, -hazard, hazard
+    own = hazard[case]
+    risk = -np.expm1(-own)
+    loglik[case], gradient[case] = np.log(risk), own / risk - own
+    curvature[case] = gradient[case] * (own / risk - 1)
+    return loglik, gradient, curvature
 
 
 def _cox_slope(sets: RiskSets, column: Floats, spread: float) -> Estimate:

@@ -55,8 +55,11 @@ def looks_split(y: Surv, left_out: Surv | None = None) -> bool:
     times, starting = np.unique(late, return_counts=True)
     stops = np.sort(every.stop)
     stopping = np.searchsorted(stops, times, "right") - np.searchsorted(stops, times)
-    # In any order of rows: each late start has a stop of its own, with few stops to spare.
-    if len(late) >= 3 and (stopping >= starting).all() and stopping.sum() <= 1.5 * len(late):
+    # In any order of rows: each late start has a stop of its own, with few stops to spare. At
+    # a few round times that could be chance, unless hardly any of those stops is an event.
+    matched = (stopping >= starting).all() and stopping.sum() <= 1.2 * len(late)
+    events = np.isin(every.stop[every.event], times).sum()
+    if matched and (len(times) >= 10 or len(late) >= 3 + 20 * events):
         return True
     # With delayed entry too: a row starts where its neighbour stops, far oftener than by chance.
     chance = 2 * (starting @ stopping) / len(every)
