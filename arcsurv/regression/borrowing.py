@@ -17,7 +17,8 @@ from arcsurv.solver.penalty import Penalty, PenaltyFactory, Target
 from arcsurv.transfer import Prior
 from arcsurv.transfer.averaging import average_modes, likelihood_power
 
-MOST_AVERAGED = 20  # columns; among more, few usually matter, which Gaussian priors do not expect
+MOST_AVERAGED = 50  # columns; among more, few usually matter, which Gaussian priors do not expect
+_NEGLIGIBLE = 0.005  # a weight that would be printed as 0
 _MOVED = 0.1  # a change of a standardised coefficient that is worth naming
 _DEFAULT = str(ElasticNet())
 
@@ -28,7 +29,9 @@ class GaussianPriors(ElasticNet):
     """Stands for the averaged priors where results name their penalty."""
 
     def __str__(self) -> str:
-        return "Gaussian priors around the earlier model and around zero, averaged by evidence"
+        return (
+            "Gaussian priors near the earlier model, mixed with the elastic net by their evidence"
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,13 +60,19 @@ def borrow(
 ) -> Tuned:
     """The fit nearest to `centre` that the data support; `centre` is on the loss's scale.
 
-    The default penalty on a narrow design gives way to the averaged priors. Otherwise `tune`
-    cross-validates the penalty around zero and around `centre`, and the better one is kept.
+    Under the default penalty on a narrow design, the averaged priors and the ordinary fit are mixed
+    by the evidence. Otherwise `tune` cross-validates the penalty around zero and around `centre`,
+    and the better one is kept.
     """
     covariates, penalty = job.covariates, job.penalty
     plain = type(penalty) is ElasticNet and penalty.factor is None and str(penalty) == _DEFAULT
     if plain and default_lams and job.standardize and len(centre) <= MOST_AVERAGED:
         (estimate, weight), choice = _averaged(job, prior, centre), None
+        if weight < _NEGLIGIBLE:
+            estimate, choice = tune(None)
+        elif weight < 1 - _NEGLIGIBLE:
+            beta = weight * estimate.beta + (1 - weight) * tune(None)[0].beta
+            estimate = replace(estimate, beta=beta)
     else:
         fits = [tune(None), tune(centre)]
         weight = int(np.argmin([choice.best_loss for _, choice in fits if choice]))

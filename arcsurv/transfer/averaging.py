@@ -1,6 +1,6 @@
-"""The average of ten posterior modes, five near the earlier model and five near zero.
+"""The average posterior mode under five priors near an earlier model, set against five near zero.
 
-Each mode counts by its Laplace evidence (Tierney and Kadane, 1986, JASA 81, 82-86), which is
+Each prior counts by its Laplace evidence (Tierney and Kadane, 1986, JASA 81, 82-86), which is
 Bayesian model averaging (Hoeting and others, 1999, Stat Sci 14, 382-417).
 """
 
@@ -16,8 +16,8 @@ from arcsurv.solver.loss import Loss
 # Standard deviations of a standardised coefficient, under the priors that are centred on zero.
 _AROUND_ZERO = (0.03, 0.07, 0.15, 0.3, 0.6)
 # Under the others: that standard deviation, and the share of each earlier effect that is kept.
-_AROUND_EARLIER = ((0.02, 1.0), (0.05, 0.85), (0.05, 0.7), (0.05, 0.5), (0.15, 0.7))
-_SLOPE_VARIANCE = 0.02  # of a factor on all the earlier effects together
+_AROUND_EARLIER = ((0.02, 1.0), (0.07, 0.8), (0.07, 0.65), (0.07, 0.5), (0.12, 0.6))
+_SLOPE_VARIANCE = 0.01  # of a factor on all the earlier effects together
 _NEW_VARIANCE = 0.09  # shared among the terms that the earlier model lacks
 _ODDS = 2.0  # in favour of the earlier model, before the data are seen
 _MOST_STEPS = 50
@@ -26,7 +26,11 @@ _SETTLED = 1e-6  # a predicted gain in log posterior that needs no further check
 
 
 class Average(NamedTuple):
-    """On the design's own columns; `precision` is the inverse of the priors' mean covariance."""
+    """What the priors near the earlier model give, on the design's own columns.
+
+    `prior_weight` is their share of the evidence, and `precision` is the inverse of the mean
+    covariance of all ten.
+    """
 
     beta: Floats
     prior_weight: float
@@ -64,21 +68,21 @@ def likelihood_power(loss: Loss, offset: Floats, counts: bool, cluster: Ints | N
 def average_modes(
     loss: Loss, offset: Floats, covariates: DesignMatrix, centre: Floats, new: Bools, power: float
 ) -> Average:
-    """Average over the priors around `centre` and zero; the likelihood is raised to `power`."""
+    """Weigh the priors around `centre` against those around zero; the likelihood has a `power`."""
     scale = covariates.scale
     m = np.where(covariates.constant, 0, centre * scale)
     posterior = _Posterior(loss, offset, covariates, power)
     priors = gaussian_priors(m, new)
     modes, evidences, gradients = zip(*(posterior.mode(*prior) for prior in priors))
     near = np.arange(len(modes)) >= len(_AROUND_ZERO)
-    shares = softmax(np.array(evidences) + near * np.log(_ODDS))
-    # The data say nothing of a constant column, so the earlier model's word stands.
-    weight = float(shares[near].sum())
-    beta = np.where(covariates.constant, weight * centre, shares @ np.array(modes) / scale)
+    log_odds = np.array(evidences) + near * np.log(_ODDS)
+    shares, mode = softmax(log_odds), softmax(log_odds[near]) @ np.array(modes)[near]
+    # The data say nothing of a constant column, so it keeps the earlier coefficient.
+    beta = np.where(covariates.constant, centre, mode / scale)
     covariance = np.tensordot(shares, [covariance for _, covariance in priors], 1)
     precision = np.linalg.inv(covariance) * np.outer(scale, scale) / power
     kkt = float(shares @ gradients / (power * loss.weights.sum()))
-    return Average(beta, weight, precision, kkt, posterior.converged)
+    return Average(beta, float(shares[near].sum()), precision, kkt, posterior.converged)
 
 
 class _Posterior:

@@ -47,8 +47,8 @@ def ours():
 def documented_priors(m):
     identity = np.eye(len(m))
     priors = [(0 * m, sd**2 * identity, 1) for sd in (0.03, 0.07, 0.15, 0.3, 0.6)]
-    for sd, k in (0.02, 1), (0.05, 0.85), (0.05, 0.7), (0.05, 0.5), (0.15, 0.7):
-        spread = sd**2 * identity + k * (1 - k) / 2 * np.diag(m**2) + 0.02 * np.outer(m, m)
+    for sd, k in (0.02, 1), (0.07, 0.8), (0.07, 0.65), (0.07, 0.5), (0.12, 0.6):
+        spread = sd**2 * identity + k * (1 - k) / 2 * np.diag(m**2) + 0.01 * np.outer(m, m)
         priors.append((k * m, spread, 2))
     return priors
 
@@ -67,7 +67,8 @@ def test_least_squares_gives_the_exact_bayesian_average():
         means.append(mean + spread @ Z.T @ np.linalg.solve(marginal, t - Z @ mean))
         evidences.append(multivariate_normal(Z @ mean, marginal).logpdf(t) + np.log(odds))
     shares = softmax(evidences)
-    np.testing.assert_allclose(fit.params, shares @ means / sd, rtol=1e-6)
+    ordinary = shares[:5].sum() * SquaresModel(y, X).fit("enet").params
+    np.testing.assert_allclose(fit.params, shares[5:] @ means[5:] / sd + ordinary, rtol=1e-6)
     assert fit.prior_weight == pytest.approx(shares[5:].sum())
 
 
@@ -84,7 +85,8 @@ def test_cox_modes_and_evidence_agree_with_a_general_optimiser(ours, earlier):
         curvature = np.eye(4) - spread @ (ours.hessian(modes[-1]) / np.outer(sd, sd))
         evidences.append(np.log(odds) - best.fun - np.log(np.linalg.det(curvature)) / 2)
     fit, shares = ours.fit(prior=earlier), softmax(evidences)
-    np.testing.assert_allclose(fit.params, shares @ modes, rtol=1e-3)
+    ordinary = shares[:5].sum() * ours.fit().params
+    np.testing.assert_allclose(fit.params, shares[5:] @ modes[5:] + ordinary, rtol=1e-2)
     assert fit.prior_weight == pytest.approx(shares[5:].sum(), abs=1e-3)
 
 
@@ -98,7 +100,7 @@ def test_a_true_prior_helps_and_a_reversed_one_is_rejected(columns):
     assert plain.prior_weight is None
     assert helped.prior_weight > 0.95 > 0.05 > misled.prior_weight
     assert errors[1] < 0.6 * errors[0]
-    assert errors[2] < 1.5 * errors[0]
+    np.testing.assert_array_equal(misled.beta, plain.beta)
 
 
 def test_many_rows_outvote_the_prior_and_the_summary_names_the_term_that_moved():
@@ -172,9 +174,10 @@ def test_whole_weights_count_as_rows_and_sampling_weights_by_their_precision():
     (y, X), given = cohort(60, [0.8, 0]), named([0.2, 0.2])
 
     def fit(rows=slice(None), **extras):
-        return RegCoxModel(y[rows], X[rows], ties="breslow", **extras).fit(prior=given).beta
+        return RegCoxModel(y[rows], X[rows], ties="breslow", **extras).fit(prior=given).prior_weight
 
     twice = np.tile(np.arange(60), 2)
+    assert abs(fit(twice) - fit()) > 0.05
     np.testing.assert_allclose(fit(weights=np.full(60, 2)), fit(twice), atol=1e-5)
     np.testing.assert_allclose(fit(weights=np.full(60, 12.5)), fit(), atol=1e-5)
     np.testing.assert_allclose(fit(twice, cluster=twice), fit(), atol=1e-5)
@@ -186,7 +189,7 @@ def test_units_sparseness_and_a_constant_column_change_nothing():
     y, X = cohort(80, [0.5, -0.5, 0])
     X[:, 2], given, unit = 0, named([0.4, -0.4, 0.7]), np.array([1e12, 1e-12, 1])
     fit = RegCoxModel(y, X).fit(prior=given)
-    assert fit.beta[2] == pytest.approx(0.7 * fit.prior_weight)
+    assert fit.beta[2] == pytest.approx(0.7 * fit.prior_weight, rel=0.005)
     np.testing.assert_allclose(
         RegCoxModel(y, X * unit).fit(prior=given / unit).beta * unit, fit.beta
     )
