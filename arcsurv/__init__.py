@@ -7,21 +7,25 @@ if TYPE_CHECKING:
     from arcsurv import datasets, ehr, exceptions, metrics
     from arcsurv.active import ActiveSession, compare_samplers
     from arcsurv.comparison import compare_models
-    from arcsurv.cox import ElasticNet, KernelElasticNet, RegCoxModel
+    from arcsurv.cox import RegCoxModel
     from arcsurv.formula import NewData
     from arcsurv.kaplan_meier import KaplanMeier
     from arcsurv.learners import BoostCIModel, CoxBoostModel, SurvivalForestModel
     from arcsurv.loading import load
     from arcsurv.neural import PLANNModel
+    from arcsurv.penalties import OSCAR, AdaptiveLasso, ElasticNet, GroupLasso, KernelElasticNet
     from arcsurv.surv import Surv
 
 __version__ = "0.2.0"
 
 __all__ = [
+    "OSCAR",
     "ActiveSession",
+    "AdaptiveLasso",
     "BoostCIModel",
     "CoxBoostModel",
     "ElasticNet",
+    "GroupLasso",
     "KaplanMeier",
     "KernelElasticNet",
     "NewData",
@@ -41,12 +45,15 @@ __all__ = [
 # Each name is imported on first use, so that a Cox fit does not pay for the other models.
 _HOMES = {
     "ActiveSession": "active",
+    "AdaptiveLasso": "penalties",
     "BoostCIModel": "learners",
     "CoxBoostModel": "learners",
-    "ElasticNet": "cox",
+    "ElasticNet": "penalties",
+    "GroupLasso": "penalties",
     "KaplanMeier": "kaplan_meier",
-    "KernelElasticNet": "cox",
+    "KernelElasticNet": "penalties",
     "NewData": "formula",
+    "OSCAR": "penalties",
     "PLANNModel": "neural",
     "RegCoxModel": "cox",
     "Surv": "surv",

@@ -59,10 +59,10 @@ def in_r(job, problem, lams=None, threads=1):
     return run_script(["Rscript", HERE / "peers.R"], problem, lams, threads, job)
 
 
-def adelie(problem, lams, threads):
+def adelie(problem, lams, threads, group_size=1):
     if not (python := os.environ.get("ADELIE_PYTHON")):
         raise Skipped("ADELIE_PYTHON is not set")
-    return run_script([python, HERE / "adelie_path.py"], problem, lams, threads)
+    return run_script([python, HERE / "adelie_path.py"], problem, lams, threads, str(group_size))
 
 
 def scikit_survival(problem, lams, threads):

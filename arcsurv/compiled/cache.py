@@ -21,8 +21,9 @@ _PACKAGE = Path(__file__).parents[1]
 @cache
 def cache_folder(file: str) -> Path:
     """The folder for this version of the compiled source."""
-    sources = (file.read_bytes() for file in [*sorted(_PACKAGE.glob("compiled/*.py")), Path(file)])
-    digest = hashlib.sha256(b"".join(sources))
+    files = sorted([*_PACKAGE.glob("compiled/*.py"), *Path(file).parent.glob("*.py")])
+    sources = (file.read_bytes() for file in files)
+    digest = hashlib.sha256(b"".join(s for s in sources if b"numba" in s or b"@compiled" in s))
     root = Path(config.CACHE_DIR) if config.CACHE_DIR else user_cache_path("arcsurv")
     return root / digest.hexdigest()[:16]
 

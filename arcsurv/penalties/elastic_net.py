@@ -1,19 +1,19 @@
-"""The penalties that users choose, and their weights on a given design."""
+"""The elastic net, and the kernel elastic net of the ARC paper."""
 
-from collections.abc import Mapping
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from arcsurv.arrays import Floats
 from arcsurv.checks import check_choice, check_number
 from arcsurv.exceptions import ArcsurvError, first_few
 from arcsurv.linalg.in_memory import InMemoryMatrix
 from arcsurv.penalties.coupling import BoundedCoupling, StoredCoupling
+from arcsurv.penalties.factors import is_named, read_factors
 from arcsurv.penalties.similarity import Correlated, Given, check_kernel
-from arcsurv.solver.penalty import RIDGE_ENTRY, PenaltyFactory, Target
+from arcsurv.solver.penalty import RIDGE_ENTRY, Target
 from arcsurv.solver.weighted_l1 import WeightedL1
 
 _WIDE = 2  # the kernel's rows are kept unless all of them would be so many times the design
@@ -25,8 +25,8 @@ class ElasticNet:
 
     Parameters
     ----------
-    l1_ratio : float
-        1 is the lasso and 0 is ridge.
+    l1_ratio : float or list of float
+        1 is the lasso and 0 is ridge. From a list, cross-validation chooses one with lambda.
     factor : array-like or dict, optional
         One factor a column, or ``{term: factor}`` with 1 for the rest. 0 leaves a term
         unpenalised. Unlike glmnet's, the factors are not rescaled.
@@ -40,20 +40,32 @@ class ElasticNet:
     ['age']
     """
 
-    l1_ratio: float = 0.5
+    l1_ratio: Any = 0.5
     factor: Any = None
 
     def __post_init__(self) -> None:
-        check_number("l1_ratio", self.l1_ratio, 0, 1)
+        several = isinstance(self.l1_ratio, list | tuple | np.ndarray) and np.size(self.l1_ratio)
+        given = np.ravel(self.l1_ratio).tolist() if several else [self.l1_ratio]
+        ratios = tuple(dict.fromkeys(check_number("l1_ratio", ratio, 0, 1) for ratio in given))
+        vars(self).update(l1_ratio=ratios if len(ratios) > 1 else ratios[0])
+
+    @property
+    def _ratios(self) -> str:
+        return "l1_ratio " + " or ".join(f"{ratio:g}" for ratio in np.ravel(self.l1_ratio))
 
     def __str__(self) -> str:
-        name = {0: "ridge", 1: "lasso"}.get(self.l1_ratio)  # type: ignore[call-overload]
-        return name or f"elastic net (l1_ratio {self.l1_ratio:g})"
+        name = {0: "ridge", 1: "lasso"}.get(self.l1_ratio)
+        return name or f"elastic net ({self._ratios})"
 
     def on(self, target: Target) -> WeightedL1:
         """The penalty on the coefficients of the target's covariates."""
+        if isinstance(self.l1_ratio, tuple):
+            raise ArcsurvError(
+                f"Only cross-validation can choose among {self._ratios}. Use fit(lam='cv'), or "
+                "give one l1_ratio."
+            )
         covariates, size = target.covariates, target.size
-        factor = self.factors(target.design, len(size))
+        factor = read_factors(self.factor, target.design)
         ridge, coupling = self.quadratic(target, factor)
         l1 = factor * size
         entry = max(self.l1_ratio, RIDGE_ENTRY) * l1
@@ -64,21 +76,6 @@ class ElasticNet:
         """The Hessian of the penalty's quadratic part: a diagonal, and the rest or None."""
         return (1 - self.l1_ratio) * factor * target.size**2, None
 
-    def factors(self, design: Any, n_columns: int) -> Floats:
-        """One penalty factor a column."""
-        factor = np.ones(n_columns)
-        if isinstance(self.factor, Mapping) or _is_named(self.factor):
-            for term, value in self.factor.items():
-                factor[design.columns_of(term)] = check_number(f"The factor of {term!r}", value)
-        elif self.factor is not None:
-            if np.shape(self.factor) != (n_columns,):
-                raise ArcsurvError(
-                    f"factor has shape {np.shape(self.factor)}, but the design has {n_columns} "
-                    f"columns ({first_few(design.names)}). Give one a column, or {{term: factor}}."
-                )
-            factor[:] = [check_number("A penalty factor", value) for value in self.factor]
-        return factor
-
 
 @dataclass(frozen=True, eq=False, init=False)
 class KernelElasticNet(ElasticNet):
@@ -87,7 +84,7 @@ class KernelElasticNet(ElasticNet):
     Parameters
     ----------
     l1_ratio : float
-        The share of the l1 part.
+        The share of the l1 part, or a list to choose from.
     sigma : float
         The width in ``K_ij = exp(-(1 - corr_ij) / sigma^2)``.
     coupling : {"kernel", "laplacian"}
@@ -112,7 +109,7 @@ class KernelElasticNet(ElasticNet):
 
     def __init__(
         self,
-        l1_ratio: float = 0.5,
+        l1_ratio: float | Sequence[float] = 0.5,
         sigma: float = 0.3,
         coupling: str = "kernel",
         kernel: Any = None,
@@ -127,9 +124,7 @@ class KernelElasticNet(ElasticNet):
 
     def __str__(self) -> str:
         kernel = f"sigma {self.sigma:g}" if self.kernel is None else "given kernel"
-        return (
-            f"kernel elastic net (l1_ratio {self.l1_ratio:g}, {kernel}, {self.coupling} coupling)"
-        )
+        return f"kernel elastic net ({self._ratios}, {kernel}, {self.coupling} coupling)"
 
     def quadratic(self, target: Target, factor: Floats) -> tuple[Floats, Any]:
         """The Hessian of the penalty's quadratic part: a diagonal, and the rest or None."""
@@ -148,22 +143,9 @@ class KernelElasticNet(ElasticNet):
 
     def _aligned(self, names: list[str]) -> Floats:
         kernel = self.kernel
-        if len(kernel) != len(names) or (_is_named(kernel) and set(kernel.index) != set(names)):
+        if len(kernel) != len(names) or (is_named(kernel) and set(kernel.index) != set(names)):
             raise ArcsurvError(
                 f"kernel needs a row and a column for each of the design's {len(names)} columns "
                 f"({first_few(names)}), but it has {len(kernel)}, or other names."
             )
-        return np.asarray(kernel.loc[names, names] if _is_named(kernel) else kernel, float)
-
-
-def as_penalty(penalty: str | PenaltyFactory) -> Any:
-    """The penalty that a word stands for."""
-    if isinstance(penalty, PenaltyFactory):
-        return penalty
-    ratios = {"enet": 0.5, "lasso": 1.0, "ridge": 0.0, "ken": 0.5}
-    ratio = ratios[check_choice("penalty", penalty, ratios)]
-    return KernelElasticNet(ratio) if penalty == "ken" else ElasticNet(ratio)
-
-
-def _is_named(values: Any) -> bool:
-    return isinstance(values, pd.Series | pd.DataFrame) and values.index.inferred_type == "string"
+        return np.asarray(kernel.loc[names, names] if is_named(kernel) else kernel, float)

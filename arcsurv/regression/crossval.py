@@ -13,7 +13,7 @@ from arcsurv.exceptions import ArcsurvError, ConvergenceWarning, warn
 from arcsurv.linalg.chunks import chunks
 from arcsurv.parallel import run_jobs
 from arcsurv.regression.job import Job
-from arcsurv.regression.outliers import restrain
+from arcsurv.regression.outliers import mixed_columns, restrain
 from arcsurv.solver.solver import Solver
 
 SCORINGS = {"deviance": 1, "concordance": -1}  # the sign that makes lower better
@@ -155,15 +155,15 @@ def _score_fold(
     solver = job.solver(~held_out, len(lams))
     betas, logliks, kkt = solver.solve(lams, guide=guide)
     used = np.flatnonzero(betas.any(axis=0))
-    covariates = job.covariates
+    covariates, mixed = job.covariates, mixed_columns(solver.problem.penalty, betas.shape[1])
     if 8 * len(used) < betas.shape[1]:
-        covariates, betas = covariates.take(used), betas[:, used]
+        covariates, betas, mixed = covariates.take(used), betas[:, used], mixed[used]
     if scoring == "concordance":
         return _concordance(job, held_out, covariates.X, betas), kkt.max()
     training, deviance = solver.problem.loss, np.empty(len(lams))
     for some in chunks(len(lams), len(held_out), solver.problem.batch * len(held_out)):
         etas = covariates.times(betas[some])
-        restrain(etas, covariates.X, betas[some], training.weights, job.loss.event)
+        restrain(etas, covariates.X, betas[some], training.weights, job.loss.event, mixed)
         etas += job.offset
         deviance[some] = job.loss.held_out_deviance(training, etas, logliks[some])
     return deviance / job.frame.weights[held_out].sum(), kkt.max()

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from arcsurv.arrays import Floats, Ints
+from arcsurv.arrays import Floats, Ints, dense
 from arcsurv.solver.weighted_l1 import WeightedL1
 
 _PINNED = 1e8  # a curvature, per unit of weight, against which the likelihood's counts for nothing
@@ -36,6 +36,7 @@ class Estimate:
     penalty: Any = None
     information: Floats | None = None
     problem: Any = None
+    covariates: Any = None
     precision: Floats | None = None
     borrowed: Borrowed | None = None
 
@@ -47,16 +48,28 @@ class Estimate:
         columns = np.arange(len(self.beta))[columns]
         if self.precision is not None:
             return self.precision[np.ix_(columns, columns)]
-        if self.penalty is None or not isinstance(self.problem.penalty, WeightedL1):
+        if self.penalty is None or not len(columns):
             return np.zeros(len(columns))
-        unit, weights = self.problem.covariates.unit[columns], self.problem.penalty.take(columns)
-        strength = self.lam * self.problem.total_weight
-        pinned = np.zeros(len(columns))
-        if self.borrowed is not None and self.borrowed.weight:
-            # A coefficient that the L1 part holds at the prior is no more estimated than a zero.
-            held = self.beta[columns] == self.borrowed.centre[columns]
-            size = unit * self.problem.covariates.scale[columns]
-            pinned[held] = _PINNED * self.problem.total_weight * size[held] ** 2
-        if weights.off_diagonal is None:
-            return strength * unit * (unit * weights.ridge) + pinned
-        return strength * unit[:, None] * weights.hessian() * unit + np.diag(pinned)
+        borrowed, total, penalty = self.borrowed, self.problem.total_weight, self.problem.penalty
+        unit, scale = self.covariates.unit[columns], self.covariates.scale[columns]
+        moved, pinned = self.beta[columns], np.zeros(len(columns))
+        if borrowed is not None and borrowed.weight:
+            # A coefficient that the penalty holds at the prior is no more estimated than a zero.
+            moved = moved - borrowed.centre[columns]
+            pinned = (moved == 0) * _PINNED * total * (unit * scale) ** 2
+        if not isinstance(penalty, WeightedL1):
+            hessian = self._curvature(columns, moved * unit)
+        elif (weights := penalty.take(columns)).off_diagonal is not None:
+            hessian = weights.hessian()
+        else:
+            return self.lam * total * unit * (unit * weights.ridge) + pinned
+        return self.lam * total * unit[:, None] * hessian * unit + np.diag(pinned)
+
+    def _curvature(self, columns: Ints, beta: Floats) -> Floats:
+        """The Hessian at `beta` of a penalty that has coordinates of its own."""
+        basis = self.problem.covariates.basis[columns]
+        used = np.flatnonzero(abs(beta) @ abs(basis))
+        scale = self.covariates.scale[columns]
+        to_penalised = np.linalg.pinv(scale[:, None] * dense(basis[:, used])) * scale
+        penalty = self.problem.penalty.take(used, basis.shape[1])
+        return to_penalised.T @ penalty.curvature(to_penalised @ beta) @ to_penalised

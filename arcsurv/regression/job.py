@@ -52,7 +52,8 @@ class Job:
             covariates = covariates.reweighted(loss.weights)
         size = covariates.scale if self.standardize else 1 / covariates.unit
         float32 = self.standardize and self.tol >= 1e-6
-        target = Target(loss, self.offset, covariates, self.frame.design, size, float32)
+        design = self.frame.design
+        target = Target(loss, self.offset, covariates, design, size, float32, self.standardize)
         penalty = self.penalty.on(target)
         further = max(self.tol * _EXTRA_DIGITS, min(self.tol, 1e-12))
         wide_ridge = self.curvature == "local" and is_wide_ridge(covariates, penalty)
@@ -82,7 +83,7 @@ class Job:
             betas, _, (kkt,) = solver.solve(np.array([lam]))
             estimate = Estimate(
                 betas[0] / unit, lam, float(kkt), bool(kkt <= self.tol), solver.unbounded,
-                self.penalty, problem=solver.problem,
+                self.penalty, problem=solver.problem, covariates=self.covariates,
             )  # fmt: skip
         self.warn_of(estimate.unbounded, [] if estimate.converged else [lam], estimate.kkt)
         return estimate

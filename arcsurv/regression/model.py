@@ -24,7 +24,7 @@ from arcsurv.checks import (
 from arcsurv.exceptions import ArcsurvError, first_few
 from arcsurv.linalg.in_memory import InMemoryMatrix
 from arcsurv.metrics.harrell import harrell_c
-from arcsurv.penalties.elastic_net import as_penalty
+from arcsurv.penalties.choices import as_penalty, candidates
 from arcsurv.regression.borrowing import Tuned, borrow, centred
 from arcsurv.regression.crossval import SCORINGS, cross_validate
 from arcsurv.regression.job import Job, checked_lams
@@ -136,8 +136,9 @@ class RegressionModel(Model, Generic[ResultsT]):
 
         Parameters
         ----------
-        penalty : {"enet", "lasso", "ridge", "ken"}, ElasticNet or KernelElasticNet
-            By default "enet", which has `l1_ratio` 0.5.
+        penalty : {"enet", "lasso", "ridge", "ken", "group", "adaptive", "oscar"}
+            By default "enet", which has `l1_ratio` 0.5. For other settings give an `ElasticNet`,
+            `KernelElasticNet`, `GroupLasso`, `AdaptiveLasso` or `OSCAR`.
         lam : "cv" or float
             The penalty's strength, on glmnet's scale; by default "cv". 0 is no penalty.
         prior : results or Series, optional
@@ -205,10 +206,14 @@ class RegressionModel(Model, Generic[ResultsT]):
         lams = lams if lam == "cv" else np.array([float(lam)])
 
         def tune(centre: Floats | None = None) -> Tuned:
-            own = replace(job, penalty=centred(job.penalty, centre))
-            choice = cross_validate(own, lams, folds(), scoring, n_jobs=n_jobs, progress=progress)
+            running, tried = {"n_jobs": n_jobs, "progress": progress}, []
+            for candidate in candidates(job.penalty):
+                own = replace(job, penalty=centred(candidate, centre))
+                choice = cross_validate(own, lams, folds(), scoring, **running)
+                tried.append((choice, own, candidate))
+            choice, own, best = min(tried, key=lambda trial: trial[0].best_loss)
             estimate = own.estimate(choice.lam_min if rule == "min" else choice.lam_1se)
-            return replace(estimate, penalty=job.penalty), choice
+            return replace(estimate, penalty=best), choice
 
         if earlier is None:
             estimate, choice = tune()

@@ -8,6 +8,7 @@ import numpy as np
 
 from arcsurv.arrays import Bools, Floats, Ints, Matrix, dense
 from arcsurv.linalg.moments import moments
+from arcsurv.solver.penalty import Penalty
 
 _MARGIN = 2  # standard deviations; at 1, ordinary lab values would be scored unlike glmnet's
 
@@ -27,8 +28,19 @@ def outlying(X: Matrix, rows: Ints, training: Floats) -> Bools:
     return (values < low - margin) | (values > high + margin)
 
 
-def restrain(etas: Floats, X: Matrix, betas: Floats, training: Floats, event: Bools) -> None:
-    """Clip ``etas = betas @ X.T`` where a held-out row is outlying in a column that counts."""
+def mixed_columns(penalty: Penalty, width: int) -> Bools:
+    """The columns that a penalty sees only in combination, as the group lasso does a spline's."""
+    entries = np.empty(0, np.int64) if penalty.basis is None else penalty.basis.indices
+    return np.bincount(entries, minlength=width) > 1
+
+
+def restrain(
+    etas: Floats, X: Matrix, betas: Floats, training: Floats, event: Bools, mixed: Bools
+) -> None:
+    """Clip ``etas = betas @ X.T`` where a held-out row is outlying in a column that counts.
+
+    A `mixed` column counts as outlying in every row, since its own range depends on the basis.
+    """
     held_out = training == 0
     if not (held_out[etas.argmin(axis=1)] | held_out[etas.argmax(axis=1)]).any():
         return
@@ -38,5 +50,5 @@ def restrain(etas: Floats, X: Matrix, betas: Floats, training: Floats, event: Bo
     lowest = np.where(event[rows], fitted.min(axis=1, keepdims=True), -np.inf)
     clipped = own.clip(lowest, fitted.max(axis=1, keepdims=True))
     beyond = (clipped != own).any(axis=0)
-    wild = abs(betas) @ outlying(X, rows[beyond], training).T > 0
+    wild = abs(betas) @ (outlying(X, rows[beyond], training) | mixed).T > 0
     etas[:, rows[beyond]] = np.where(wild, clipped[:, beyond], own[:, beyond])

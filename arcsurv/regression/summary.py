@@ -11,6 +11,7 @@ from arcsurv.base import counts_of
 from arcsurv.exceptions import ArcsurvError, first_few
 from arcsurv.inference.wald import WaldInference
 from arcsurv.numerics import exponential
+from arcsurv.penalties import GroupLasso
 from arcsurv.tables import Summary, format_p
 
 if TYPE_CHECKING:
@@ -127,6 +128,7 @@ def _summarise_penalised(fit: RegressionResults[Any], footer: list[str]) -> Summ
         kept = kept.iloc[np.sort(np.argsort(-kept.abs().to_numpy(), kind="stable")[:MOST_LISTED])]
     if len(zeros := np.flatnonzero(fit.beta == 0)):
         notes.append(f"Shrunk to zero: {first_few((fit.design.names[j] for j in zeros), 20)}.")
+    notes += _note_on_split_terms(fit)
     notes.append(
         "A penalised fit has no valid standard errors: use debiased() or bootstrap(). The "
         "concordance is on the fitted rows: validate() corrects it."
@@ -144,3 +146,16 @@ def _summarise_penalised(fit: RegressionResults[Any], footer: list[str]) -> Summ
         footer,
         [*fit.notes, *notes],
     )
+
+
+def _note_on_split_terms(fit: RegressionResults[Any]) -> list[str]:
+    """A sentence that names the terms of which only some columns were kept."""
+    kept = fit.beta != 0
+    wide = {term: kept[columns] for term, columns in fit.design.terms.items() if len(columns) > 1}
+    split = [term for term, some in wide.items() if some.any() and not some.all()]
+    if not split or fit.penalty == str(GroupLasso()):
+        return []
+    return [
+        f"The penalty kept only part of {first_few(split)}, so the fit depends on the reference "
+        'level or the basis. penalty="group" keeps or drops a term whole.'
+    ]

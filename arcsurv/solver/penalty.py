@@ -39,6 +39,7 @@ class Target(NamedTuple):
     design: Terms
     size: Floats  # a coefficient of `covariates` times this is the b that is penalised
     float32: bool  # whether the tolerance allows single precision
+    standardize: bool = True  # whether `size` is the columns' standard deviation
 
 
 @runtime_checkable
@@ -114,6 +115,10 @@ class Penalty(PenaltyFactory, Protocol):
     def quadratic_gradient(self, b: Floats) -> Floats:
         """The gradient of a quadratic part of the penalty, which `value` and `prox` leave out."""
         return np.zeros(b.shape)
+
+    def curvature(self, b: Floats) -> Floats:
+        """The Hessian of `value` at one vector with no zero in it, for the degrees of freedom."""
+        return np.zeros((len(b), len(b)))
 
     def lam_max(self, gradient: Floats) -> float:
         """The smallest lambda at which b = 0 is optimal, given the loss's `gradient` there."""

@@ -1,5 +1,6 @@
 """What a session file says of its study: the settings, and how to know the data again."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -13,9 +14,11 @@ from arcsurv.active.study.ids import plain_ids
 from arcsurv.active.study.settings import Settings
 from arcsurv.exceptions import ArcsurvError
 from arcsurv.formula import Design
-from arcsurv.penalties.elastic_net import ElasticNet, KernelElasticNet, as_penalty
+from arcsurv.penalties.choices import PENALTIES, as_penalty
+from arcsurv.penalties.factors import is_named
+from arcsurv.solver.penalty import PenaltyFactory
 
-_PENALTIES = {kind.__name__: kind for kind in (ElasticNet, KernelElasticNet)}
+_PENALTIES = {kind.__name__: kind for kind in PENALTIES.values()}
 
 
 def describe(cohort: Cohort, settings: Settings) -> dict[str, Any]:
@@ -76,19 +79,17 @@ def _check_passed(option: str, saved: str, is_own: bool, given: str | None) -> N
         raise ArcsurvError(f"This study's {option} is {saved}, and cannot be changed.")
 
 
-def _describe_penalty(penalty: ElasticNet, design: Design) -> dict[str, Any]:
+def _describe_penalty(penalty: PenaltyFactory, design: Design) -> dict[str, Any]:
     """Its class and its fields; of a class of the user's own, only the name."""
     kind = type(penalty)
     if kind not in _PENALTIES.values():
         return {"kind": kind.__name__, "fields": None}
     fields = vars(penalty).copy()
-    if (
-        isinstance(factor := fields.get("factor"), pd.Series)
-        and factor.index.inferred_type == "string"
-    ):
-        fields["factor"] = factor.to_dict()
-    elif factor is not None and not isinstance(factor, dict):
-        fields["factor"] = penalty.factors(design, len(design.names))
+    for name in fields.keys() & {"factor", "groups"}:
+        if isinstance(values := fields[name], Mapping) or is_named(values):
+            fields[name] = dict(values)
+        elif values is not None:
+            fields[name] = pd.Series(values).tolist()
     if isinstance(kernel := fields.get("kernel"), pd.DataFrame):
         named = set(kernel.index) == set(design.names)
         fields["kernel"] = (kernel.loc[design.names, design.names] if named else kernel).to_numpy()

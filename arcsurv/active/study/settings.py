@@ -5,7 +5,7 @@ from typing import Any
 
 from arcsurv.checks import check_choice, check_count, check_number
 from arcsurv.exceptions import ArcsurvError
-from arcsurv.penalties.elastic_net import as_penalty
+from arcsurv.penalties.choices import as_penalty
 
 
 @dataclass(frozen=True)

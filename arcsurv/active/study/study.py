@@ -22,7 +22,7 @@ from arcsurv.active.study.settings import Settings
 from arcsurv.arrays import Ints
 from arcsurv.checks import check_count
 from arcsurv.exceptions import ArcsurvError, warn
-from arcsurv.penalties.elastic_net import as_penalty
+from arcsurv.penalties.choices import as_penalty, check_against
 
 
 class Recorder(Protocol):
@@ -48,7 +48,7 @@ class Study:
     def begin(cls, cohort: Cohort, settings: Settings, initial: Any, test_size: float) -> "Study":
         """Start a study, or refuse its options."""
         design = cohort.frame.design
-        as_penalty(settings.penalty).factors(design, len(design.names))
+        check_against(as_penalty(settings.penalty), design)
         ledger = opening_ledger(cohort, initial, test_size, settings.prelabelled, settings.seed)
         study = cls(cohort, settings, ledger)
         if study.learner.reweighted and np.isnan(ledger.probability).any():
