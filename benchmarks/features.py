@@ -109,6 +109,12 @@ QUICK = {
         "calibration": score(metrics.calibration),
         "classification_accuracy": score(metrics.classification_accuracy),
         "evaluate": lambda p, res: res.evaluate(p.table),
+        "assess": lambda p, res: res.assess(p.table, deciles(p)[::4]),
+        "decision_curve": lambda p, res: res.assess(p.table, deciles(p)[4]).decision_curve(),
+        "compare frozen models": lambda p, res: arcsurv.compare_models(
+            {"a": res, "b": res}, p.table, refit=False
+        ),
+        "conditional curves": lambda p, res: res.survival_curves(given=deciles(p)[1]).median(),
         "save and load": lambda p, res: with_file("fit.json", res.save, arcsurv.load),
         "forest plot": lambda p, res: drawn(res.plot()),
         "residual plot": lambda p, res: drawn(res.plot_residuals()),

@@ -61,12 +61,16 @@ jobs <- list(
   scaled_schoenfeld = residual("scaledsch"),
   test_ph = function() cox.zph(fit),
   `Kaplan-Meier` = function() summary(survfit(Surv(time, status) ~ arm), times = 0)$table,
+  Score = function() {
+    riskRegression::Score(list(fit), Surv(time, status) ~ 1, rows, times = quantile(time, 1:3 / 4))
+  },
   `log-rank` = function() survdiff(Surv(time, status) ~ arm)
 )
 
 job <- arguments[4]
 if (grepl("glmnet", job)) invisible(loadNamespace("glmnet")) else invisible(rows)
 if (!grepl("glmnet|coxph", job)) invisible(fit)
+if (job == "Score") suppressMessages(library(riskRegression))
 set.seed(0)
 cat(fastest(jobs[[job]]))
 if (job == "glmnet") writeBin(as.vector(as.matrix(answer$beta)), "betas")
