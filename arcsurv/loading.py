@@ -8,9 +8,13 @@ from arcsurv.io import PathLike, read_model, refusing_damage
 
 # A file names a kind, never a module or a class.
 _KINDS = {
+    "aalen_johansen": ("arcsurv.competing", "AalenJohansenResults"),
     "boostci": ("arcsurv.learners.boostci", "BoostCIResults"),
+    "cause_hazard": ("arcsurv.competing.cause_hazard", "CauseHazardResults"),
+    "cause_specific": ("arcsurv.competing", "CauseSpecificResults"),
     "coxboost": ("arcsurv.learners.coxboost", "CoxBoostResults"),
     "cox": ("arcsurv.cox.results", "CoxResults"),
+    "fine_gray": ("arcsurv.competing", "FineGrayResults"),
     "kaplan_meier": ("arcsurv.kaplan_meier", "KaplanMeierResults"),
     "plann": ("arcsurv.neural.results", "PLANNResults"),
 }

@@ -21,7 +21,7 @@ LAYERS = [
     "penalties inference transfer",
     "regression",
     "cox",
-    "neural learners",
+    "competing neural learners",
     "active comparison loading ehr datasets",
 ]
 LAYER = {name: number for number, names in enumerate(LAYERS) for name in names.split()}

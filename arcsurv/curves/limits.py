@@ -7,6 +7,7 @@ from arcsurv.curves.base import log_interval
 from arcsurv.numerics import critical_value, exponential
 
 CONF_TYPES = ("log", "log-log", "plain")
+_LARGEST_LOG = 300
 
 
 def survival_limits(
@@ -34,3 +35,9 @@ def positive_limits(value: Floats, se: Floats, alpha: float) -> tuple[Floats, Fl
     """Limits that are symmetric in the log of `value`. They are 0 where it is 0."""
     ratio = exponential(critical_value(alpha) * se / np.where(value > 0, value, np.inf))
     return value / ratio, value * ratio
+
+
+def incidence_limits(cumhaz: Floats, se: Floats, alpha: float) -> tuple[Floats, Floats]:
+    """Limits of 1 - exp(-cumhaz), from the standard error of log(cumhaz)."""
+    margin = np.minimum(critical_value(alpha) * np.where(cumhaz > 0, se, 0), _LARGEST_LOG)
+    return -np.expm1(-cumhaz * np.exp(-margin)), -np.expm1(-cumhaz * np.exp(margin))

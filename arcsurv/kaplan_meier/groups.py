@@ -1,23 +1,29 @@
 """What Kaplan-Meier and Aalen-Johansen estimates share: groups, numbers at risk and the plot."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
-from arcsurv.arrays import Bools, Floats
+from arcsurv.arrays import Bools, Floats, Ints
 from arcsurv.base import Model, Results, counts_of
 from arcsurv.checks import check_size
 from arcsurv.curves import Curves, Steps, last_times, read_times
 from arcsurv.curves.jackknife import running_sums
-from arcsurv.curves.product_limit import ProductLimit
+from arcsurv.curves.product_limit import KaplanMeierCurves, ProductLimit
 from arcsurv.curves.times import reach
+from arcsurv.frame import Frame
 from arcsurv.kaplan_meier.differences import check_comparable, difference_table
 from arcsurv.plotting.curves import MOST_LABELLED
-from arcsurv.plotting.kaplan_meier import add_numbers_at_risk, mark_censoring, time_ticks
+from arcsurv.plotting.kaplan_meier import (
+    add_numbers_at_risk,
+    dash_by_cause,
+    mark_censoring,
+    time_ticks,
+)
 from arcsurv.plotting.style import axes
 from arcsurv.risk.riskset import RiskSets
 from arcsurv.tables import format_p
@@ -38,6 +44,12 @@ class GroupResults(Results):
     conf_type : str
         The scale on which the confidence limits are symmetric.
     """
+
+    saved: ClassVar[dict[str, type]] = {
+        "conf_type": str,
+        **dict.fromkeys(["_steps", "_groups"], dict),
+        **dict.fromkeys(["_facts", "_notes"], list),
+    }
 
     def __init__(self, model: Model, options: dict[str, Any]) -> None:
         super().__init__(model, options)
@@ -69,6 +81,14 @@ class GroupResults(Results):
     def n_events(self) -> int:
         return int(self._groups["deaths"].sum())
 
+    @cached_property
+    def curves(self) -> KaplanMeierCurves:
+        each = np.arange(len(self._labels))
+        return self._curves(self._labels, each, each)
+
+    def curves_of(self, frame: Frame) -> KaplanMeierCurves:
+        return self._curves(frame.source_index, frame.positions, frame.strata)
+
     def at_risk(self, times: ArrayLike) -> pd.DataFrame:
         """The number under observation, one row a group and one column a time."""
         frame, grid, size = self.model.frame, read_times(times), len(self._labels)
@@ -96,7 +116,10 @@ class GroupResults(Results):
     @cached_property
     def _estimate(self) -> ProductLimit:
         frame = self.model.frame
-        return ProductLimit(RiskSets(frame.y, frame.strata, frame.weights), frame.cluster)
+        return ProductLimit(RiskSets(frame.y, frame.strata, frame.weights), self._clusters(frame))
+
+    def _clusters(self, frame: Frame) -> Ints | None:
+        return frame.cluster
 
     @property
     def _n_arms(self) -> int:
@@ -132,6 +155,15 @@ class GroupResults(Results):
     @cached_property
     def _baseline(self) -> Steps:
         return self._as_steps(self._steps["cumhaz"])
+
+    def _curves(self, index: pd.Index, positions: Ints, groups: Ints) -> KaplanMeierCurves:
+        steps, se = self._baseline, self._steps["se"]
+        return KaplanMeierCurves(index, positions, steps, groups, se, self.conf_type, self._after)
+
+    def _after(self, time: float) -> tuple[Steps, Floats | None]:
+        later, cumhaz = self._cumhaz_after(time)
+        se = None if self._model is None else self._estimate.after(time).se
+        return self._as_steps(cumhaz, later), se
 
     def _as_steps(self, cumhaz: Floats, some: Bools | slice = slice(None)) -> Steps:
         time, group = self._steps["time"][some], self._steps["group"][some]
@@ -169,7 +201,7 @@ class GroupResults(Results):
 
     def _plot(
         self,
-        curves: Curves,
+        curves: Mapping[str, Curves],
         test: tuple[str, float] | None,
         ax: "Axes | None",
         ci: bool,
@@ -178,13 +210,16 @@ class GroupResults(Results):
         censored: bool,
         times: ArrayLike | None,
     ) -> "Axes":
-        """Draw a curve a group, with a test's name and p-value as the legend's title."""
+        """Draw each named set of curves, with a test's name and p-value as the legend's title."""
         size = len(self._labels)
         detailed = self._model is not None and size <= MOST_LABELLED
         ax = axes(ax, (6.4, 4.2 + (0.3 + 0.2 * size) * (at_risk and detailed)))
         drawn = len(ax.get_lines())
-        curves.plot(ax, ci=ci and size <= MOST_LABELLED, alpha=alpha)
-        colors = [line.get_color() for line in ax.get_lines()[drawn:]]
+        for each in curves.values():
+            each.plot(ax, ci=ci and size <= MOST_LABELLED, alpha=alpha)
+        if len(curves) > 1 and size <= MOST_LABELLED:
+            dash_by_cause(ax, drawn, list(curves), list(self._labels))
+        colors = [line.get_color() for line in ax.get_lines()[drawn : drawn + size]]
         end = self._groups["follow_up"].max()
         ticks = time_ticks(end) if times is None else np.unique(read_times(times))
         ax.set(xticks=ticks, xlim=(0, 1.02 * ticks.max(initial=end) or 1))
@@ -194,8 +229,9 @@ class GroupResults(Results):
         if censored and detailed:
             frame = self.model.frame
             groups, when = frame.strata[~frame.y.event], frame.y.stop[~frame.y.event]
-            heights = curves._shown(curves.cumhaz_of(groups, when[:, None])[:, 0])
-            mark_censoring(ax, when, heights, groups, colors)
+            for each in curves.values():
+                heights = each._shown(each.cumhaz_of(groups, when[:, None])[:, 0])
+                mark_censoring(ax, when, heights, groups, colors)
         if at_risk and detailed:
             add_numbers_at_risk(ax, self.at_risk(ticks), colors)
         return ax

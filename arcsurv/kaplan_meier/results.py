@@ -8,12 +8,11 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from arcsurv.arrays import Floats, Ints
+from arcsurv.arrays import Floats
 from arcsurv.checks import check_number
-from arcsurv.curves import Steps, read_time, read_times
+from arcsurv.curves import read_time, read_times
 from arcsurv.curves.jackknife import running_sums
 from arcsurv.curves.limits import positive_limits, survival_limits
-from arcsurv.curves.product_limit import KaplanMeierCurves
 from arcsurv.curves.times import reach
 from arcsurv.frame import Frame
 from arcsurv.kaplan_meier.differences import check_comparable
@@ -47,26 +46,11 @@ class KaplanMeierResults(GroupResults):
     """
 
     kind = "kaplan_meier"
-    saved: ClassVar[dict[str, type]] = {
-        "conf_type": str,
-        "_steps": dict,
-        "_groups": dict,
-        "_overall_test": LogRank,
-        "_facts": list,
-        "_notes": list,
-    }
+    saved: ClassVar[dict[str, type]] = GroupResults.saved | {"_overall_test": LogRank}
 
     @classmethod
     def from_state(cls, state: dict[str, Any]) -> Self:
         return super().from_state({"conf_type": "log", **state})  # format 1 had no other
-
-    @cached_property
-    def curves(self) -> KaplanMeierCurves:
-        each = np.arange(len(self._labels))
-        return self._curves(self._labels, each, each)
-
-    def curves_of(self, frame: Frame) -> KaplanMeierCurves:
-        return self._curves(frame.source_index, frame.positions, frame.strata)
 
     def risk_of(self, frame: Frame) -> Floats:
         end = self._groups["follow_up"].max()
@@ -236,7 +220,7 @@ class KaplanMeierResults(GroupResults):
             The times of the table and of the axis's ticks.
         """
         test = ("Log-rank", self._overall_test.pvalue) if self._overall_test else None
-        return self._plot(self.curves, test, ax, ci, alpha, at_risk, censored, times)
+        return self._plot({"survival": self.curves}, test, ax, ci, alpha, at_risk, censored, times)
 
     @cached_property
     def _overall_test(self) -> LogRank | None:
@@ -245,12 +229,3 @@ class KaplanMeierResults(GroupResults):
     @property
     def _nelson_aalen(self) -> Floats:
         return running_sums(self._steps["events"] / self._steps["at_risk"], self._steps["group"])
-
-    def _curves(self, index: pd.Index, positions: Ints, groups: Ints) -> KaplanMeierCurves:
-        steps, se = self._baseline, self._steps["se"]
-        return KaplanMeierCurves(index, positions, steps, groups, se, self.conf_type, self._after)
-
-    def _after(self, time: float) -> tuple[Steps, Floats | None]:
-        later, cumhaz = self._cumhaz_after(time)
-        se = None if self._model is None else self._estimate.after(time).se
-        return self._as_steps(cumhaz, later), se

@@ -63,7 +63,7 @@ def plot_curves(
         ax.set_title(f"{which} curves, from lowest risk (light) to highest", loc="left", size=10)
     elif drawn + total > 1:
         title = None if labels.name is None else literal(labels.name)
-        corner = "upper left" if rising else _free_corner(times, survival)
+        corner: Any = "upper left" if rising else _free_corner(times, survival)
         ax.legend(title=title, frameon=False, loc=corner)
     top = min(1.25 * ax.dataLim.y1, 1.02) if rising and ax.dataLim.y1 > 0 else 1.02
     ax.set(xlabel="Time", ylabel="Survival probability", ylim=(0, top))

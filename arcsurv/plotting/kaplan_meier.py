@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _MOST_TICKS = 300  # a group's; more would only thicken its line
+_DASHES = ((), (4, 1.5), (1, 1), (5, 1.5, 1, 1.5))
 _TABLE_TOP, _ROW_HEIGHT = 44, 13  # points
 
 
@@ -22,6 +23,25 @@ def time_ticks(end: float) -> Floats:
 
     ticks = np.asarray(MaxNLocator(7, steps=[1, 2, 2.5, 5, 10]).tick_values(0, end or 1))
     return ticks[(ticks >= 0) & (ticks <= end)]
+
+
+def dash_by_cause(ax: "Axes", first: int, causes: list[str], groups: list[str]) -> None:
+    """Give the lines from the `first` on a colour for each group and a dash for each cause.
+
+    They were drawn cause by cause. A single group has a colour for each cause instead.
+    """
+    lines = ax.get_lines()[first:]
+    bands = ax.collections[-len(lines) :] if len(ax.collections) >= len(lines) else []
+    for number, line in enumerate(lines):
+        cause, group = divmod(number, len(groups))
+        line.set_label(literal(causes[cause]))
+        if len(groups) > 1:
+            line.set(color=lines[group].get_color(), linestyle=(0, _DASHES[cause % len(_DASHES)]))
+            line.set_label(literal(f"{groups[group]}, {causes[cause]}"))
+    for band, line in zip(bands, lines):
+        band.set_color(line.get_color())
+    ax.set_ylabel("Cumulative incidence")
+    ax.legend(frameon=False, loc="upper left")
 
 
 def mark_censoring(
