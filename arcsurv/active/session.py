@@ -1,13 +1,12 @@
 """A labelling study, as its user meets it: ask for a batch, take the answers, refit."""
 
 from collections.abc import Callable, Sequence
-from copy import copy
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import pandas as pd
 
-from arcsurv.active.sampling.labelled import FEWEST_DRAWN_EVENTS, FEWEST_DRAWN_ROWS, FEWEST_EVENTS
+from arcsurv.active.report import report_sections
 from arcsurv.active.sampling.samplers import Sampler
 from arcsurv.active.sheets.exporting import export_sheet
 from arcsurv.active.sheets.importing import labels_in
@@ -22,6 +21,7 @@ from arcsurv.active.summary import summarise
 from arcsurv.arrays import Bools, Ints
 from arcsurv.checks import check_count, check_flag
 from arcsurv.cox.results import CoxResults
+from arcsurv.documents import write_document
 from arcsurv.exceptions import ArcsurvError
 from arcsurv.io import PathLike, as_path
 from arcsurv.parallel import progress_bar
@@ -95,6 +95,7 @@ class ActiveSession:
         test_size: float = 0.0,
         proxy: str | Sequence[str] | None = None,
         prelabelled: str | None = None,
+        prior: Any = None,
         penalty: Any = "enet",
         lam: float | str = "cv",
         ties: str = "efron",
@@ -130,6 +131,8 @@ class ActiveSession:
         prelabelled : {"random", "chosen"}, optional
             Whether the rows that have outcomes are a random sample, or may have them because of
             what they are. The importance sampler must be told.
+        prior : results or Series, optional
+            An earlier model, or published coefficients, to borrow from. ``fit(lam=0)`` ignores it.
         penalty, lam, ties
             As for `RegCoxModel` and its `fit`.
         horizon : float, optional
@@ -155,17 +158,18 @@ class ActiveSession:
         [50, 60, 70, 80]
         """
         settings = Settings(
-            sampler,
-            batch_size,
-            prelabelled,
-            penalty,
-            lam,
-            ties,
-            horizon,
-            seed,
-            double,
-            unit,
-            origin,
+            sampler=sampler,
+            batch_size=batch_size,
+            prelabelled=prelabelled,
+            prior=prior,
+            penalty=penalty,
+            lam=lam,
+            ties=ties,
+            horizon=horizon,
+            double=double,
+            unit=unit,
+            origin=origin,
+            seed=seed,
         )
         cohort = Cohort.from_formula(formula, data, id, proxy)
         return cls._of(_begin(cohort, settings, initial, test_size, path))
@@ -392,7 +396,7 @@ class ActiveSession:
     @property
     def results(self) -> CoxResults:
         """The Cox fit on the labels so far, with their sampling weights."""
-        return self._fitted(self._study.history.latest)
+        return self._study.fit()
 
     def fit(
         self, penalty: Any = None, lam: float | str | None = None, **options: Any
@@ -401,10 +405,23 @@ class ActiveSession:
 
         ``fit(lam=0)`` gives standard errors and intervals that allow for the sampling.
         """
-        learner = copy(self._study.learner)
-        learner.ties = options.pop("ties", learner.ties)
         options |= {k: v for k, v in {"penalty": penalty, "lam": lam}.items() if v is not None}
-        return self._fitted(learner.fit(self._study.labels, **options))
+        return self._study.fit(**options)
+
+    def project(self, labels: int | Sequence[int]) -> pd.DataFrame:
+        """The standard errors that ``fit(lam=0)`` is expected to have with more labels.
+
+        Parameters
+        ----------
+        labels : int or list of int
+            Numbers of labels outside the test set, those so far included.
+
+        Returns
+        -------
+        DataFrame
+            A row for each number, and a column for each coefficient.
+        """
+        return self._study.learner.project(self._study.labels, labels)
 
     @property
     def history(self) -> pd.DataFrame:
@@ -422,6 +439,10 @@ class ActiveSession:
         """The learning curve: the test rows' concordance with its band, or else the events."""
         return plot_learning_curve(self.history, ax)
 
+    def report(self, path: PathLike) -> None:
+        """Write the study's flow, its reviewers' agreement and its model, as .html or .docx."""
+        write_document(path, "Report of a chart review", lambda: report_sections(self._study))
+
     def __repr__(self) -> str:
         ledger = self._study.ledger
         return (
@@ -431,17 +452,6 @@ class ActiveSession:
 
     def _ids(self, rows: Ints | Bools) -> pd.Index:
         return self._study.cohort.ids[rows]
-
-    def _fitted(self, fit: CoxResults | None) -> CoxResults:
-        if fit is not None:
-            return fit
-        ledger, needed = self._study.ledger, f"{FEWEST_EVENTS} events"
-        if ledger.chosen.any():
-            needed = f"{FEWEST_DRAWN_EVENTS} events, or {FEWEST_DRAWN_ROWS} rows, among those drawn"
-        raise ArcsurvError(
-            f"There are no results yet: the {ledger.n_labelled:,} labels hold {ledger.n_events:,} "
-            f"events, and a fit needs {needed}. Label more rows."
-        )
 
 
 def _begin(

@@ -1,5 +1,8 @@
 """A simulated cohort, and studies on it, for the tests of sessions, files and sheets."""
 
+import sqlite3
+from contextlib import closing
+
 import pandas as pd
 import pytest
 
@@ -43,3 +46,16 @@ def expert(data, columns=OUTCOME):
 
 def label(id, time, status):
     return pd.DataFrame({"time": [time], "status": [status]}, [id])
+
+
+def held(session):
+    return session.labels[OUTCOME].T.to_dict("list")
+
+
+def words(summary):
+    return " ".join(str(summary).split())
+
+
+def sql(path, statement):
+    with closing(sqlite3.connect(path, isolation_level=None)) as database:
+        return database.execute(statement).fetchall()

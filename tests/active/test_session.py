@@ -19,13 +19,10 @@ from tests.active.studies import (
     label,
     review,
     simulation,
+    words,
 )
 
 DATA = cohort()
-
-
-def words(summary):
-    return " ".join(str(summary).split())
 
 
 def direct_fit(session, data=DATA, formula=FORMULA, **options):

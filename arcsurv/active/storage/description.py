@@ -17,6 +17,7 @@ from arcsurv.formula import Design
 from arcsurv.penalties.choices import PENALTIES, as_penalty
 from arcsurv.penalties.factors import is_named
 from arcsurv.solver.penalty import PenaltyFactory
+from arcsurv.transfer import Prior
 
 _PENALTIES = {kind.__name__: kind for kind in PENALTIES.values()}
 
@@ -28,6 +29,7 @@ def describe(cohort: Cohort, settings: Settings) -> dict[str, Any]:
     objects = {
         "sampler": sampler_name(sampler),
         "penalty": _describe_penalty(as_penalty(settings.penalty), design),
+        "prior": settings.prior and settings.prior.to_dict(),
     }
     return describe_data(cohort) | {
         "settings": vars(settings) | objects,
@@ -69,7 +71,9 @@ def restore_settings(study: dict[str, Any], sampler: Sampler | None, penalty: An
     _check_passed("penalty", kind, fields is None, given)
     if fields is not None:
         penalty = _PENALTIES[kind](**fields)
-    return Settings(**saved | {"sampler": sampler or saved["sampler"], "penalty": penalty})
+    prior = saved.get("prior") and Prior.from_dict(saved["prior"])
+    objects = {"sampler": sampler or saved["sampler"], "penalty": penalty, "prior": prior}
+    return Settings(**saved | objects)
 
 
 def _check_passed(option: str, saved: str, is_own: bool, given: str | None) -> None:

@@ -64,7 +64,7 @@ class Comparison:
     def _of_table(self, formula: str, data: Any) -> Cohort:
         saved, id = self.saved, self.saved["id_column"]
         row_id = None if saved["has_subjects"] else id
-        table = self._in_order(by_id(data, row_id), row_id)
+        table = self._in_order(by_id(data, id, saved["has_subjects"]), row_id)
         as_given, table = table, self._with_blank_levels(table)
         types = {n: kind for n, kind in saved.get("types", {}).items() if n in table}
         table = table.assign(**{n: with_type(table[n], kind) for n, kind in types.items()})

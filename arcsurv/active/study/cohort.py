@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from arcsurv.active.study.events import Event
-from arcsurv.active.study.ids import as_ids, by_id, checked_ids, subject_column
+from arcsurv.active.study.ids import as_ids, by_id, checked_ids, names_subjects
 from arcsurv.active.study.outcomes import Answers, array_outcome, outcome_table, read_answers
 from arcsurv.active.study.proxies import ProxyValues, array_proxies, columns_of, proxies_in
 from arcsurv.arrays import Floats, Ints, dense
@@ -49,8 +49,8 @@ class Cohort:
         cls, formula: str, data: Any, id: Any, proxy: Any, exclude: Iterable[str] = ()
     ) -> "Cohort":
         """Read a table. "." leaves out the id, the outcome, the proxies and `exclude`."""
-        subject = subject_column(formula, data, id)
-        table = by_id(data, None if subject else id)
+        subject = str(id) if names_subjects(formula, data, id) else None
+        table = by_id(data, id, subjects=subject is not None)
         id = None if id is None else str(id)
         named = proxies_in(table, proxy)
         terms = [term for term, _ in named]

@@ -11,9 +11,14 @@ from arcsurv.formula.syntax import parse_formula
 from arcsurv.formula.table import Table
 
 
-def by_id(data: Any, id: Any) -> pd.DataFrame:
-    """The user's table with its ids as the index, and text for the names of its columns."""
+def by_id(data: Any, id: Any, subjects: bool = False) -> pd.DataFrame:
+    """The user's table with its rows' ids as the index, and text for the names of its columns.
+
+    If `id` names `subjects` it becomes a column, and the index or else their order names the rows.
+    """
     table = as_dataframe(data).rename(columns=str)
+    if subjects:
+        table, id = table.reset_index() if str(id) not in table else table, None
     if id is not None and str(id) not in table and table.index.name == id:
         id = None
     if id is not None:
@@ -22,12 +27,13 @@ def by_id(data: Any, id: Any) -> pd.DataFrame:
     return table
 
 
-def subject_column(formula: str, data: Any, id: Any) -> str | None:
-    """`id`, if it repeats over (start, stop] rows: it then names subjects, and the index rows."""
+def names_subjects(formula: str, data: Any, id: Any) -> bool:
+    """Whether `id` repeats over (start, stop] rows."""
     if id is None or len(Outcome(parse_formula(formula)[0]).parts) < 3:
-        return None
+        return False
     table = as_dataframe(data).rename(columns=str)
-    return str(id) if str(id) in table and table[str(id)].dropna().duplicated().any() else None
+    ids = table.get(str(id), table.index if table.index.name == id else pd.Index([]))
+    return bool(ids.dropna().duplicated().any())
 
 
 def checked_ids(values: Any) -> pd.Index:

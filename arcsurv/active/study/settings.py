@@ -23,6 +23,7 @@ class Settings:
     double: float = 0.0
     unit: str | None = None
     origin: str | None = None
+    prior: Any = None
 
     def __post_init__(self) -> None:
         check_count("batch_size", self.batch_size)
@@ -42,5 +43,5 @@ class Settings:
     @property
     def learning(self) -> dict[str, Any]:
         """The options of the `Learner`."""
-        names = ("sampler", "penalty", "lam", "ties", "horizon", "seed")
+        names = ("sampler", "penalty", "lam", "ties", "horizon", "seed", "prior")
         return {name: getattr(self, name) for name in names}

@@ -1,12 +1,18 @@
 """A study at work: each step goes to the file first, and to memory only then."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import Any, Protocol
 
 import numpy as np
 import pandas as pd
 
-from arcsurv.active.sampling.labelled import Labels
+from arcsurv.active.sampling.labelled import (
+    FEWEST_DRAWN_EVENTS,
+    FEWEST_DRAWN_ROWS,
+    FEWEST_EVENTS,
+    Labels,
+)
 from arcsurv.active.sampling.learner import Learner
 from arcsurv.active.study import steps
 from arcsurv.active.study.answering import LabelCounts, Sender, answer
@@ -21,8 +27,10 @@ from arcsurv.active.study.replies import read_replies
 from arcsurv.active.study.settings import Settings
 from arcsurv.arrays import Ints
 from arcsurv.checks import check_count
+from arcsurv.cox.results import CoxResults
 from arcsurv.exceptions import ArcsurvError, warn
 from arcsurv.penalties.choices import as_penalty, check_against
+from arcsurv.transfer import Prior
 
 
 class Recorder(Protocol):
@@ -49,6 +57,8 @@ class Study:
         """Start a study, or refuse its options."""
         design = cohort.frame.design
         check_against(as_penalty(settings.penalty), design)
+        if settings.prior is not None:  # matched to the columns once, and kept in that form
+            settings = replace(settings, prior=Prior.of(settings.prior, cohort.frame))
         ledger = opening_ledger(cohort, initial, test_size, settings.prelabelled, settings.seed)
         study = cls(cohort, settings, ledger)
         if study.learner.reweighted and np.isnan(ledger.probability).any():
@@ -71,6 +81,19 @@ class Study:
     def labels(self) -> Labels:
         """What the learner may know now."""
         return self.ledger.labels(self.cohort.outcome)
+
+    def fit(self, **changes: Any) -> CoxResults:
+        """The model on the labels so far, by default with the study's own options."""
+        fit = self.learner.fit(self.labels, **changes) if changes else self.history.latest
+        if fit is not None:
+            return fit
+        ledger, needed = self.ledger, f"{FEWEST_EVENTS} events"
+        if ledger.chosen.any():
+            needed = f"{FEWEST_DRAWN_EVENTS} events, or {FEWEST_DRAWN_ROWS} rows, among those drawn"
+        raise ArcsurvError(
+            f"There are no results yet: the {ledger.n_labelled:,} labels hold {ledger.n_events:,} "
+            f"events, and a fit needs {needed}. Label more rows."
+        )
 
     def record(self, *events: Event) -> None:
         """Take these steps, all or none, less those that concern no row."""

@@ -13,7 +13,7 @@ from arcsurv import ActiveSession
 from arcsurv.active.sheets import files
 from arcsurv.active.study.answering import LabelCounts
 from arcsurv.exceptions import ArcsurvError
-from tests.active.studies import OUTCOME, cohort, every_coding, label, review, simulation
+from tests.active.studies import OUTCOME, cohort, every_coding, held, label, review, simulation
 
 both_formats = pytest.mark.parametrize("name", ["sheet.csv", "sheet.xlsx"])
 CLEAN = "id,time,status\nZoë,1.5,event\nb,20,censored\nc,,\n"
@@ -53,10 +53,6 @@ def read(tmp_path):
         return session.import_labels(tmp_path / "back.csv", **options)
 
     return read
-
-
-def held(session):
-    return session.labels[OUTCOME].T.to_dict("list")
 
 
 @both_formats
@@ -280,6 +276,114 @@ def test_answers_that_were_not_imported_are_not_overwritten(tmp_path, name):
     session.import_labels(path)
     session.export_batch(path)
     assert {row[0] for row in rows_of(path)[1:]} == set(session.pending)
+
+
+@pytest.mark.parametrize(
+    "spoil",
+    [
+        lambda sheet: sheet.assign(time=4, status="event").rename(columns={"time": "days"}),
+        lambda sheet: sheet.assign(notes="ask the ward"),
+        lambda sheet: pd.concat([sheet, pd.DataFrame({"a": ["ask the ward"]})]),
+        lambda sheet: cohort().assign(time=None, status=None).reset_index(names="id")[list(sheet)],
+        lambda sheet: cohort().drop(columns=OUTCOME),
+    ],
+)
+def test_an_export_replaces_nothing_but_an_export_with_nothing_to_import(tmp_path, spoil):
+    session, path = review(cohort()), tmp_path / "patients.csv"
+    for _ in range(2):
+        session.export_batch(path, ["a"])
+    spoil(pd.read_csv(path)).to_csv(path, index=False)
+    content = path.read_bytes()
+    with pytest.raises(ArcsurvError, match="not overwritten"):
+        session.export_batch(path, ["a"])
+    assert path.read_bytes() == content
+
+
+def test_another_studys_sheet_or_another_worksheet_is_not_overwritten(tmp_path):
+    session, path = review(cohort()), tmp_path / "sheet.xlsx"
+    session.export_batch(path)
+    with pytest.raises(ArcsurvError, match="not overwritten"):
+        review(cohort()).export_batch(path)
+    book = openpyxl.load_workbook(path)
+    book.create_sheet("Notes")["A1"] = "ask the ward"
+    book.save(path)
+    with pytest.raises(ArcsurvError, match="not overwritten"):
+        session.export_batch(path)
+
+
+@both_formats
+@pytest.mark.parametrize("named", [True, False])
+def test_a_second_reading_that_agrees_is_not_overwritten(tmp_path, name, named):
+    session, path = review(cohort(), double=1), tmp_path / name
+    for reviewer in "AB":
+        session.export_batch(path, reviewer=reviewer if named else None)
+        fill(path, lambda row: (4, "censored"))
+        with pytest.raises(ArcsurvError, match="not imported"):
+            session.export_batch(path)
+        counts = session.import_labels(path, reviewer=reviewer)
+    assert (counts.new, counts.second) == (0, 10)
+    session.export_batch(path)
+
+
+@pytest.mark.parametrize("by_sheet", [True, False])
+def test_a_renamed_copy_of_an_old_sheet_undoes_no_correction(read, tmp_path, by_sheet):
+    session = asking(["Zoë", "b", "c"])
+    assert read(session, CLEAN).changed == ["Zoë", "b"]
+    if by_sheet:
+        assert read(session, CLEAN.replace("20", "25")).changed == ["b"]
+    else:
+        session.teach(label("b", 25, 0))
+    (tmp_path / "back (1).csv").write_text(CLEAN.replace("c,,", "c,3,y"), "utf-8")
+    counts = session.import_labels(tmp_path / "back (1).csv")
+    assert repr(counts).endswith("unchanged=2, blank=0, changed=['c'], not_applied=['b'])")
+    assert held(session)["b"] == [25, 0]
+
+
+@both_formats
+def test_a_chart_is_marked_unanswerable_or_ineligible_in_the_sheet(tmp_path, name):
+    session, path = asking(list("abc")), tmp_path / name
+    session.export_batch(path)
+    answers = {"a": (None, "Unanswerable"), "b": (7, "ineligible"), "c": (3, "event")}
+    fill(path, lambda row: answers[row[0]])
+    assert session.import_labels(path) == LabelCounts(new=1, skipped=2)
+    assert session.import_labels(path) == LabelCounts(unchanged=3)
+    assert held(session) == {"c": [3, 1]}
+    assert "1 unanswerable, 1 ineligible" in str(session.summary())
+
+
+def test_the_sheet_states_the_unit_and_origin_of_time(tmp_path):
+    review(cohort(), "Surv(time / 365.25, status) ~ a").export_batch(tmp_path / "plain.xlsx")
+    session = review(cohort(), unit="weeks", origin="surgery")
+    for name in "sheet.xlsx", "sheet.csv":
+        session.export_batch(tmp_path / name)
+    said = [
+        openpyxl.load_workbook(tmp_path / f"{n}.xlsx").active["A1"].value
+        for n in ("plain", "sheet")
+    ]
+    assert "days from the start of follow-up" in said[0]
+    assert "weeks from surgery" in said[1]
+    assert "weeks from surgery" in rows_of(tmp_path / "sheet.csv")[1][1]
+    fill(tmp_path / "sheet.csv", lambda row: (4, "censored"))
+    assert session.import_labels(tmp_path / "sheet.csv").new == 10
+
+
+@both_formats
+@pytest.mark.parametrize("letter", ["x", "\N{PILL}"])
+def test_text_too_long_for_a_cell_is_cut_with_a_mark(tmp_path, name, letter):
+    session = asking(["a"], note=[letter * 200_000])
+    session.export_batch(tmp_path / name, ["note"])
+    note = rows_of(tmp_path / name)[1][1]
+    assert note.endswith(f"{letter} [cut]")
+    assert 32_760 < len(note.encode("utf-16-le")) / 2 <= 32_767
+    assert session.import_labels(tmp_path / name).blank == 1
+
+
+def test_a_formula_with_no_stored_value_is_not_taken_for_a_blank(tmp_path):
+    session, path = asking(["a"]), tmp_path / "sheet.xlsx"
+    session.export_batch(path)
+    fill(path, lambda row: ("=3*7", '=IF(TRUE,"event")'))
+    with pytest.raises(ArcsurvError, match=r"row 3.*time is a formula with no stored value"):
+        session.import_labels(path)
 
 
 def test_files_that_cannot_be_sheets(tmp_path, monkeypatch):

@@ -4,7 +4,7 @@ import signal
 import sqlite3
 import time
 from contextlib import closing
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 
 import numpy as np
 import pandas as pd
@@ -12,11 +12,11 @@ import pytest
 from pandas.testing import assert_frame_equal
 from scipy import sparse
 
-from arcsurv import ActiveSession, ElasticNet, KernelElasticNet, Surv
+from arcsurv import OSCAR, ActiveSession, ElasticNet, GroupLasso, KernelElasticNet, Surv
 from arcsurv.active import read_labels
 from arcsurv.active.storage import database as storage
 from arcsurv.exceptions import ArcsurvError
-from tests.active.studies import FORMULA, OUTCOME, cohort, expert, label, review, simulation
+from tests.active.studies import FORMULA, OUTCOME, cohort, expert, label, review, simulation, sql
 
 DATA = cohort()
 POOL = pd.DataFrame({"a": np.arange(3000.0), "b": np.arange(3000) % 7})
@@ -28,17 +28,17 @@ def path(tmp_path):
     return tmp_path / "study #1?.db"
 
 
-def sql(path, statement):
-    with closing(sqlite3.connect(path, isolation_level=None)) as database:
-        return database.execute(statement).fetchall()
-
-
 @pytest.mark.parametrize(
     "options",
     [
         {"test_size": 0.2, "lam": "cv"},
         {"sampler": "gradient", "penalty": ElasticNet(0.3, factor={"a": 0}), "seed": np.int64(3)},
         {"penalty": KernelElasticNet(), "proxy": "Surv(t, e)", "ties": "breslow"},
+        {"penalty": ElasticNet([0.1, 0.9]), "lam": "cv", "sampler": "variance"},
+        {"penalty": GroupLasso({"a": "both", "b": "both"}, factor={"both": 2})},
+        {"penalty": "adaptive", "sampler": "uncertainty"},
+        {"penalty": OSCAR(2, factor=np.array([1, 0.5]))},
+        {"proxy": ["Surv(t, e)", "t"], "prior": pd.Series({"a": 0.7, "c": 1}), "lam": "cv"},
         {"formula": "Surv(time, status) ~ . - t - e", "id": "key", "prelabelled": "chosen"},
         {"formula": "Surv(time, status) ~ bs(a, df=3) + strata(e) + cluster(t)"},
     ],
@@ -89,6 +89,34 @@ def test_a_users_sampler_is_passed_again(path):
     assert list(ActiveSession.open(path, DATA, sampler=First()).query().index) == list(pool[:10])
 
 
+def test_a_users_penalty_is_passed_again(path):
+    class Heavier(ElasticNet):
+        def __str__(self):
+            return "my own penalty"
+
+    simulation(DATA, penalty=Heavier(0.2), path=path)
+    for penalty, message in (None, "Heavier: pass penalty="), ("enet", "cannot be changed"):
+        with pytest.raises(ArcsurvError, match=message):
+            ActiveSession.open(path, DATA, penalty=penalty)
+    assert "my own" in str(ActiveSession.open(path, DATA, penalty=Heavier(0.2)).results.summary())
+
+
+def test_the_file_grows_with_the_labels_and_not_with_the_pool(path):
+    session = simulation(cohort(20_000), path=path).run(2)
+    size = path.stat().st_size
+    session.run(8)
+    assert path.stat().st_size - size < 8 * 20_000 / 4
+
+
+def test_a_path_that_begins_as_a_network_share_does_opens(path):
+    share = storage.address(PureWindowsPath(r"\\server\share\study.db"))
+    assert share.startswith("file:////server/share/")
+    assert storage.address(PureWindowsPath(r"C:\study.db")).startswith("file:///C:/study.db")
+    simulation(DATA, path=path)
+    with storage.connected(Path(f"/{path}"), "", "") as database:
+        assert storage.format_version(database) == 2
+
+
 @pytest.mark.parametrize(
     ("other", "message"),
     [
@@ -128,6 +156,36 @@ def test_the_sample_file_of_format_1(path):
     assert session.labels[OUTCOME].T.to_dict("list") == {asked[0]: [12.5, 2], asked[1]: [30, 1]}
     assert list(session.pending) == asked[3:]
     assert session.history["n_events"].tolist() == [0, 1]
+    assert sql(path, "PRAGMA user_version") == [(1,)]
+    labels, steps = sql(path, "SELECT * FROM labels"), sql(path, "SELECT time, kind FROM events")
+    session.skip(asked[3], "deferred")
+    assert sql(path, "PRAGMA user_version") == [(2,)]
+    assert [row[:-1] for row in sql(path, "SELECT * FROM labels")] == labels
+    assert sql(path, "SELECT time, kind FROM events")[:-1] == steps
+    assert_frame_equal(ActiveSession.open(path, data).labels, session.labels)
+
+
+def test_a_file_of_format_1_is_amended(path):
+    shutil.copy(Path(__file__).with_name("session_format_1.db"), path)
+    labels = read_labels(path)
+    data = pd.DataFrame({"x": range(1, 11), "arm": list("ab") * 5}, [f"r{i}" for i in range(10)])
+    ActiveSession.open(path, data, amend=True)
+    assert {"r8", "r9"} <= set(ActiveSession.open(path, data).pool)
+    assert_frame_equal(read_labels(path), labels)
+
+
+def test_the_sample_file_of_format_2(path):
+    """Rows r0 to r7 and then r8, with x = 0, ..., 8; two reviewers read r1, r2 and r3."""
+    shutil.copy(Path(__file__).with_name("session_format_2.db"), path)
+    data = pd.DataFrame({"x": range(9), "arm": list("ababababa")}, [f"r{i}" for i in range(9)])
+    session = ActiveSession.open(path, data)
+    assert session.labels[OUTCOME].T.to_dict("list") == {
+        "r1": [12.5, 1],
+        "r2": [30, 0],
+        "r3": [8, 1],
+    }
+    assert session.disagreements.T.to_dict("list") == {"r2": ["A", 30, 0, "B", 31, 1]}
+    assert (list(session.pool), len(session.pending)) == (["r8"], 4)
 
 
 def test_files_that_are_not_ours_are_left_alone(path):
