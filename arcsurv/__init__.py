@@ -6,7 +6,9 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from arcsurv import datasets, ehr, exceptions, metrics
     from arcsurv.active import ActiveSession, compare_samplers
+    from arcsurv.aft import AFTModel
     from arcsurv.comparison import compare_models
+    from arcsurv.competing import AalenJohansen, CauseSpecificModel, FineGrayModel
     from arcsurv.cox import RegCoxModel
     from arcsurv.formula import NewData
     from arcsurv.kaplan_meier import KaplanMeier
@@ -20,11 +22,15 @@ __version__ = "0.2.0"
 
 __all__ = [
     "OSCAR",
+    "AFTModel",
+    "AalenJohansen",
     "ActiveSession",
     "AdaptiveLasso",
     "BoostCIModel",
+    "CauseSpecificModel",
     "CoxBoostModel",
     "ElasticNet",
+    "FineGrayModel",
     "GroupLasso",
     "KaplanMeier",
     "KernelElasticNet",
@@ -44,11 +50,15 @@ __all__ = [
 
 # Each name is imported on first use, so that a Cox fit does not pay for the other models.
 _HOMES = {
+    "AFTModel": "aft",
+    "AalenJohansen": "competing",
     "ActiveSession": "active",
     "AdaptiveLasso": "penalties",
     "BoostCIModel": "learners",
+    "CauseSpecificModel": "competing",
     "CoxBoostModel": "learners",
     "ElasticNet": "penalties",
+    "FineGrayModel": "competing",
     "GroupLasso": "penalties",
     "KaplanMeier": "kaplan_meier",
     "KernelElasticNet": "penalties",

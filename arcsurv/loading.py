@@ -8,6 +8,7 @@ from arcsurv.io import PathLike, read_model, refusing_damage
 
 # A file names a kind, never a module or a class.
 _KINDS = {
+    "aft": ("arcsurv.aft.results", "AFTResults"),
     "aalen_johansen": ("arcsurv.competing", "AalenJohansenResults"),
     "boostci": ("arcsurv.learners.boostci", "BoostCIResults"),
     "cause_hazard": ("arcsurv.competing.cause_hazard", "CauseHazardResults"),

@@ -336,7 +336,9 @@ def merge_close(times: list[Floats]) -> list[Floats]:
     if len(grid) < 2:
         return times
     grid = grid[np.concatenate([[True], grid[1:] > grid[:-1]])]
-    close = grid[1:] - grid[:-1] <= ROUNDING * max(1.0, grid.sum() / len(grid))
+    mean, median = grid.sum() / len(grid), grid[len(grid) // 2]
+    size = mean if mean <= 1000 * median else median  # by R's mean, one wild time ties all others
+    close = grid[1:] - grid[:-1] <= ROUNDING * max(1.0, size)
     if not close.any():
         return times
     late = np.flatnonzero(close) + 1

@@ -20,9 +20,9 @@ LAYERS = [
     "base selection validation kaplan_meier",
     "penalties inference transfer",
     "regression",
-    "cox",
+    "aft cox",
     "competing neural learners",
-    "active comparison loading ehr datasets",
+    "active comparison loading ehr datasets sklearn",
 ]
 LAYER = {name: number for number, names in enumerate(LAYERS) for name in names.split()}
 ROOT = Path(arcsurv.__file__).parent

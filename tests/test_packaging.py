@@ -8,7 +8,11 @@ from pathlib import Path
 
 ROOT = Path(__file__).parent.parent
 README = (ROOT / "README.md").read_text(encoding="utf-8")
-DISTRIBUTIONS = {"dateutil": "python-dateutil", "sksurv": "scikit-survival"}
+DISTRIBUTIONS = {
+    "sklearn": "scikit-learn",
+    "dateutil": "python-dateutil",
+    "sksurv": "scikit-survival",
+}
 
 
 def imported_modules(path):
@@ -23,6 +27,7 @@ def test_the_dependencies_are_the_packages_imported():
     setup = ConfigParser()
     setup.read(ROOT / "setup.cfg")
     lines = setup["options"]["install_requires"] + setup["options.extras_require"]["forest"]
+    lines += setup["options.extras_require"]["sklearn"]
     declared = {line.split(">=")[0] for line in lines.split()}
     modules = {name for path in ROOT.glob("arcsurv/**/*.py") for name in imported_modules(path)}
     others = modules - sys.stdlib_module_names - {"arcsurv"}

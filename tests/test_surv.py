@@ -109,3 +109,7 @@ def test_rows_keep_their_labels_through_indexing_and_pickling():
     y = Surv(pd.Series([4, 5, 6], index=list("abc")), [1, 0, 1])
     part = pickle.loads(pickle.dumps(y[np.array([2, 1])]))
     assert (repr(part), list(part.index), len(y[0])) == ("Surv([6, 5+])", ["c", "b"], 1)
+
+
+def test_one_wild_time_does_not_tie_the_others():
+    assert Surv([1, 2, 3, 1e12], [1, 1, 1, 0]).time.tolist() == [1, 2, 3, 1e12]

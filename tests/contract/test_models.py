@@ -22,11 +22,14 @@ MODELS = {
     "cox": ("RegCoxModel", {"lam": 0}),
     # Few lambdas: neighbours on the default grid can tie within the solver's tolerance.
     "penalised cox": ("RegCoxModel", {"cv": 3, "lams": [0.3, 0.1, 0.03, 0.01]}),
+    "aft": ("AFTModel", {}),
+    "penalised aft": ("AFTModel", {"penalty": "enet", "cv": 3, "lams": [0.3, 0.1, 0.03, 0.01]}),
     "plann": ("PLANNModel", {"hidden": 2, "decay": [0.4, 0.8], "starts": 2, "tol": 1e-13}),
     "coxboost": ("CoxBoostModel", {"cv": 3}),
     "boostci": ("BoostCIModel", {"steps": 30}),
     "forest": ("SurvivalForestModel", {"trees": 10, "min_leaf": 8}),
 }
+SETTINGS = {"aft": {"dist": "loglogistic"}}
 FORMULA = "Surv(time, status) ~ ns(karno, df = 2) + log(diagtime) + age + celltype"
 PLAIN = "Surv(time, status) ~ karno + age"
 DATA = load_veteran().rename(index="patient-{}".format)
@@ -43,6 +46,7 @@ def name(request):
 
 def fit(name, formula=FORMULA, data=TRAIN, **settings):
     kind, options = MODELS[name]
+    settings |= SETTINGS.get(name, {})
     return getattr(arcsurv, kind).from_formula(formula, data, **settings).fit(seed=0, **options)
 
 
@@ -69,7 +73,8 @@ def test_r_and_python_spellings_and_both_engines_agree(name):
 def test_arrays_give_the_formulas_fit(name, matrix):
     kind, options = MODELS[name]
     X, new = (matrix(rows[["karno", "age"]].to_numpy(float)) for rows in (TRAIN, TEST))
-    res = getattr(arcsurv, kind)(Surv(TRAIN.time, TRAIN.status), X).fit(seed=0, **options)
+    model = getattr(arcsurv, kind)(Surv(TRAIN.time, TRAIN.status), X, **SETTINGS.get(name, {}))
+    res = model.fit(seed=0, **options)
     assert_allclose(outputs(res, new), outputs(fitted(name, PLAIN)), rtol=1e-4, atol=1e-6)
 
 
@@ -139,7 +144,10 @@ def test_curves_never_rise_and_end_with_the_follow_up(res):
     assert (survival[:, 0] == 1).all() and (survival >= 0).all()
     assert (np.diff(survival) <= 0).all()
     assert curves.at(end + 1).isna().all(axis=None)
-    assert_allclose(curves.at(2 * end, extend=True), survival[:, -1:])
+    if isinstance(res.model, arcsurv.AFTModel):  # a distribution goes on falling
+        assert (curves.at(2 * end, extend=True) < survival[:, -1:]).all(axis=None)
+    else:
+        assert_allclose(curves.at(2 * end, extend=True), survival[:, -1:])
     assert_allclose(np.exp(-curves.cumhaz(TIMES)), curves.at(TIMES))
 
 
@@ -178,6 +186,10 @@ def test_validate_corrects_for_optimism(res):
 
 def test_ties_and_time_zero(name):
     data = TRAIN.assign(time=TRAIN.time // 50)
+    if "aft" in name:
+        with pytest.raises(ArcsurvError, match=r"time is 0 .*patient-"):
+            fit(name, PLAIN, data)
+        return
     survival = fit(name, PLAIN, data).survival_curves().at(0)
     assert survival.to_numpy().mean() == pytest.approx(
         1 - data.status[data.time == 0].sum() / len(data), abs=0.06
@@ -192,7 +204,8 @@ def test_weights_count(name):
 
 
 def test_strata_count_and_an_unseen_one_is_named(name):
-    res = fit(name, PLAIN + " + strata(celltype)")
+    # An accelerated failure time model's strata have their own scales, but not their own levels.
+    res = fit(name, PLAIN + " + strata(celltype)" + " + celltype" * ("aft" in name))
     worse, better = (
         res.survival_curves(TEST.assign(celltype=c)).at(90) for c in ("adeno", "large")
     )

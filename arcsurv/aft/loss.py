@@ -1,0 +1,225 @@
+"""The likelihood of an accelerated failure time model, as the solver's loss."""
+
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+from scipy.linalg import lapack
+
+from arcsurv.aft.distributions import Distribution
+from arcsurv.aft.likelihood import N_TERMS, split_into_pieces, terms_by_piece
+from arcsurv.aft.products import centred_products
+from arcsurv.aft.profile import profile, profile_many
+from arcsurv.arrays import Bools, Floats, Ints, Matrix, Reals
+from arcsurv.exceptions import ArcsurvError, first_few
+from arcsurv.frame import Frame
+from arcsurv.solver.loss import Derivatives, Loss
+
+_LEAST_VARIANCE = 0.1  # of z; events that are bunched closer say little about the shape
+_WORST_DEVIANCE = 1e100  # its square is still finite
+
+
+class Nuisance(NamedTuple):
+    """What goes with a predictor: log time has the location intercept - scale x eta + offset."""
+
+    intercept: float
+    scale: float  # the geometric mean over the rows
+    scales: Floats  # one for each stratum
+
+
+class AFTLoss(Loss):
+    """Minus the log-likelihood at eta = -X b / scale, maximised over the intercept and scales.
+
+    The frame's offset is on log time and not on eta, so it is part of the loss.
+    """
+
+    def __init__(self, distribution: Distribution, frame: Frame, weights: Floats) -> None:
+        self.distribution, self.frame, self.weights = distribution, frame, weights
+        self.event = frame.y.event & (weights > 0)
+        if len(eventless := np.setdiff1d(np.arange(frame.n_strata), frame.strata[self.event])):
+            raise _no_events(frame, eventless)
+        self.pieces = split_into_pieces(
+            distribution.family, frame.y, frame.offset, frame.strata, weights
+        )
+        shares = np.bincount(frame.strata, weights) / weights.sum()
+        self.shares = shares if distribution.has_scale else shares[:0]
+        self.constant = float(self.pieces.weights @ self.pieces.constants)
+        # Delayed entry subtracts a concave term, and strata multiply parameters together.
+        self.is_convex = frame.n_strata == 1 and self.pieces.weights.min() > 0
+
+    def only(self, kept: Bools) -> "AFTLoss":
+        return AFTLoss(self.distribution, self.frame, self.weights * kept)
+
+    def at(self, eta: Floats) -> "ProfileDerivatives":
+        return ProfileDerivatives(self, eta)
+
+    def evaluate(self, etas: Reals, offset: Floats) -> Floats:
+        gradients = etas + offset
+        logliks = self._profile(gradients)[0]
+        with np.errstate(over="ignore"):
+            etas[:] = gradients
+        return logliks
+
+    def held_out_deviance(self, training: Loss, etas: Floats, logliks: Floats) -> Floats:
+        """Minus twice the held-out log-likelihood, at the training rows' intercept and scales."""
+        assert isinstance(training, AFTLoss)
+        frame, weights = self.frame, self.weights - training.weights
+        held_out = split_into_pieces(
+            self.distribution.family, frame.y, frame.offset, frame.strata, weights
+        )
+        deviance = np.empty(len(etas))
+        for row, (intercept, scale, scales) in enumerate(training.nuisances(etas)):
+            terms = terms_by_piece(held_out, intercept - scale * etas[row], scales)
+            deviance[row] = -2 * terms[0] @ held_out.weights
+        return np.fmin(deviance, _WORST_DEVIANCE)
+
+    def nuisances(self, etas: Floats) -> list[Nuisance]:
+        """The best intercept and scales at each row of `etas`."""
+        logliks, thetas = self._profile(etas.copy())
+        if not np.isfinite(logliks).all():
+            raise _no_maximum(self.frame)
+        answers = []
+        for theta in thetas:
+            scale = float(np.exp(-self.shares @ theta[1:]))
+            scales = np.exp(-theta[1:]) if len(self.shares) else np.ones(1)
+            answers.append(Nuisance(self.pieces.origin - scale * theta[0], scale, scales))
+        return answers
+
+    @cached_property
+    def start(self) -> Floats:
+        """The parameters of the model without covariates, from which every guess is made."""
+        pieces, theta = self.pieces, np.zeros(1 + len(self.shares))
+        variance = np.average(self._times**2, weights=abs(pieces.weights))
+        theta[1:] = -np.log(variance or 1) / 2
+        if self.search(np.zeros(len(self.weights)), theta)[0] == -np.inf:
+            raise _no_maximum(self.frame)
+        return theta
+
+    def search(self, eta: Floats, theta: Floats) -> tuple[float, Floats, Floats]:
+        """Move `theta` to its best; give the log-likelihood, the pieces' terms, the information."""
+        terms, information = np.empty((N_TERMS, len(self.pieces.rows))), np.empty((len(theta),) * 2)
+        loglik = profile(self.pieces, self.shares, eta, theta, terms, information)
+        return loglik + self.constant, terms, information
+
+    def guess(self, etas: Floats) -> tuple[Floats, Floats]:
+        """Each predictor's mean over the dated events, and parameters that go with the rest of it.
+
+        They give the events' z the mean of the model without covariates, and its covariance with
+        shape x log time, as the normal distribution's score equations do.
+        """
+        shares, mean, deviations, variance = self._dated_events
+        origins, thetas = etas @ shares, np.tile(self.start, (len(etas), 1))
+        if len(self.shares):
+            shape = np.exp(self.shares @ self.start[1:])
+            covariance = etas @ deviations - origins * deviations.sum()
+            slope = covariance * shape / max(shape**2 * variance, _LEAST_VARIANCE)
+            log_factor = -np.arcsinh(slope / 2)  # the root of f^2 + slope f = 1
+            thetas[:, 0] -= np.expm1(log_factor) * shape * mean
+            thetas[:, 1:] += log_factor[:, None]
+        return origins, thetas
+
+    @cached_property
+    def _dated_events(self) -> tuple[Floats, float, Floats, float]:
+        """Their shares by row; and their log times' mean, deviations times shares, and variance."""
+        pieces, n = self.pieces, len(self.weights)
+        dated = np.isfinite(pieces.low) & np.isfinite(pieces.high)
+        dated = dated if dated.any() else pieces.weights > 0
+        shares, times = pieces.weights[dated] / pieces.weights[dated].sum(), self._times[dated]
+        rows, mean = pieces.rows[dated], float(shares @ times)
+        variance = float(shares @ (times - mean) ** 2)
+        by_row = np.zeros((2, n))
+        by_row[:, rows] = shares, shares * (times - mean)
+        return by_row[0], mean, by_row[1], variance
+
+    @property
+    def _times(self) -> Floats:
+        return np.where(np.isfinite(self.pieces.low), self.pieces.low, self.pieces.high)
+
+    def _profile(self, etas: Floats) -> tuple[Floats, Floats]:
+        """The log-likelihoods and parameters; `etas` become the gradients."""
+        (origins, thetas), logliks = self.guess(etas), np.empty(len(etas))
+        etas -= origins[:, None]
+        profile_many(self.pieces, self.shares, etas, thetas, logliks)
+        thetas[:, 0] -= origins
+        return logliks + self.constant, thetas
+
+
+class ProfileDerivatives(Derivatives):
+    """The Hessian is the rows' own curvature, less what the intercept and scales take up."""
+
+    def __init__(self, loss: AFTLoss, eta: Floats) -> None:
+        (origin,), (self._theta,) = loss.guess(eta[None])
+        self._loss, self._eta = loss, eta - origin
+        self.loglik, self._terms, self._information = loss.search(self._eta, self._theta)
+        if self.loglik == -np.inf:
+            self._terms[:], self._information = 0, np.eye(len(self._theta))
+        log_shapes = self._theta[1:]
+        several = len(log_shapes) > 1
+        self._ratio = (
+            np.exp(log_shapes - loss.shares @ log_shapes)[loss.frame.strata] if several else 1.0
+        )
+        self.gradient = -self._by_row(1)
+        self._curvature = self._ratio * self._by_row(3)
+        self.diagonal = np.maximum(self._curvature, 0)
+
+    def hessian_times(self, vectors: Floats) -> Floats:
+        if not self._loss.is_convex:
+            return super().hessian_times(vectors)
+        taken_up = self._crossed.T @ (self._inverse @ (self._crossed @ vectors))
+        return self.diagonal[:, None] * vectors - taken_up
+
+    def information(self, X: Matrix, *, centre: Reals, float32: bool = False) -> Floats:
+        gram, crossed = centred_products(X, centre, self._curvature, self._crossed, float32)
+        information = gram - crossed.T @ self._inverse @ crossed
+        return information if self._loss.is_convex else _reflected(information)
+
+    def _by_row(self, term: int) -> Floats:
+        pieces = self._loss.pieces
+        sums = np.bincount(pieces.rows, pieces.weights * self._terms[term], len(self._eta))
+        return np.multiply(self._ratio, sums, dtype=float)
+
+    @cached_property
+    def _crossed(self) -> Floats:
+        """The second derivatives by eta and by each of the intercept and the log shapes."""
+        shares, rows = self._loss.shares, np.arange(len(self._eta))
+        crossed = np.empty((len(self._theta), len(rows)))
+        crossed[0] = self._curvature
+        if len(shares):
+            by_mean = -self.gradient - (self._eta + self._theta[0]) * self._curvature
+            crossed[1:] = shares[:, None] * by_mean
+            crossed[1 + self._loss.frame.strata, rows] += self._by_row(4) + self.gradient
+        return crossed
+
+    @cached_property
+    def _inverse(self) -> Floats:
+        return np.linalg.pinv(self._information, hermitian=True).astype(float)
+
+
+def _reflected(information: Floats) -> Floats:
+    """With any negative eigenvalues made positive, so that Newton's step goes uphill."""
+    if not len(information) or not lapack.dpotrf(information)[1]:
+        return information
+    size = np.sqrt(abs(information.diagonal())) + (information.diagonal() == 0)
+    values, vectors = np.linalg.eigh(information / np.outer(size, size))
+    vectors *= size[:, None]
+    return (vectors * abs(values)) @ vectors.T
+
+
+def _no_events(frame: Frame, strata: Ints) -> ArcsurvError:
+    if frame.n_strata == 1:
+        return ArcsurvError("These rows hold no event, so there is nothing to fit.")
+    return ArcsurvError(
+        f"A scale cannot be estimated without events, and the rows being fitted have none in the "
+        f"strata {first_few(frame.design.strata_labels[s] for s in strata)}. Merge small strata, "
+        "or enter their variable as a term in place of strata()."
+    )
+
+
+def _no_maximum(frame: Frame) -> ArcsurvError:
+    where = " of a stratum" * (frame.n_strata > 1)
+    return ArcsurvError(
+        f"The likelihood has no maximum in the intercept and the scale{where}. That happens when "
+        "the event times are all alike or fitted exactly, when every time is left-censored, or "
+        "when late entry hides the distribution's centre. Use fewer terms or strata, a penalty, or "
+        "dist='exponential', whose scale is fixed."
+    )
