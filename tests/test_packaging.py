@@ -9,8 +9,9 @@ from pathlib import Path
 ROOT = Path(__file__).parent.parent
 README = (ROOT / "README.md").read_text(encoding="utf-8")
 DISTRIBUTIONS = {
-    "sklearn": "scikit-learn",
     "dateutil": "python-dateutil",
+    "docx": "python-docx",
+    "sklearn": "scikit-learn",
     "sksurv": "scikit-survival",
 }
 
@@ -26,8 +27,8 @@ def imported_modules(path):
 def test_the_dependencies_are_the_packages_imported():
     setup = ConfigParser()
     setup.read(ROOT / "setup.cfg")
-    lines = setup["options"]["install_requires"] + setup["options.extras_require"]["forest"]
-    lines += setup["options.extras_require"]["sklearn"]
+    extras = (setup["options.extras_require"][name] for name in ("forest", "sklearn", "word"))
+    lines = setup["options"]["install_requires"] + "".join(extras)
     declared = {line.split(">=")[0] for line in lines.split()}
     modules = {name for path in ROOT.glob("arcsurv/**/*.py") for name in imported_modules(path)}
     others = modules - sys.stdlib_module_names - {"arcsurv"}
