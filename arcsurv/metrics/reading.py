@@ -131,7 +131,12 @@ def _outcomes(y: Surv, weights: Floats, cause: object) -> Outcomes:
             "competing events for censorings would overstate the observed risk. Give "
             "Surv(time, status, censored=0)."
         )
-    y.require(["single", "causes"], "A score")
+    if y.kind == "interval":
+        raise ArcsurvError(
+            "Scores need to know who had an event by each time, and a left- or interval-censored "
+            "outcome does not say. Compare such models by their likelihoods, as with aic, or "
+            "score their predictions against right-censored times with arcsurv.metrics."
+        )
     case = y.event if cause is None else y.for_cause(cause).event  # type: ignore[arg-type]
     return Outcomes(Surv.from_clean(y.stop, y.event, y.start), case, weights, cause)
 

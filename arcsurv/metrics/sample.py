@@ -21,8 +21,9 @@ from arcsurv.risk.riskset import RiskSets
 SPLIT_ROWS = (
     "These (start, stop] rows look like pieces of subjects' follow-up, since they start where "
     "others stop. A forecast must not use a later row's covariates, and a subject counts once. "
-    'Name the subjects, as in from_formula(..., id="patient"), or id= for a function of '
-    "arcsurv.metrics. If every row is a subject of its own, give each an id of its own."
+    'Name the subjects, as in from_formula(..., id="patient"), and keep that column in new data. '
+    "NewData and the functions of arcsurv.metrics take id= too. If every row is a different "
+    "subject, give each an id of its own."
 )
 
 
