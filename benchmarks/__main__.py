@@ -17,7 +17,8 @@ pin_environment()
 from benchmarks import report  # noqa: E402
 from benchmarks.rows import HEADINGS, SECTIONS, Row, geometric_mean  # noqa: E402
 
-STUDIES = ["labels", "inference", "plann", "boosting", "records"]  # modules with their own options
+# Modules with their own options.
+STUDIES = ["labels", "inference", "plann", "boosting", "records", "assessment"]
 LINE = "{:<28} {:>11}  {:<17} {:>11} {:>7} {:>9}  {:<7} {}"
 
 
@@ -47,7 +48,7 @@ def run_section(name, words):
 
 
 def main():
-    for module in "paths", "groups", "fits", "resources", "features":
+    for module in "paths", "groups", "fits", "resources", "features", "assessment":
         import_module(f"benchmarks.{module}")
     parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)
     names = f"by default {', '.join(SECTIONS)}; when named, the studies {', '.join(STUDIES)}"

@@ -12,6 +12,7 @@ import pandas as pd
 
 import arcsurv
 from arcsurv import NewData, RegCoxModel, Surv
+from arcsurv.competing import CauseSpecificModel
 from arcsurv.parallel import run_jobs
 from benchmarks import peers
 from benchmarks.problems import simulate
@@ -67,7 +68,7 @@ def coverage(studies):
     shares = {}
     for name, setting in SETTINGS.items():
         rng, competing = np.random.default_rng(0), setting.get("competing", 0)
-        model, cause = (arcsurv.CauseSpecificModel, 1) if competing else (RegCoxModel, None)
+        model, cause = (CauseSpecificModel, 1) if competing else (RegCoxModel, None)
         outcome = "entry, " * ("late" in setting) + "time, status" + ", censored=0" * bool(cause)
         own = cohort(rng, 5000, competing=competing)
         fits = {

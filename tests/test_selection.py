@@ -35,10 +35,10 @@ def test_clusters_and_copies_stay_together(seed, clustered):
         assert not np.ptp(np.bincount(sample.positions, minlength=60).reshape(20, 3), axis=1).any()
 
 
-def test_given_labels_follow_their_rows_past_gaps():
-    gappy, labels = frame(x=np.where(ROWS == 1, np.nan, ROWS)), np.array(["c", "b", "a"] * 20)
+def test_given_labels_follow_their_rows_past_missing_values():
+    incomplete, labels = frame(x=np.where(ROWS == 1, np.nan, ROWS)), np.array(["c", "b", "a"] * 20)
     for given_labels in (labels, np.delete(labels, 1)):
-        assert list(make_folds(gappy, given_labels, None)[:4]) == [2, 0, 2, 1]
+        assert list(make_folds(incomplete, given_labels, None)[:4]) == [2, 0, 2, 1]
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,6 @@
 """What `assess` gives."""
 
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -147,13 +148,15 @@ class Assessment:
 
     def _score(self, horizon: Horizon, rng: np.random.Generator) -> dict[str, Row]:
         sample, time = self._sample, horizon.time
+        # Several hazards make a cause's risk, so patients can change places from time to time.
+        ranked = sample if self.cause is None else replace(sample, risk=horizon.cumhaz)
         smooth = SmoothCalibration(horizon, sample.cluster)
         self._curves[time] = smooth.curve(self.alpha)
         predicted = horizon.population_mean(horizon.risk).value
         self._risks[time] = (horizon.case.sum(), predicted, horizon.observed.value)
         return {
-            "concordance": self._interval(concordance_of(sample, "harrell", time), 0, 1),
-            "uno": self._interval(concordance_of(sample, "uno", time), 0, 1),
+            "concordance": self._interval(concordance_of(ranked, "harrell", time), 0, 1),
+            "uno": self._interval(concordance_of(ranked, "uno", time), 0, 1),
             "auc": self._interval(auc_of(horizon), 0, 1),
             "brier": self._interval(brier_of(horizon), 0, 1),
             "scaled_brier": self._interval(scaled_brier_of(horizon), high=1),

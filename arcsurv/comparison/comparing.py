@@ -1,6 +1,6 @@
 """Scoring every model on the same rows: refitted without each fold, or as it stands."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from functools import partial
 from typing import Any
 
@@ -109,7 +109,7 @@ def compare_models(
 
 
 def _compare_frozen(
-    fits: dict[Any, Results],
+    fits: dict[Hashable, Results],
     rows: CommonRows,
     scores: list[str],
     times: ArrayLike | None,
@@ -142,7 +142,7 @@ def _with_influence(plan: Plan, sample: Sample) -> tuple[Floats, Floats]:
 
 
 def _compare_refitted(
-    fits: dict[Any, Results],
+    fits: dict[Hashable, Results],
     rows: CommonRows,
     dealt: list[Ints],
     scores: list[str],
@@ -173,7 +173,7 @@ def _compare_refitted(
     return ModelComparison(table, len(whole), plan.times, alpha, whole.facts(), plan.notes(whole))
 
 
-def _score_fold(rows: CommonRows, plan: Plan, task: tuple[Any, Results, Bools]) -> Floats:
+def _score_fold(rows: CommonRows, plan: Plan, task: tuple[Hashable, Results, Bools]) -> Floats:
     name, fit, held_out = task
     try:
         refitted = fit.refit(rows.frames[name].take(~held_out))

@@ -1,7 +1,7 @@
 """The rows, and the groups of rows, that several models have in common."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, replace
 from functools import reduce
 from operator import or_
@@ -27,8 +27,8 @@ class CommonRows:
     subjects or clusters cross.
     """
 
-    frames: dict[Any, Frame]
-    forecasts: dict[Any, Frame]
+    frames: dict[Hashable, Frame]
+    forecasts: dict[Hashable, Frame]
     grouped: Frame
 
     @classmethod
@@ -61,7 +61,7 @@ class CommonRows:
         first = next(iter(self.forecasts.values()))
         return values[np.isin(self.grouped.positions, first.positions)]
 
-    def sample(self, name: Any, fit: Results, rows: Bools | None = None) -> Sample:
+    def sample(self, name: Hashable, fit: Results, rows: Bools | None = None) -> Sample:
         """A model's predictions for the scored rows, or some, on the same terms as the others'."""
         grouped, frame = self.grouped, self.forecasts[name]
         same_strata = all(np.array_equal(f.strata, frame.strata) for f in self.forecasts.values())
@@ -84,7 +84,7 @@ def _time_lost(fit: Results, frame: Frame, end: float) -> Floats:
     return -np.expm1(-cumhaz).mean(axis=1)
 
 
-def _shared(frames: dict[Any, Frame]) -> dict[Any, Frame]:
+def _shared(frames: dict[Hashable, Frame]) -> dict[Hashable, Frame]:
     common = reduce(np.intersect1d, [frame.positions for frame in frames.values()])
     frames = {name: f.take(np.isin(f.positions, common)) for name, f in frames.items()}
     (reference, first), *others = frames.items()
@@ -110,7 +110,7 @@ def _joint_groups(frames: list[Frame]) -> Ints | None:
     return None
 
 
-def _frame_of(name: Any, fit: Results, data: Any) -> Frame:
+def _frame_of(name: Hashable, fit: Results, data: Any) -> Frame:
     """The data as this model reads it, with the kind of weights and clusters it was fitted with."""
     fitted, frame = fit.model.frame, fit.frame_of(data, outcome=True)
     lost_weights = np.ptp(fitted.weights) > 0 and len(np.unique(frame.weights)) == 1

@@ -1,10 +1,10 @@
 """Curves that are powers of a baseline's steps: Cox models and Kaplan-Meier."""
 
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from arcsurv.arrays import Floats, Ints
 from arcsurv.curves.base import BLOCK, Curves, blocks
@@ -52,7 +52,7 @@ class Steps:
         return np.append(self.time, np.nan)[np.where(step < self.bounds[strata + 1], step, -1)]
 
     @cached_property
-    def _by_time(self) -> Any:
+    def _by_time(self) -> NDArray[np.complex128]:
         return _keys(self.stratum, self.time)
 
 
@@ -63,7 +63,7 @@ def last_times(stop: Floats, strata: Ints, n_strata: int) -> Floats:
     return last
 
 
-def _keys(strata: Ints, values: Floats) -> Any:
+def _keys(strata: Ints, values: Floats) -> NDArray[np.complex128]:
     """NumPy orders complex numbers by their real part first, so one search serves all strata."""
     keys = np.empty(np.broadcast_shapes(strata.shape, values.shape), np.complex128)
     keys.real, keys.imag = strata, values

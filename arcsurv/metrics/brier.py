@@ -1,8 +1,5 @@
 """How far predictions are from outcomes at a horizon: Brier score, accuracy and rMSE."""
 
-from collections.abc import Callable
-from typing import Any
-
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
@@ -157,11 +154,15 @@ def integrated_brier_of(sample: Sample, times: Floats) -> Estimate:
     place = np.searchsorted(grid, times)
     shares = (shares / np.bincount(place, minlength=1))[place]  # a table's times keep their order
 
-    def total(part: Callable[[Estimate], Any]) -> Any:
-        return sum(part(brier_of(at)) * share for at, share in zip(sample.horizons(times), shares))
+    def influence() -> Floats:
+        total = np.zeros(len(sample))
+        for horizon, share in zip(sample.horizons(times), shares):
+            total += share * brier_of(horizon).influence()
+        return total
 
-    value = float(total(lambda score: score.value))
-    return Estimate(value, lambda: total(lambda score: score.influence()))
+    return Estimate(
+        float(shares @ [brier_of(at).value for at in sample.horizons(times)]), influence
+    )
 
 
 def rmse_of(sample: Sample, horizon: Horizon) -> Estimate:

@@ -76,7 +76,10 @@ class Calibration:
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
         """Each group's observed risk, with its 95% interval, against its predicted risk."""
-        return plot_calibration(self.table, self.time, self.slope, self.predicted_over_observed, ax)
+        ax = plot_calibration(self.table, self.time, self.slope, self.predicted_over_observed, ax)
+        if self._sample.outcomes.cause is not None:
+            ax.set_ylabel("Observed risk (Aalen-Johansen)")
+        return ax
 
     def __repr__(self) -> str:
         return self.summary().as_text()

@@ -35,7 +35,7 @@ def proportional(times, cumhaz, eta):
 
 @pytest.fixture
 def stratified():
-    """Rows d, b, a; c has a gap. The middle stratum has no event."""
+    """Rows d, b, a; c has a missing value. The middle stratum has no event."""
     survival = np.array([0.8, 0.4, 0.9])
     steps = Steps(
         np.array([1.0, 3, 2]), np.array([0, 0, 2]), np.log(-np.log(survival)), np.array([4.0, 9, 2])

@@ -15,7 +15,7 @@ def study(seed, n=200):
 
 
 def true_curves(eta, follow_up=3.0):
-    """The hazard exp(eta), in fine steps. A NaN stands for a row with a gap."""
+    """The hazard exp(eta), in fine steps. A NaN stands for a row with a missing value."""
     times, rows = np.linspace(0, follow_up, 1001)[1:], np.flatnonzero(~np.isnan(eta))
     steps = Steps(times, np.zeros(len(times), int), np.log(times), np.array([follow_up]))
     return ProportionalCurves(pd.RangeIndex(len(eta)), rows, steps, 0 * rows, eta[rows])

@@ -42,11 +42,11 @@ def test_risks_tie_by_rounding_but_not_by_being_small():
     assert metrics.concordance(y, [2e-300, 1e-300]).estimate == 1
 
 
-def test_rows_with_a_gap_or_no_weight_are_left_out():
+def test_rows_with_a_missing_value_or_no_weight_are_left_out():
     y, risk = study(0, 30)
-    gappy = Surv(np.r_[np.nan, y.stop[1:]], y.event)
+    incomplete = Surv(np.r_[np.nan, y.stop[1:]], y.event)
     c = metrics.concordance(
-        gappy,
+        incomplete,
         pd.array([0, None, *risk[2:]], "Float64"),
         weights=[1, 1, 0, None] + [1] * 26,
         strata=["a"] * 4 + [None] + ["a"] * 25,

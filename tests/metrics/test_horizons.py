@@ -112,7 +112,7 @@ def test_rmse_charges_a_row_only_from_its_entry():
         metrics.rmse(y, curves.at(1.5), 1.5)
 
 
-def test_rows_with_a_gap_are_left_out():
+def test_rows_with_a_missing_value_are_left_out():
     y, eta = study(5)
     assert_allclose(scores(y, np.r_[np.nan, eta[1:]]), scores(y[1:], eta[1:]))
 

@@ -9,6 +9,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from arcsurv import RegCoxModel, compare_models, datasets
+from arcsurv.competing import CauseSpecificModel, FineGrayModel
 from tests.reference import HERE
 
 ANSWERS = json.loads((HERE / "validation.json").read_text())
@@ -102,3 +103,17 @@ def test_net_benefit():
 def test_paired_differences_of_frozen_models():
     fits = {name: developed(name) for name in BREAST["rights"]}
     contrasts_agree(fits, datasets.load_gbsg(), BREAST)
+
+
+@pytest.mark.parametrize("case", ANSWERS["competing"], ids=lambda case: f"cause {case['cause']}")
+def test_scores_under_competing_risks(case):
+    mgus = datasets.load_mgus2().dropna(subset="mspike")
+    train, test, cause = mgus[mgus.index % 2 == 1], mgus[mgus.index % 2 == 0], case["cause"]
+    formula = "Surv(time, status, censored=0) ~ age + mspike"
+    fits = {
+        "specific": CauseSpecificModel.from_formula(formula, train, ties="breslow").fit(),
+        "fine_gray": FineGrayModel.from_formula(formula, train, cause=cause).fit(),
+    }
+    for name, fit in fits.items():
+        assessment_agrees(fit.assess(test, case["times"], cause=cause), case, name)
+    contrasts_agree(fits, test, case, cause=cause)

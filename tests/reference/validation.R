@@ -79,13 +79,15 @@ train <- mgus[mgus$id %% 2 == 1, ]; test <- mgus[mgus$id %% 2 == 0, ]
 months <- c(60.5, 120.5, 200.5)
 competing <- function(cause) {
   f <- Surv(time, factor(status)) ~ age + mspike
-  states <- survfit(coxph(f, train, id = id, ties = "efron", control = exact, model = TRUE), test)
+  states <- survfit(coxph(f, train, id = id, ties = "breslow", control = exact, model = TRUE), test)
   specific <- t(summary(states, times = months)$pstate[, , cause + 1])
   columns <- c("age", "mspike")
   fine <- crr(train$time, train$status, train[columns], failcode = cause, gtol = 1e-12)
   steps <- predict(fine, as.matrix(test[columns]))
   risks <- list(specific = specific, fine_gray = t(steps[findInterval(months, steps[, 1]), -1]))
-  c(list(cause = cause), score(risks, Hist(time, status) ~ 1, test, months, cause = cause))
+  # The scored cause is renumbered 1: Score's standard error of the AUC is wrong for any other.
+  test$status <- ifelse(test$status == 0, 0, 1 + (test$status != cause))
+  c(list(cause = cause), score(risks, Hist(time, status) ~ 1, test, months, cause = 1))
 }
 
 write_json(list(
