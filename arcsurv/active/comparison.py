@@ -1,6 +1,6 @@
 """Try samplers on data whose outcomes are known, before paying for a label."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from copy import deepcopy
 from functools import partial
 from typing import Any
@@ -9,23 +9,23 @@ import numpy as np
 import pandas as pd
 
 from arcsurv.active.sampling.samplers import Sampler, sampler_from, sampler_name
-from arcsurv.active.savings import SamplerComparison
+from arcsurv.active.savings import WITHOUT_PRIOR, SamplerComparison
 from arcsurv.active.session import ActiveSession
 from arcsurv.arrays import Floats
+from arcsurv.base import Results
 from arcsurv.checks import check_count, check_number
-from arcsurv.cox.results import CoxResults
 from arcsurv.exceptions import ArcsurvError
 from arcsurv.formula import as_dataframe
-from arcsurv.frame import Frame
 from arcsurv.parallel import run_jobs
+from arcsurv.regression import AnyResults
 
 
 def compare_samplers(
     formula: str,
-    data: Any,
+    data: object,
     samplers: Iterable[str | Sampler] | Mapping[str, str | Sampler],
     *,
-    initial: Any,
+    initial: int | Iterable[object],
     batch_size: int,
     rounds: int,
     repeats: int = 20,
@@ -55,7 +55,8 @@ def compare_samplers(
     seed, n_jobs, progress
         The results depend on `seed`, and not on the number of workers.
     **options
-        For each `ActiveSession`: `penalty`, `lam`, `proxy`, `horizon`, `id` and so on.
+        For each `ActiveSession`: `model`, `cause`, `prior`, `proxy`, `penalty`, `lam` and so on.
+        With a `prior`, labels saved are counted against random sampling without it.
 
     Returns
     -------
@@ -113,7 +114,7 @@ def _labelled(samplers: Any) -> dict[str, Sampler]:
 
 
 def _one_repeat(
-    start: Any,
+    start: Callable[..., ActiveSession],
     data: pd.DataFrame,
     samplers: dict[str, Sampler],
     rounds: int,
@@ -121,38 +122,55 @@ def _one_repeat(
     seed: int,
 ) -> pd.DataFrame:
     """Every sampler's rounds on one split, each set against the fit on all labels."""
-    complete = start(data, sampler="random", seed=seed, batch_size=len(data))
-    complete.run(1)
-    ideal = complete.results
-    y = ideal.model.frame.y
-    horizon = options.get("horizon") or float(np.median(y.stop[y.event]))
+    complete = start(data, sampler="random", seed=seed, batch_size=len(data), prior=None)
     ids = data[options["id"]] if options.get("id") in data else data.index
-    test = ideal.design.encode(data[ids.isin(complete.test)])
-    ideal_eta, ideal_risk = ideal.risk_of(test), _risk(ideal, test, horizon)
+    ideal = _Ideal(complete.run(1, progress=False), data[ids.isin(complete.test)], options)
 
-    def score(session: ActiveSession) -> tuple[float, float]:
-        try:
-            fit = session.results
-        except ArcsurvError:  # too few events so far
-            return np.nan, np.nan
-        risk = _risk(fit, test, horizon)
-        both = np.isfinite(risk + ideal_risk)
-        error = np.var(fit.risk_of(test) - ideal_eta)
-        return float(error), risk[both].sum() / ideal_risk[both].sum()
-
-    tables = {}
-    for label, sampler in samplers.items():
-        session = start(data, sampler=deepcopy(sampler), seed=seed)
-        scores = [score(session)]
+    def learning_curve(sampler: Sampler, **changes: object) -> pd.DataFrame:
+        session = start(data, sampler=deepcopy(sampler), seed=seed, **changes)
+        scores = [ideal.compare(session)]
         while len(scores) <= rounds and len(session.pool):
-            session.run(1)
-            scores.append(score(session))
+            scores.append(ideal.compare(session.run(1, progress=False)))
         error, risk_ratio = np.transpose(scores)
-        tables[label] = session.history.assign(
+        return session.history.assign(
             error=error, risk_ratio=risk_ratio, n_rows=len(complete.train)
         )
+
+    tables = {label: learning_curve(sampler) for label, sampler in samplers.items()}
+    if options.get("prior") is not None:
+        plain = learning_curve(samplers["random"], prior=None)[["concordance", "error"]]
+        tables = {label: own.join(plain, rsuffix=WITHOUT_PRIOR) for label, own in tables.items()}
     return pd.concat(tables, names=["sampler", "round"])
 
 
-def _risk(fit: CoxResults, rows: Frame, horizon: float) -> Floats:
-    return 1 - fit.curves_of(rows).at([horizon], extend=True).to_numpy()[:, 0]
+class _Ideal:
+    """The fit on all labels, and its predictions for the `test` rows."""
+
+    def __init__(
+        self, complete: ActiveSession, test: pd.DataFrame, options: dict[str, Any]
+    ) -> None:
+        self._cause, fit = options.get("cause"), complete.results
+        y = self._regression(fit).model.frame.y
+        self._horizon = options.get("horizon") or float(np.median(y.stop[y.event]))
+        self._test = fit.design.encode(test)
+        self._eta, self._risk = self._predictions(fit)
+
+    def compare(self, session: ActiveSession) -> tuple[float, float]:
+        """The error and the risk ratio of the session's fit; NaN while it has too few events."""
+        try:
+            fit = session.results
+        except ArcsurvError:
+            return np.nan, np.nan
+        eta, risk = self._predictions(fit)
+        both = np.isfinite(risk + self._risk)
+        return float(np.var(eta - self._eta)), risk[both].sum() / self._risk[both].sum()
+
+    def _regression(self, fit: Any) -> AnyResults:
+        return fit if self._cause is None else fit[self._cause]
+
+    def _predictions(self, fit: Results[Any]) -> tuple[Floats, Floats]:
+        curves = fit.for_cause(self._cause).curves_of(self._test)
+        shown = curves.at([self._horizon], extend=True).to_numpy()[:, 0]
+        return self._regression(fit).risk_of(
+            self._test
+        ), 1 - shown if self._cause is None else shown

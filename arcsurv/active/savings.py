@@ -2,12 +2,13 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, TypeVar
 
 import numpy as np
 import pandas as pd
 from scipy.special import stdtrit
 
+from arcsurv.arrays import Floats
 from arcsurv.checks import check_choice
 from arcsurv.plotting.samplers import TITLES, plot_learning_curves, plot_learning_panels
 from arcsurv.tables import Summary
@@ -16,8 +17,11 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
+WITHOUT_PRIOR = "_without_prior"
+Ratios = TypeVar("Ratios", float, Floats)
 
-def labels_saved(error_ratio: Any, n: float, N: float) -> Any:
+
+def labels_saved(error_ratio: Ratios, n: float, N: float) -> Ratios:
     """The labels that random sampling needs for the same error, over the `n` used.
 
     Random sampling's error goes as 1/n - 1/N, and `error_ratio` is a sampler's error over that.
@@ -37,7 +41,8 @@ class SamplerComparison:
     table : DataFrame
         A row for each `repeat`, `sampler` and `round`: the columns of `ActiveSession.history`;
         `error`, the variance over test rows of x'b less x'b from the fit on all `n_rows` labels;
-        and `risk_ratio`, their mean predicted risk at the horizon over that fit's.
+        and `risk_ratio`, their mean predicted risk at the horizon over that fit's. With a prior,
+        `concordance_without_prior` and `error_without_prior` are those of plain random sampling.
     """
 
     table: pd.DataFrame
@@ -62,6 +67,10 @@ class SamplerComparison:
         """
         last = self.table.groupby(["sampler", "repeat"], sort=False).tail(1).set_index("repeat")
         random = last[last["sampler"] == "random"]
+        if self._has_prior:
+            random = random.assign(
+                **{n: random[n + WITHOUT_PRIOR] for n in ("concordance", "error")}
+            )
         rows = {}
         for sampler, own in last.groupby("sampler", sort=False):
             row = {"labels": own["n_labelled"].mean(), **own[["concordance", "error"]].mean()}
@@ -74,6 +83,10 @@ class SamplerComparison:
                 row |= dict(zip([name, f"{name}_lower", f"{name}_upper"], interval))
             rows[sampler] = row
         return pd.DataFrame.from_dict(rows, orient="index").rename_axis("sampler")
+
+    @property
+    def _has_prior(self) -> bool:
+        return "error" + WITHOUT_PRIOR in self.table
 
     def summary(self) -> Summary:
         """Paired differences from random sampling, labels saved, and bias in absolute risk."""
@@ -99,7 +112,12 @@ class SamplerComparison:
             "number used. A risk ratio away from 1 is a bias in absolute risk. The intervals allow "
             "for the splits and draws, not for another cohort."
         )
-        return Summary("Comparison of samplers", facts, tables, notes=[note])
+        with_prior = (
+            "Every sampler has the prior, and is set against random sampling without it. So the "
+            "row of random sampling shows what the prior alone saves."
+        )
+        notes = [note, with_prior] if self._has_prior else [note]
+        return Summary("Comparison of samplers", facts, tables, notes=notes)
 
     def plot(self, ax: "Axes | None" = None, measure: str | None = None) -> "Axes | Figure":
         """Learning curves with bands: three panels, or one `measure`, as on your own `ax`.

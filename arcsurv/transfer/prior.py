@@ -115,7 +115,8 @@ def _fitted(earlier: object) -> dict[str, float]:
             f"{type(earlier).__name__}. {hint}".strip()
         )
     # An aliased column had no effect, and the intercept and scales are always our own.
-    return _published(params.drop(list(getattr(earlier, "ancillary", ()))).fillna(0))
+    ancillary = list(getattr(earlier, "ancillary", ()))
+    return _published(params.drop(ancillary, errors="ignore").fillna(0))
 
 
 def _published(coefficients: Any) -> dict[str, float]:

@@ -112,3 +112,16 @@ def test_a_start_without_events_gaps_an_id_column_and_a_pool_that_runs_out():
 def test_bad_settings_are_refused(change, message):
     with pytest.raises(ArcsurvError, match=message):
         compare_samplers(FORMULA, load_gbsg(), **{"samplers": ["gradient"]} | DESIGN | change)
+
+
+def test_with_a_prior_the_savings_are_counted_against_random_sampling_without_it():
+    earlier = RegCoxModel.from_formula(FORMULA, load_gbsg()).fit(lam=0)
+    design = DESIGN | {"lam": "cv", "rounds": 1, "repeats": 2}
+    plain, borrowing = (
+        compare_samplers(FORMULA, load_gbsg(), ["random"], prior=prior, **design)
+        for prior in (None, earlier)
+    )
+    np.testing.assert_array_equal(borrowing.table["error_without_prior"], plain.table["error"])
+    assert plain.final.loc["random", "labels_saved"] == pytest.approx(1)
+    assert borrowing.final.loc["random", "labels_saved"] > 1.5
+    assert "the prior alone" in " ".join(str(borrowing.summary()).split())

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from arcsurv.active.sampling.labelled import Labels
+from arcsurv.active.sampling.models import study_model
 from arcsurv.active.sampling.notes import sampling_notes
 from arcsurv.active.sampling.projection import checked_sizes, project
 from arcsurv.active.sampling.proxy import Proxies, Proxy
@@ -19,12 +20,15 @@ from arcsurv.active.sampling.samplers.random import RandomSampler, at_random
 from arcsurv.active.sampling.state import State
 from arcsurv.active.sampling.weights import SamplingWeights, weigh
 from arcsurv.arrays import Floats, Ints
+from arcsurv.base import Results
 from arcsurv.checks import check_choice, check_number
-from arcsurv.cox import RegCoxModel
-from arcsurv.cox.results import CoxResults
+from arcsurv.columns import Level
+from arcsurv.cox import CoxResults
+from arcsurv.curves import Curves
 from arcsurv.exceptions import ArcsurvError
 from arcsurv.frame import Frame
 from arcsurv.linalg.standardised import Standardised
+from arcsurv.regression import AnyResults
 from arcsurv.risk.riskset import TIES
 from arcsurv.solver.penalty import PenaltyFactory
 from arcsurv.surv import Surv
@@ -48,6 +52,8 @@ class Learner:
         rows: Ints | None = None,
         sampler: str | Sampler = "importance",
         proxy: Surv | Sequence[Surv | Floats] | None = None,
+        model: str = "cox",
+        cause: Level | None = None,
         prior: object = None,
         penalty: str | PenaltyFactory = "enet",
         lam: float | str = "cv",
@@ -57,9 +63,10 @@ class Learner:
     ) -> None:
         self.frame = frame
         self.sampler = sampler_from(sampler)
+        self.model = study_model(model, cause, frame)
         self.ties = check_choice("ties", ties, TIES)
         self.horizon = None if horizon is None else check_number("horizon", horizon, strict=True)
-        self.prior = None if prior is None else Prior.for_fit(prior, frame, lam)
+        self.prior = None if prior is None else self._matched(prior, lam)
         self.options: dict[str, Any] = {"penalty": penalty, "lam": lam, "seed": seed}
         self.rows = np.arange(len(frame)) if rows is None else rows
         self.Z = Standardised(frame.X, None if len(self.rows) == len(frame) else self.rows)
@@ -70,7 +77,9 @@ class Learner:
             check_proxy(one, name, frame.index[self.rows])
         self.proxies = None
         if proxies:
-            self.proxies = Proxies(proxies, self.Z, self.strata, self.offset, self.ties)
+            served = [self.served(one) if isinstance(one, Surv) else one for one in proxies]
+            offset = -self.offset if self.model.on_log_time else self.offset
+            self.proxies = Proxies(served, self.Z, self.strata, offset, self.ties)
 
     @property
     def reweighted(self) -> bool:
@@ -89,37 +98,36 @@ class Learner:
 
     def served(self, y: Surv) -> Surv:
         """The single-event outcome that the sampling serves."""
-        return y
+        return y if y.causes is None else self.model.served(y)
 
-    def coefficients(self, fit: CoxResults) -> Floats:
-        """The fit's log hazard ratios, one a column."""
-        return fit.beta
+    def regression(self, fit: Results[Any]) -> AnyResults:
+        """The regression of the served outcome: `fit` itself, or one cause's part of it."""
+        return self.model.regression(fit)
+
+    def one_outcome(self, fit: Results[Any]) -> Results[Any]:
+        """Results whose scores and curves are those of the served outcome."""
+        return fit.for_cause(self.model.cause)
 
     def notes(self, labels: Labels) -> list[str]:
         """What a reader of the results should know about the sampling."""
         return self._notes(labels, self._weigh(labels))
 
-    def fit(self, labels: Labels, **changes: Any) -> CoxResults | None:
+    def fit(self, labels: Labels, **changes: Any) -> Any:
         """The model on the labels with their weights, or None while events are too few.
 
         `changes` are `ties` or options of the model's `fit`. At lam=0 the prior is left out.
         """
-        if not labels.enough(self.served(labels.y).event):
+        y, strata = self.served(labels.y), self.strata[labels.rows]
+        if not (labels.enough(y.event) and self.model.can_fit(y, strata, self.frame.n_strata)):
             return None
         weights = self._weigh(labels)
-        frame = self.frame.take(self.rows[labels.rows])
-        # The labelled rows are the fit's whole table: the others must not count as dropped.
-        frame = replace(
-            frame, y=labels.y, positions=np.arange(len(frame)), source_index=frame.index
-        )
-        if weights is not None:
-            frame = replace(frame, weights=weights.normalised)
+        frame = self._labelled_frame(labels, weights)
         options = self.options | changes
         earlier = options.pop("prior", None if options["lam"] == 0 else self.prior)
         if earlier is not None:
             gain = 1.0 if weights is None else weights.precision_gain
-            options["prior"] = replace(Prior.of(earlier, self.frame), precision_gain=gain)
-        fit = RegCoxModel.from_frame(frame, ties=options.pop("ties", self.ties)).fit(**options)
+            options["prior"] = replace(self._matched(earlier, options["lam"]), precision_gain=gain)
+        fit = self.model.fit(frame, options.pop("ties", self.ties), options)
         notes = self._notes(labels, weights)
         if weights is None:
             return fit.adjusted(notes=notes)
@@ -139,10 +147,10 @@ class Learner:
             # A user's sampler is expected to go on as it began.
             aim = getattr(self.sampler, "target", lambda state: state.probability + 1e-9)
             target = aim(state)
-        return project(plain, state, labels, weights, target, counts)
+        return project(self.regression(plain), state, labels, weights, target, counts)
 
     def draw(
-        self, labels: Labels, fit: CoxResults | None, n: int, rng: np.random.Generator
+        self, labels: Labels, fit: Results[Any] | None, n: int, rng: np.random.Generator
     ) -> tuple[Ints, Floats]:
         """Up to `n` available rows, and every row's P once they are drawn."""
         n = min(n, int(labels.available.sum()))
@@ -151,7 +159,9 @@ class Learner:
         if fit is not None:
             rows, q = self._select(labels, fit, n, rng)
         elif self.prior is not None and isinstance(self.sampler, ImportanceSampler):
-            beta = self.prior.log_hazard_ratios(self.frame.design.names, on_log_time=False)
+            beta = self.prior.log_hazard_ratios(
+                self.frame.design.names, on_log_time=self.model.on_log_time
+            )
             rows, q = from_prior(
                 self.Z, self.Z.times(beta * self.Z.sd), self.strata, labels, n, rng
             )
@@ -159,26 +169,48 @@ class Learner:
             rows, q = at_random(labels.probability, labels.available, n, rng)
         return rows, labels.probability + (1 - labels.probability) * q
 
-    def state(self, labels: Labels, fit: CoxResults) -> State:
+    def state(self, labels: Labels, fit: Results[Any]) -> State:
         """What the sampler is shown."""
-        y, penalty = self.served(labels.y), fit.estimate.penalty
-        share = 1 - getattr(penalty, "l1_ratio", 1)
+        y, own = self.served(labels.y), self.regression(fit)
+        slope, ridge_share = (
+            self.model.hazard_slope(own),
+            1 - getattr(own.estimate.penalty, "l1_ratio", 1),
+        )
         return State(
             fit=fit,
-            beta=self.coefficients(fit),
-            ridge=max(1.0, len(y) * fit.lam * share),
+            beta=slope * own.beta,
+            ridge=max(1.0, len(y) * own.lam * ridge_share),
+            curves=None if isinstance(fit, CoxResults) else partial(self._curves, fit),
             ties=self.ties,
             Z=self.Z,
             strata=self.strata,
-            offset=self.offset,
+            offset=slope * self.offset,
             rows=labels.rows,
             y=y,
-            label_weights=fit.model.frame.weights,
+            label_weights=own.model.frame.weights,
             available=labels.available,
             probability=labels.probability,
             proxy=self._proxy(labels),
             horizon=self.horizon or float(np.median(y.stop[y.event])),
         )
+
+    def _labelled_frame(self, labels: Labels, weights: SamplingWeights | None) -> Frame:
+        """The labelled rows as a whole table: the others must not count as dropped."""
+        frame = self.frame.take(self.rows[labels.rows])
+        return replace(
+            frame,
+            y=labels.y,
+            weights=frame.weights if weights is None else weights.normalised,
+            positions=np.arange(len(frame)),
+            source_index=frame.index,
+            table=None if frame.table is None else frame.table.take(frame.positions),
+        )
+
+    def _curves(self, fit: Results[Any], rows: Ints) -> Curves:
+        return self.one_outcome(fit).curves_of(self.frame.take(self.rows[rows]))
+
+    def _matched(self, earlier: object, lam: float | str) -> Prior:
+        return Prior.for_fit(self.model.regression(earlier), self.frame, lam)
 
     def _proxy(self, labels: Labels) -> Proxy | None:
         y = self.served(labels.y)
@@ -188,7 +220,7 @@ class Learner:
         return self.proxies.combine(labels.rows, y, 1 / known)
 
     def _select(
-        self, labels: Labels, fit: CoxResults, n: int, rng: np.random.Generator
+        self, labels: Labels, fit: Results[Any], n: int, rng: np.random.Generator
     ) -> tuple[Ints, Floats]:
         answer = self.sampler.select(self.state(labels, fit), n, rng)
         rows, q = checked_selection(answer, labels.available, n)

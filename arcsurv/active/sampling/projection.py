@@ -88,7 +88,7 @@ def _from_labels(
     fit: AnyResults, labels: Labels, weights: SamplingWeights | None, P: Floats, growth: Floats
 ) -> tuple[Floats, Floats]:
     """The variances under each row of `P`, and the effective number of labels behind each."""
-    changes = fit.score_residuals_on(fit.active) @ fit.bread
+    changes = fit.influence() / fit.model.frame.weights[:, None]
     if weights is None:
         variances = np.diag(fit.covariance()) / growth[:, None]
         return variances, np.tile(_effective_count(changes**2), (len(P), 1))

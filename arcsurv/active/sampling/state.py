@@ -1,7 +1,9 @@
 """What a sampler is shown."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, fields
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -9,6 +11,7 @@ from arcsurv.active.sampling.incidence import EventTimes
 from arcsurv.active.sampling.proxy import Proxy
 from arcsurv.arrays import Bools, Floats, Ints, Matrix
 from arcsurv.base import Results
+from arcsurv.curves import Curves
 from arcsurv.linalg.standardised import Standardised
 from arcsurv.risk.likelihood import PartialLikelihood
 from arcsurv.risk.riskset import RiskSets
@@ -32,7 +35,7 @@ class State:
     X : ndarray or sparse array
         The design, N rows.
     strata, offset : ndarray
-        Each row's stratum, as a code, and its offset.
+        Each row's stratum, as a code, and its offset to the log hazard.
     labelled, available : ndarray of bool
         The rows that have a label, and those that may be chosen.
     weights : ndarray
@@ -50,15 +53,18 @@ class State:
         causes, only the session's own is an event here.
     beta : ndarray
         The fit's log hazard ratios, one a column of `X`.
+    curves : callable or None
+        Gives the fit's curves for some rows; None under Cox's model, where `eta` determines them.
     ridge : float
         What the penalty adds to the information on standardised columns; at least 1.
     Z : Standardised
         The design with standardised columns, to be read in chunks.
     """
 
-    fit: Results
+    fit: Results[Any]
     beta: Floats
     ridge: float
+    curves: Callable[[Ints], Curves] | None
     ties: str
     Z: Standardised
     strata: Ints
