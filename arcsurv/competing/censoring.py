@@ -3,6 +3,7 @@
 import numpy as np
 
 from arcsurv.arrays import Bools, Floats, Ints
+from arcsurv.competing.sums import add_picked, cumulate
 from arcsurv.curves.product_limit import ProductLimit
 from arcsurv.risk.riskset import RiskSets
 from arcsurv.risk.sums import add_rows
@@ -35,24 +36,24 @@ class Censoring:
         """The estimate from the `kept` rows."""
         return Censoring(self.sets.only(kept), self._stop)
 
-    def influence(self, *parts: tuple[Ints, Floats]) -> Floats:
-        """Each row's influence on some statistics through G, before its weight.
+    def add_influence(self, into: Floats, *parts: tuple[Ints, Floats]) -> None:
+        """Add each row's influence on some statistics through G, before its weight.
 
         A part is some rows, and the derivatives of the statistics (a column each) by log G at
         those rows' times. They sum to 0 in each stratum, since only ratios of G matter. This is
         the psi of Fine and Gray (1999, JASA 94, 496-509), with ties as in crr.
         """
-        sets = self.sets
-        sums = np.zeros((len(sets) + 1, parts[0][1].shape[1]))
+        sets, estimate = self.sets, self.estimate
+        sums, linked = np.zeros((len(sets) + 1, into.shape[1])), np.ones(len(sets) + 1)
         for rows, derivatives in parts:
             add_rows(sets.last[rows], np.ones(len(rows)), derivatives, sums)
-        slopes = sums[:-1].cumsum(axis=0)
-        slopes /= self.estimate.at_risk[:, None]
-        sums[1:] = (slopes * self.estimate.hazard[:, None]).cumsum(axis=0)
-        sums[0] = 0
-        influence = -sums.take(sets.last, axis=0)
-        if sets.first.any():
-            influence += sums.take(sets.first, axis=0)
+        cumulate(sums, linked, True)
         censored = np.flatnonzero(sets.event)
-        influence[censored] += slopes[sets.last[censored] - 1]
-        return influence
+        own = sets.last[censored] - 1
+        add_picked(into, censored, 1 / estimate.at_risk[own], sums, own)
+
+        sums[:-1] *= (estimate.hazard / estimate.at_risk)[:, None]
+        linked[1:-1] = np.diff(sets.stratum) == 0
+        cumulate(sums, linked, True)
+        at_risk = np.flatnonzero(sets.last > sets.first)
+        add_picked(into, at_risk, -np.ones(len(at_risk)), sums, sets.last[at_risk] - 1)

@@ -134,7 +134,8 @@ class FineGrayResults(
     def score_variance(self, residuals: Floats) -> Floats:
         if not self.weights_are_counts:
             return super().score_variance(residuals)
-        rooted = residuals * np.sqrt(self.model.frame.weights)[:, None]
+        weights = self.model.frame.weights
+        rooted = residuals if (weights == 1).all() else residuals * np.sqrt(weights)[:, None]
         return rooted.T @ rooted
 
     def overall_statistics(self) -> dict[str, float]:

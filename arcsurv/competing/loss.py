@@ -5,7 +5,7 @@ import numpy as np
 from arcsurv.arrays import Bools, Floats, Ints, Matrix, Reals
 from arcsurv.columns import Level
 from arcsurv.competing.censoring import Censoring
-from arcsurv.competing.sums import Layout, Sums
+from arcsurv.competing.sums import Layout, Sums, add_picked, scale_rows
 from arcsurv.linalg.chunks import chunks
 from arcsurv.risk.riskset import RiskSets
 from arcsurv.solver.loss import Derivatives, Loss
@@ -129,35 +129,33 @@ class FineGrayLikelihood(Derivatives):
         if not isinstance(X, np.ndarray):
             return super().information(X, centre=centre)
         dtype = np.float32 if float32 else np.float64
-        roots = self.means(X, centre) * np.sqrt(self.sets.dead_weight)[:, None]
-        roots = roots.astype(dtype, copy=False)
-        information = -(roots.T @ roots).astype(np.float64)
-        root = np.sqrt(self.diagonal).astype(dtype)[:, None]
-        for rows in chunks(len(X), X.shape[1], least=2 * X.shape[1]):
-            part = np.subtract(X[rows], centre, dtype=dtype)
-            part *= root[rows]
-            information += part.T @ part
-        return information
+        X, centre = np.require(X, requirements=["C", "W"]), np.array(centre, np.float64)
+        expected = _gram(X, centre, self.diagonal, dtype)
+        return expected - _gram(self.means(X, centre), 0 * centre, self.sets.dead_weight, dtype)
 
     def score_residuals(self, X: Floats) -> Floats:
         """Each row's influence on the score before its weight, that through G included."""
-        sets, loss, competing = self.sets, self.loss, self._parts[1]
-        means, events = self.means(X), np.flatnonzero(sets.event)
-        residuals = self.hessian_times(X)
-        residuals /= -sets.weights[:, None]
-        residuals[events] += X[events] - means[sets.last[events] - 1]
+        sets, loss, (followed, competing) = self.sets, self.loss, self._parts
+        deaths, zero = sets.dead_weight[:, None], np.zeros(X.shape[1])
+        means, of_competing = followed.means(X, zero), competing.means(X, zero)
+        means += of_competing
+        steps, events = deaths * means, np.flatnonzero(sets.event)
+
+        residuals = np.multiply(X, (-self.gradient / sets.weights)[:, None], order="C")
+        add_picked(residuals, events, -np.ones(len(events)), means, sets.last[events] - 1)
+        tables = [part.per_risk(steps) for part in self._parts]
+        for part, table in zip(self._parts, tables):
+            add_picked(
+                residuals, part.rows, part.risk / sets.weights[part.rows], table, part.enters
+            )
 
         # G enters the score through each pair of a competing row and a later set.
-        ones, zero = np.ones((len(X), 1)), np.zeros(X.shape[1])
-        by_set = competing.means(ones, zero[:1]) * means - competing.means(X, zero)
-        deaths, places = sets.dead_weight[:, None], np.arange(len(loss.staying), dtype=np.uint32)
-        expected = np.zeros((len(places), 1))
-        competing.add_shares(deaths, expected, places)
-        by_row = expected * X[loss.staying]
-        competing.add_shares(-deaths * means, by_row, places)
-        residuals += loss.censoring.influence(
-            (loss.examples, deaths * by_set), (loss.staying, by_row)
-        )
+        by_set = steps * competing.means(np.ones((len(X), 1)), zero[:1])
+        by_set -= deaths * of_competing
+        by_row = X.take(competing.rows, axis=0)
+        by_row *= competing.risk[:, None] * competing.per_risk(deaths)[competing.enters]
+        add_picked(by_row, np.arange(len(by_row)), -competing.risk, tables[1], competing.enters)
+        loss.censoring.add_influence(residuals, (loss.examples, by_set), (loss.staying, by_row))
         return residuals
 
     def hazard_influence(self, slopes: Floats) -> Floats:
@@ -171,4 +169,16 @@ class FineGrayLikelihood(Derivatives):
 
     def _add_shares(self, values: Floats, into: Floats) -> None:
         for part in self._parts:
-            part.add_shares(values, into, part.rows)
+            add_picked(into, part.rows, part.risk, part.per_risk(values), part.enters)
+
+
+def _gram(X: Reals, centre: Floats, weights: Floats, dtype: type[np.floating]) -> Floats:
+    """(X - centre)' diag(weights) (X - centre), through one small buffer."""
+    roots, gram = np.sqrt(weights), np.zeros((X.shape[1], X.shape[1]))
+    parts = list(chunks(len(X), 4 * X.shape[1], least=8 * X.shape[1]))
+    buffer = np.empty((parts[0].stop if parts else 0, X.shape[1]), dtype)
+    for rows in parts:
+        part = buffer[: rows.stop - rows.start]
+        scale_rows(X[rows], centre, roots[rows], part)
+        gram += part.T @ part
+    return gram

@@ -12,11 +12,12 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from arcsurv.arrays import Bools, Floats, Reals
+from arcsurv.arrays import Bools, Floats, Ints, Reals
 from arcsurv.compiled.jit import compiled
 from arcsurv.compiled.simd import exp, log
 
 Indices = NDArray[np.uint32]  # unsigned, which spares the loops a test for negative ones
+Whole = Indices | Ints
 
 _ONE_SCALE = 200.0  # the range of eta within which one scale serves all the sets
 _NO_SCALE = -1e300
@@ -56,10 +57,17 @@ class Part(NamedTuple):
         _means(np.require(X, requirements=["C", "W"]), centre, sums, *self)
         return sums[:-1]
 
-    def add_shares(self, values: Floats, into: Floats, places: Indices) -> None:
-        """Add to each row's place in `into` its fractions of the sets' `values`."""
+    def per_risk(self, values: Floats) -> Floats:
+        """Times a row's `risk`, its entry here is the sum of its fractions of the sets' `values`."""
         sums = np.zeros((len(self.carry), values.shape[1]))
-        _add_shares(np.ascontiguousarray(values), sums, into, places, *self[1:])
+        np.multiply(values, self.share[:, None], out=sums[:-1])
+        cumulate(sums, self.carry, not self.forward)
+        return sums
+
+
+def add_picked(into: Floats, rows: Whole, factors: Floats, table: Floats, picks: Whole) -> None:
+    """``into[rows] += factors * table[picks]``, with no copy of either."""
+    _add_picked(into, np.asarray(rows, np.uint32), factors, table, np.asarray(picks, np.uint32))
 
 
 class Sums:
@@ -225,13 +233,15 @@ def _rescale(
 
 
 @compiled
-def _cumulate(sums: Floats, carry: Floats, forward: bool) -> None:
+def cumulate(sums: Floats, carry: Floats, forward: bool) -> None:
+    """Running sums of all rows but the last, in place."""
     size = len(carry) - 1
     for step in range(1, size):
         k = step if forward else size - step
         into, before = (sums[k], sums[k - 1]) if forward else (sums[k - 1], sums[k])
+        factor = carry[k]
         for j in range(len(into)):
-            into[j] += carry[k] * before[j]
+            into[j] += factor * before[j]
 
 
 @compiled
@@ -247,34 +257,30 @@ def _means(
     forward: bool,
 ) -> None:
     for i in range(len(rows)):
-        total, x = sums[enters[i]], X[rows[i]]
+        total, x, own = sums[enters[i]], X[rows[i]], risk[i]
         for j in range(len(x)):
-            total[j] += risk[i] * (x[j] - centre[j])
-    _cumulate(sums, carry, forward)
+            total[j] += own * (x[j] - centre[j])
+    cumulate(sums, carry, forward)
     for k in range(len(share)):
-        total = sums[k]
+        total, factor = sums[k], share[k]
         for j in range(len(total)):
-            total[j] *= share[k]
+            total[j] *= factor
 
 
 @compiled
-def _add_shares(
-    values: Floats,
-    sums: Floats,
-    into: Floats,
-    rows: Indices,
-    enters: Indices,
-    risk: Floats,
-    carry: Floats,
-    share: Floats,
-    forward: bool,
+def _add_picked(
+    into: Floats, rows: Indices, factors: Floats, table: Floats, picks: Indices
 ) -> None:
-    for k in range(len(share)):
-        total, value = sums[k], values[k]
-        for j in range(len(value)):
-            total[j] = share[k] * value[j]
-    _cumulate(sums, carry, not forward)
     for i in range(len(rows)):
-        row, total = into[rows[i]], sums[enters[i]]
+        row, picked, factor = into[rows[i]], table[picks[i]], factors[i]
         for j in range(len(row)):
-            row[j] += risk[i] * total[j]
+            row[j] += factor * picked[j]
+
+
+@compiled
+def scale_rows(X: Reals, centre: Floats, factors: Floats, into: Reals) -> None:
+    """``into = factors * (X - centre)``, in one pass."""
+    for i in range(len(X)):
+        row, x, factor = into[i], X[i], factors[i]
+        for j in range(len(row)):
+            row[j] = factor * (x[j] - centre[j])
