@@ -58,7 +58,7 @@ class Part(NamedTuple):
         return sums[:-1]
 
     def per_risk(self, values: Floats) -> Floats:
-        """Times a row's `risk`, its entry here is the sum of its fractions of the sets' `values`."""
+        """A row's fractions of the sets' `values`, summed, for each unit of its `risk`."""
         sums = np.zeros((len(self.carry), values.shape[1]))
         np.multiply(values, self.share[:, None], out=sums[:-1])
         cumulate(sums, self.carry, not self.forward)
