@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from arcsurv.comparison import compare_models
     from arcsurv.competing import AalenJohansen, CauseSpecificModel, FineGrayModel
     from arcsurv.cox import RegCoxModel
+    from arcsurv.followup import merge_visits, split_follow_up
     from arcsurv.formula import NewData
     from arcsurv.kaplan_meier import KaplanMeier
     from arcsurv.learners import BoostCIModel, CoxBoostModel, SurvivalForestModel
@@ -45,7 +46,9 @@ __all__ = [
     "ehr",
     "exceptions",
     "load",
+    "merge_visits",
     "metrics",
+    "split_follow_up",
 ]
 
 # Each name is imported on first use, so that a Cox fit does not pay for the other models.
@@ -71,6 +74,8 @@ _HOMES = {
     "compare_models": "comparison",
     "compare_samplers": "active",
     "load": "loading",
+    "merge_visits": "followup",
+    "split_follow_up": "followup",
 }
 
 

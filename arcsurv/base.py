@@ -12,6 +12,7 @@ import pandas as pd
 from arcsurv.checks import check_choice
 from arcsurv.exceptions import ArcsurvError
 from arcsurv.formula import Design, frame_from_arrays, frame_from_formula
+from arcsurv.formula.design import NO_TIME_EFFECTS
 from arcsurv.io import PathLike, write_model
 
 if TYPE_CHECKING:
@@ -35,6 +36,7 @@ class Model:
 
     outcomes: ClassVar[tuple[str, ...]] = ("single",)
     needs_events: ClassVar[bool] = True
+    takes_time_effects: ClassVar[bool] = False
 
     frame: Frame
     settings: dict[str, Any]
@@ -116,6 +118,8 @@ class Model:
     def _take(self, frame: Frame, settings: dict[str, Any]) -> None:
         if frame.y is not None and frame.y.kind not in self.outcomes:
             frame.y.require(self.outcomes, type(self).__name__, frame.index)
+        if frame.untimed is not None and not self.takes_time_effects:
+            raise ArcsurvError(NO_TIME_EFFECTS.format(type(self).__name__))
         self.frame, self.settings = frame, settings
         self.configure(**settings)
 

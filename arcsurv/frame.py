@@ -64,6 +64,7 @@ class Frame:
     subject_labels: pd.Index | None = None
     left_out: LeftOut = field(default_factory=LeftOut)
     table: pd.DataFrame | None = None  # a copy of the fit's table: see Table.snapshot
+    untimed: Matrix = None  # with tt() terms, X before they are multiplied by a function of time
     fingerprint: Fingerprint | None = None  # of a large X that is the user's own
 
     def __len__(self) -> int:
@@ -144,6 +145,7 @@ class Frame:
             y=self.y if self.y is None else self.y[rows],
             X=self.verified().X[rows].astype(np.float64, copy=False),  # a pool may be float32
             fingerprint=None,
+            untimed=None if self.untimed is None else self.untimed[rows],
             weights=self.weights[rows],
             offset=self.offset[rows],
             strata=self.strata[rows],

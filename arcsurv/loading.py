@@ -15,6 +15,7 @@ _KINDS = {
     "cause_specific": ("arcsurv.competing", "CauseSpecificResults"),
     "coxboost": ("arcsurv.learners.coxboost", "CoxBoostResults"),
     "cox": ("arcsurv.cox.results", "CoxResults"),
+    "cox_time_varying": ("arcsurv.cox.time_varying.results", "TimeVaryingCoxResults"),
     "fine_gray": ("arcsurv.competing", "FineGrayResults"),
     "kaplan_meier": ("arcsurv.kaplan_meier", "KaplanMeierResults"),
     "plann": ("arcsurv.neural.results", "PLANNResults"),

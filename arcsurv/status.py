@@ -76,7 +76,9 @@ def censoring_level(column: Column, put_first: bool = False) -> Level | None:
     if not isinstance(column, Factor) or not column.declared or not column.levels:
         return None
     first = column.levels[0]
-    if (column.levels if put_first else column.present()) in ([0, 1], [1, 2], [0], [1]):
+    if column.levels in ([0, 1], [1, 2]) or (
+        not put_first and column.present() in ([0, 1], [0], [1])
+    ):
         return None
     is_named = spell(first).casefold() in ("0", "censor", "censored")
     return first if put_first or is_named else None

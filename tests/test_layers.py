@@ -13,7 +13,7 @@ import arcsurv
 LAYERS = [
     "exceptions arrays checks numerics compiled parallel",
     "columns status surv tables plotting io documents",
-    "frame formula linalg solver risk",
+    "frame formula followup linalg solver risk",
     "curves",
     "metrics",
     "assessment",

@@ -1,11 +1,13 @@
 """The penalised Cox model."""
 
 from functools import cached_property
-from typing import Any
+from typing import Any, Self, cast
 
 from arcsurv.checks import check_choice
 from arcsurv.cox.path import CoxPath
 from arcsurv.cox.results import CoxResults
+from arcsurv.cox.time_varying.model import WithTimeEffects
+from arcsurv.frame import Frame
 from arcsurv.regression import RegressionModel
 from arcsurv.risk.cox import CoxLoss
 from arcsurv.risk.riskset import TIES, RiskSets
@@ -38,6 +40,13 @@ class RegCoxModel(RegressionModel[CoxResults]):
     results_class, path_class = CoxResults, CoxPath
     penalised_by_default = True
 
+    @classmethod
+    def from_frame(cls, frame: Frame, **settings: Any) -> Self:
+        """Build the model on rows that are already checked."""
+        if frame.untimed is not None and cls is RegCoxModel:
+            return cast(Self, TimeVaryingCoxModel.from_frame(frame, **settings))
+        return super().from_frame(frame, **settings)
+
     def configure(self, ties: str = "efron", **unknown: Any) -> None:
         """Keep the rule for ties."""
         super().configure(**unknown)
@@ -53,3 +62,7 @@ class RegCoxModel(RegressionModel[CoxResults]):
     def loss(self) -> CoxLoss:
         """Minus the log partial likelihood."""
         return CoxLoss(self.risk_sets)
+
+
+class TimeVaryingCoxModel(WithTimeEffects, RegCoxModel):  # type: ignore[misc]
+    """What `RegCoxModel.from_formula` gives for a formula with tt() terms."""

@@ -23,6 +23,7 @@ from arcsurv.formula.missing import MissingValues, not_finite
 from arcsurv.formula.syntax import Node, columns_in, label
 from arcsurv.formula.table import Table, Tile
 from arcsurv.formula.terms import RightSide, Term
+from arcsurv.formula.time_functions import TimeFunctions
 from arcsurv.surv import in_days
 
 MAX_TERM_COLUMNS = 1_000_000
@@ -43,8 +44,10 @@ class Reading:
 class Covariates:
     """The terms of a model, with the levels and widths that their variables had at the fit."""
 
-    def __init__(self, side: RightSide, evaluator: Evaluator) -> None:
-        self.side, self.evaluator = side, evaluator
+    def __init__(
+        self, side: RightSide, evaluator: Evaluator, time: TimeFunctions | None = None
+    ) -> None:
+        self.side, self.evaluator, self.time = side, evaluator, time or TimeFunctions(RightSide([]))
         self.levels: dict[str, list[Any]] = {}  # of factors, by label
         self.widths: dict[str, int] = {}  # of bases, by label
         self.logicals: list[str] = []  # the labels of truth values, other than plain columns
@@ -123,6 +126,8 @@ class Covariates:
                     coded = np.column_stack(list(self._contrasts[label(node)].values()))
                     value, skip = coded[as_factor(value).codes], False
                 variables.append((value, skip))
+            if suffixes := self._time_suffixes(term):
+                variables.append((np.ones((len(rows), len(suffixes))), False))
             written = X.put_term(start, variables)
             if len(term) > 1 and (overflowed := _not_finite(written)).any():
                 raise not_finite(_name(term), overflowed, reading.table.index[rows])
@@ -170,16 +175,20 @@ class Covariates:
             coding[node] = (levels, reduced and len(levels) > 1)
         return coding
 
+    def _time_suffixes(self, term: Term) -> list[str]:
+        return self.time.suffixes.get(label(term[0]), [])
+
     def _is_simple(self, term: Term) -> bool:
         name = label(term[0])
-        return len(term) == 1 and name not in self.levels and name not in self.widths
+        has_parts = name in self.levels or name in self.widths or self._time_suffixes(term)
+        return len(term) == 1 and not has_parts
 
     def _dense_width(self, name: str, skip: bool) -> int:
         """How many columns a basis or a contrast fills in each row; 0 for other variables."""
         return self.widths.get(name) or len(self._contrasts.get(name, ()) if skip else ())
 
     def _width(self, term: Term) -> int:
-        width = prod(
+        width = (len(self._time_suffixes(term)) or 1) * prod(
             self._dense_width(label(node), skip) or len(levels) - skip or 1
             for node, (levels, skip) in self._coding(term).items()
         )
@@ -193,7 +202,7 @@ class Covariates:
     @cached_property
     def _starts(self) -> list[int]:
         """Each term's first column, and then the number of columns."""
-        if not (self.levels or self.widths or self.logicals):
+        if not (self.levels or self.widths or self.logicals or self.time):
             return list(range(len(self.side.terms) + 1))
         widths = (1 if self._is_simple(term) else self._width(term) for term in self.side.terms)
         return list(accumulate(widths, initial=0))
@@ -210,6 +219,8 @@ class Covariates:
 
     @property
     def _is_sparse(self) -> bool:
+        if self.time:
+            return False
         if self.width < _SPARSE_FROM_COLUMNS or len(self.side.terms) > _SPARSE_DENSITY * self.width:
             return False
         filled = sum(
@@ -239,8 +250,33 @@ class Covariates:
             slowest_first = list(self._coding(term).items())[::-1]
             order = [[node for node, _ in slowest_first].index(node) for node in term]
             cells = product(*(self._names_of(label(node), *how) for node, how in slowest_first))
-            names += [":".join(cell[place] for place in order) for cell in cells]
+            own = [":".join(cell[place] for place in order) for cell in cells]
+            names += [name + suffix for suffix in self._time_suffixes(term) or [""] for name in own]
         return names
+
+    @property
+    def timed_columns(self) -> list[int]:
+        """The columns of the tt() terms."""
+        return [j for name in self.time.suffixes for j in self.terms[name]]
+
+    @cached_property
+    def untimed_names(self) -> list[str]:
+        """The columns' names, with those of a tt() term as they would be without it."""
+        names = list(self.names)
+        for name, suffixes in self.time.suffixes.items():
+            columns = self.terms[name]
+            for j, suffix in zip(columns, np.repeat(suffixes, len(columns) // len(suffixes))):
+                part = names[j].removeprefix(name).removesuffix(suffix)
+                names[j] = self.time.variable_of(name) + part
+        return names
+
+    def multipliers(self, times: Floats) -> Floats:
+        """What each column is multiplied by, a row a time: its g(t) in a tt() term, else 1."""
+        g = np.ones((len(times), self.width))
+        for name in self.time.suffixes:
+            columns, own = self.terms[name], self.time.at(name, times)
+            g[:, columns] = own.repeat(len(columns) // own.shape[1], axis=1)
+        return g
 
     def _names_of(self, name: str, levels: list[Any], skip: bool) -> list[str]:
         if name in self.widths:

@@ -21,6 +21,10 @@ from arcsurv.formula.syntax import is_call, label, parse_expression
 from arcsurv.frame import Frame, LeftOut
 from arcsurv.surv import Surv
 
+NO_TIME_EFFECTS = (
+    "{} cannot take tt(). Use RegCoxModel, or give each period its own effect with split_follow_up."
+)
+
 
 @dataclass
 class Inputs:
@@ -148,6 +152,15 @@ class Design(ABC):
                 alone.setdefault(names[0], []).extend(self.terms[term])
         return alone
 
+    @property
+    def reference_time(self) -> float | None:
+        """With tt() terms, the time at which the design matrix holds them."""
+        return None
+
+    def multipliers(self, times: Floats) -> Floats:
+        """With tt() terms, what each column of `Frame.untimed` is multiplied by: a row a time."""
+        return self.covariates.multipliers(times)
+
     def columns_of(self, name: str) -> list[int]:
         """The columns of a term, in R's spelling or Python's, or the one column of that name.
 
@@ -209,9 +222,12 @@ class Design(ABC):
             cause = "The data has no row" + ("" if inputs.weights is None else " of weight above 0")
             cause = str(found) if found.counts and found.rows.all() else cause
             raise ArcsurvError(f"No rows are left to fit. {cause}. Check the data and the terms.")
-        self.notes += self.covariates.learn(inputs.covariates, rows)
+        self._learn(inputs, rows)
         frame = self._frame(inputs, rows, learn_strata=True)
         return replace(frame, table=self._snapshot(inputs))
+
+    def _learn(self, inputs: Inputs, rows: Ints) -> None:
+        self.notes += self.covariates.learn(inputs.covariates, rows)
 
     def _snapshot(self, inputs: Inputs) -> pd.DataFrame | None:
         """A private copy of the table. A pool's outcomes may be hidden, so they are left out."""
@@ -253,9 +269,13 @@ class Design(ABC):
                 check_intervals(y.start, y.stop, subject, labels, index[rows])
             if cluster is None and y is not None and needs_robust_errors(y, subject, weights):
                 cluster = subject
+        X, untimed = self.covariates.matrix(inputs.covariates, rows), None
+        if self.reference_time is not None:
+            X, untimed = X * self.multipliers(np.array([self.reference_time])), X
         return Frame(
             y=y,
-            X=self.covariates.matrix(inputs.covariates, rows),
+            X=X,
+            untimed=untimed,
             weights=weights,
             offset=offset,
             strata=strata,

@@ -72,7 +72,7 @@ class Evaluator:
         calls = [call for call in walk(*nodes) if isinstance(call, Call)]
         scope = _callers_scope() if calls and saved is None else ChainMap()
         for call in calls:
-            if call.name == "strata":
+            if call.name in ("strata", "tt"):
                 continue
             if (known := FUNCTIONS.get(call.name)) is None or _is_redefined(call, scope):
                 self.own[call.name] = _find_function(call, scope)
@@ -149,6 +149,8 @@ class Evaluator:
             return (
                 self._contrasts.get(node.value) if type(node.value) is ContrastName else node.value
             )
+        if node.name == "tt":  # the design multiplies it by its function of time
+            return self.evaluate(node.args[0], table)
         if node.name == "strata":
             ignored = MissingValues(table.index)
             return cross({label(arg): self.vector(arg, table, ignored) for arg in node.args})

@@ -6,12 +6,14 @@ from itertools import chain
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
+from arcsurv.arrays import Ints
 from arcsurv.checks import check_choice
 from arcsurv.columns import Level, as_numbers
 from arcsurv.exceptions import ArcsurvError, warn
 from arcsurv.formula.covariates import Covariates
-from arcsurv.formula.design import Design, Inputs
+from arcsurv.formula.design import NO_TIME_EFFECTS, Design, Inputs
 from arcsurv.formula.evaluation import Evaluator
 from arcsurv.formula.factors import cross, used_codes
 from arcsurv.formula.functions.engines import ENGINES
@@ -20,7 +22,9 @@ from arcsurv.formula.outcome import Outcome
 from arcsurv.formula.syntax import Call, Node, columns_in, is_call, label, parse_formula
 from arcsurv.formula.table import Table
 from arcsurv.formula.terms import RightSide, expand
+from arcsurv.formula.time_functions import TimeFunctions
 from arcsurv.frame import Frame
+from arcsurv.risk.riskset import RiskSets
 from arcsurv.surv import Surv
 
 
@@ -108,6 +112,7 @@ class FormulaDesign(Design, source="formula"):
         engine: str,
         groups: bool = False,
         memory: dict[str, Any] | None = None,
+        time: dict[str, Any] | None = None,
     ) -> None:
         self.formula, self.outcome, self._side, self._groups = formula, outcome, side, groups
         self._weights: str | None = None  # their column, if they came from one
@@ -117,7 +122,10 @@ class FormulaDesign(Design, source="formula"):
             calls = [call for call in calls if any(call in term for term in side.terms)]
         self._calls = [*calls, *side.specials]
         self._evaluator = Evaluator(self._calls, memory, engine)
-        super().__init__(Covariates(side, self._evaluator))
+        self._time = TimeFunctions(side, engine, time)
+        if memory is not None and self._time and time is None:
+            raise ArcsurvError("The saved model lacks the coding of its tt() terms.")
+        super().__init__(Covariates(side, self._evaluator, self._time))
 
     @property
     def columns(self) -> list[str]:
@@ -144,6 +152,23 @@ class FormulaDesign(Design, source="formula"):
             warn(f"{absent}. Check its spelling.")
         return inputs
 
+    @property
+    def reference_time(self) -> float | None:
+        """With tt() terms, the time at which the design matrix holds them."""
+        return self._time.reference if self._time else None
+
+    def _learn(self, inputs: Inputs, rows: Ints) -> None:
+        if self._time:
+            if inputs.y is None:
+                raise ArcsurvError(NO_TIME_EFFECTS.format("A session"))
+            strata = used_codes(cross(inputs.strata)[rows]) if inputs.strata else None
+            self._time.learn(RiskSets(inputs.y[rows], strata))
+            self.notes.append(
+                "Where one score is needed for a row, as in predict() and effects(), tt() terms "
+                f"are taken at the median event time, {self._time.reference:g}."
+            )
+        super()._learn(inputs, rows)
+
     def _read_new(self, newdata: Any, outcome: bool, need_strata: bool) -> Inputs:
         table, cluster = Table(newdata), self._side.cluster
         missing = MissingValues(table.index)
@@ -151,7 +176,7 @@ class FormulaDesign(Design, source="formula"):
             return self._read(table, missing)
         if cluster is not None and not all(name in table.places for name in columns_in(cluster)):
             cluster = None
-        weights, id = (name if name in table.places else None for name in (self._weights, self._id))
+        weights, id = (name if table.has(name) else None for name in (self._weights, self._id))
         self.outcome.check_spelling(table)
         return self._read(table, missing, self.outcome.read(table, missing), weights, cluster, id)
 
@@ -195,6 +220,7 @@ class FormulaDesign(Design, source="formula"):
             "outcome": self.outcome.to_dict(),
             "memory": self._evaluator.to_dict(),
             **self.covariates.to_dict(),
+            **({"time": self._time.to_dict()} if self._time else {}),
         }
 
     @classmethod
@@ -209,6 +235,7 @@ class FormulaDesign(Design, source="formula"):
             check_choice("engine", saved["engine"], ENGINES),
             groups,
             dict(saved["memory"]),
+            saved.get("time"),
         )
         design._weights = None if saved["weights"] is None else str(saved["weights"])
         design._id = None if saved.get("id") is None else str(saved["id"])
@@ -232,6 +259,8 @@ def _column_name(values: Any, table: Table) -> str | None:
     if values is None or isinstance(values, str):
         return values
     name = str(getattr(values, "name", None))
+    if isinstance(values, pd.Index) and name in table.index.names and values.equals(table.index):
+        return name
     return (
         name if name in table.places and table.data[table.label_of(name)].equals(values) else None
     )
@@ -240,6 +269,8 @@ def _column_name(values: Any, table: Table) -> str | None:
 def _as_groups(side: RightSide) -> RightSide:
     if side.offsets:
         raise ArcsurvError("Kaplan-Meier curves take no offset(). Leave it out.")
+    if any(call.name == "tt" for call in side.calls):
+        raise ArcsurvError(NO_TIME_EFFECTS.format("A curve for each group"))
     used = {*side.strata, *(node for term in side.terms for node in term)}
     groups: list[Node] = []
     for node in side.variables:

@@ -65,6 +65,13 @@ class ContrastName:
 
 
 @dataclass(frozen=True)
+class TimeFunction:
+    """The second argument of `tt(x, g(t))`, in which `t` is no column of the data."""
+
+    node: "Node"
+
+
+@dataclass(frozen=True)
 class Literal:
     """A number, a string or a truth value."""
 
@@ -85,6 +92,11 @@ class Call:
     def is_operator(self) -> bool:
         """Whether it is written between or before its arguments."""
         return self.name in _PRINTED_BINDING or self.name == "~"
+
+    @property
+    def time_function(self) -> "Node":
+        """The g(t) of a call to tt()."""
+        return self.args[1].value.node  # type: ignore[union-attr]
 
     @cached_property
     def text(self) -> str:
@@ -252,6 +264,8 @@ class _Parser:
 
     def call(self, name: str, depth: int) -> Node:
         args, named = self.arguments(depth)
+        if name == "tt":
+            args = _with_time_function(args, named)
         if name == "C":
             args[1:2] = map(_as_contrast, args[1:2])
             named |= {key: _as_contrast(named[key]) for key in ("contr", "contrast") & named.keys()}
@@ -284,6 +298,22 @@ class _Parser:
                 args.append(self.expression(0, depth))
         self.take()
         return args, named
+
+
+def _with_time_function(args: list[Node], named: dict[str, Node]) -> list[Node]:
+    x = label(args[0]) if args else "x"
+    if len(args) != 2 or named:
+        raise ArcsurvError(
+            f"Say how the effect of {x} changes with the time t, as in tt({x}, log(t + 20)), "
+            f"tt({x}, cut(t, c(0, 90, Inf))) or tt({x}, ns(t, df = 3)). R's default for a bare "
+            "tt(x), a ranking of x, is seldom what is meant."
+        )
+    if columns_in(args[1]) != ["t"] or any(is_call(node, "tt") for node in walk(*args)):
+        raise ArcsurvError(
+            f"In tt({x}, {label(args[1])}), the second argument must be a function of t alone, "
+            "which is the time since follow-up began, as in log(t + 20)."
+        )
+    return [args[0], Literal(TimeFunction(args[1]), label(args[1]))]
 
 
 def _as_contrast(node: Node) -> Node:

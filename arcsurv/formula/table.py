@@ -96,9 +96,15 @@ class Table:
             self._columns[name] = read_column(self.data[self.label_of(name)], name)
         return self._columns[name]
 
+    def has(self, name: str | None) -> bool:
+        """Whether a column, or a level of the index, has this name."""
+        return name is not None and (name in self.places or name in self.index.names)
+
     def named_or_given(self, values: Any, name: str) -> tuple[Any, str]:
-        """The column that `values` names, or values given beside the table; and their name."""
+        """The column or index that `values` names, or values given beside it; and their name."""
         if isinstance(values, str):
+            if values not in self.places and values in self.index.names:
+                return self.index.get_level_values(values), values
             self.require([values])
             return self.data[self.label_of(values)], values
         shared_index({name: values}, self.index)

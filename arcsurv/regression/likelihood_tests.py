@@ -23,9 +23,11 @@ class LikelihoodRatio(NamedTuple):
     df_diff: int
 
 
-def compare_nested(full: RegressionResults[Any], smaller: object) -> LikelihoodRatio:
+def compare_nested(
+    full: RegressionResults[Any], smaller: RegressionResults[Any]
+) -> LikelihoodRatio:
     """The likelihood-ratio test of `smaller` within `full`."""
-    if not isinstance(smaller, type(full)):
+    if not isinstance(smaller, Fitted) or getattr(smaller, "name", None) != full.name:
         raise ArcsurvError(
             f"compare_lr_test takes the results of a smaller {full.name} model's fit(lam=0)."
         )

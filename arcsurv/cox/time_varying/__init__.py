@@ -1,0 +1,1 @@
+"""Cox models with tt() terms, whose effects change over time."""
