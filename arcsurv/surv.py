@@ -81,7 +81,7 @@ class Surv:
     index: pd.Index | None = None  # that of the Series it was made from
     notes: tuple[str, ...] = ()  # how the input was read, for a summary
     event_code: int = 1  # 2 under the 1/2 coding
-    _given: list[Floats] | None = None  # the times before merging
+    _given: list[Floats] | None = None  # the times before merging, if that moved any
     _all_ones: bool = False  # the one status that both codings can read
 
     def __init__(
@@ -135,6 +135,7 @@ class Surv:
         if type == "left":
             if self.causes is not None:
                 raise ArcsurvError(f"With type='left', {names[-1]} must be 0/1, boolean or 1/2.")
+            self.stop, self._given = self.unmerged().stop, None
             self.after, self.event = np.where(self.event, self.stop, 0.0), ~self.missing
             self._all_ones = False
 
@@ -143,8 +144,8 @@ class Surv:
         status, coding = read_status(columns[-1], names[-1], self.index, coding)
         missing = np.isnan(sum(times, status))
         times[-1][missing] = np.nan
-        self._given = times
-        *start, self.stop = merge_close(times)
+        *start, self.stop = merged = merge_close(times)
+        self._given = None if merged is times else times
         self.start = start[0] if start else None
         self.event = (status > 0) & ~missing
         self.event_code = coding.event_code or 1
@@ -165,7 +166,8 @@ class Surv:
         for column, name, open_end in zip(columns, names, (-np.inf, np.inf)):
             end = as_numbers(column, name, self.index)
             ends.append(read_times(np.where(end == open_end, np.nan, end), name, self.index))
-        low, high = merge_close(ends)
+        low, high = ends  # no model of intervals looks for ties between rows
+        low = np.where(abs(high - low) <= ROUNDING * high, high, low)
         if (reversed_ := low > high).any():
             raise ArcsurvError(
                 f"{names[0]} is after {names[1]} in {name_rows(reversed_, self.index)}, so the "
@@ -243,9 +245,9 @@ class Surv:
         return low, np.where(self.event, self.stop, np.inf)
 
     def bare(self) -> "Surv":
-        """The outcome without the labels, the notes and the times as they were given."""
+        """The outcome without the labels and the notes."""
         y = copy(self)
-        y.index, y.notes, y.event_code, y._given, y._all_ones = None, (), 1, None, False
+        y.index, y.notes, y.event_code, y._all_ones = None, (), 1, False
         return y
 
     def unmerged(self) -> "Surv":
@@ -253,7 +255,7 @@ class Surv:
         y = self.bare()
         if self._given is not None:
             *start, y.stop = self._given
-            y.start = start[0] if start else None
+            y.start, y._given = start[0] if start else None, None
         return y
 
     def under_one_two(self) -> "Surv":
@@ -281,7 +283,7 @@ class Surv:
         if isinstance(rows, int | np.integer):
             rows = [rows]
         y = copy(self)
-        y._given, y._all_ones = None, False
+        y._given, y._all_ones = self._given and [times[rows] for times in self._given], False
         for name in ("start", "stop", "event", "cause", "after", "index"):
             if (values := getattr(self, name)) is not None:
                 setattr(y, name, values[rows])

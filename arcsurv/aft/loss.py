@@ -35,11 +35,12 @@ class AFTLoss(Loss):
 
     def __init__(self, distribution: Distribution, frame: Frame, weights: Floats) -> None:
         self.distribution, self.frame, self.weights = distribution, frame, weights
+        self.y = frame.y.unmerged()  # tiny times that count as tied may have distant logarithms
         self.event = frame.y.event & (weights > 0)
         if len(eventless := np.setdiff1d(np.arange(frame.n_strata), frame.strata[self.event])):
             raise _no_events(frame, eventless)
         self.pieces = split_into_pieces(
-            distribution.family, frame.y, frame.offset, frame.strata, weights
+            distribution.family, self.y, frame.offset, frame.strata, weights
         )
         shares = np.bincount(frame.strata, weights) / weights.sum()
         self.shares = shares if distribution.has_scale else shares[:0]
@@ -65,7 +66,7 @@ class AFTLoss(Loss):
         assert isinstance(training, AFTLoss)
         frame, weights = self.frame, self.weights - training.weights
         held_out = split_into_pieces(
-            self.distribution.family, frame.y, frame.offset, frame.strata, weights
+            self.distribution.family, self.y, frame.offset, frame.strata, weights
         )
         deviance = np.empty(len(etas))
         for row, (intercept, scale, scales) in enumerate(training.nuisances(etas)):

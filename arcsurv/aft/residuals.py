@@ -69,7 +69,7 @@ def _by_parameter(fit: AFTResults, kind: str) -> pd.DataFrame:
 def _cox_snell(fit: AFTResults) -> Floats:
     """The cumulative hazard since entry; its mean over an interval, as in Farrington (2000)."""
     frame, rows = fit.model.frame, np.arange(fit.nobs)
-    y, curves = frame.y, fit.curves_of(frame)
+    y, curves = fit.model.loss.y, fit.curves_of(frame)
     entry = np.zeros(len(y)) if y.start is None else y.start
     before, low, high = (
         curves.cumhaz_of(rows, time[:, None])[:, 0] for time in (entry, y.bounds()[0], y.stop)
@@ -79,9 +79,9 @@ def _cox_snell(fit: AFTResults) -> Floats:
 
 def _observed(fit: AFTResults) -> Floats:
     """The log time; for an interval, the location under which it is likeliest."""
-    frame = fit.model.frame
-    low, high = frame.y.bounds()
-    logs, inside = np.log(frame.y.stop), (low > 0) & (low < high) & frame.y.event
+    frame, y = fit.model.frame, fit.model.loss.y
+    low, high = y.bounds()
+    logs, inside = np.log(y.stop), (low > 0) & (low < high) & y.event
     scale = fit.scales[frame.strata[inside]]
     start = fit.distribution.likeliest_start(np.log(high[inside] / low[inside]) / scale)
     logs[inside] = np.log(low[inside]) - scale * start

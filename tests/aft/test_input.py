@@ -79,6 +79,19 @@ def test_a_wild_covariate(dist, value):
         assert_allclose(res.params, model_of(DATA[1:], dist).fit().params, rtol=1e-5)
 
 
+@pytest.mark.parametrize("outcome", ["right", "interval"])
+def test_tiny_times_keep_their_logarithms(outcome):
+    data = changed(x0=[np.nan])
+    powers = data.assign(**(data[["time", "left", "right"]] / 1000) ** 6)
+    res, plain = (model_of(rows, outcome=outcome).fit() for rows in (powers, data))
+    assert_allclose([*res.params[1:], res.scale], 6 * np.r_[plain.params[1:], plain.scale])
+
+
+def test_ends_that_differ_by_rounding_are_an_exact_time():
+    rounded, exact = (changed(left=[0.3, x], right=[x, 0.3]) for x in (0.1 + 0.2, 0.3))
+    assert_allclose(*(model_of(rows, outcome="interval").fit().llf for rows in (rounded, exact)))
+
+
 @pytest.mark.parametrize("weights", [None, "weight"])
 def test_units_and_origins_do_not_matter(weights):
     moved = DATA.assign(x0=DATA.x0 * 1e-9, x1=DATA.x1 + 1e8, time=DATA.time * 1e9)
