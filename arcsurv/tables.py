@@ -12,6 +12,8 @@ from typing import TypeAlias
 import numpy as np
 import pandas as pd
 
+from arcsurv.numerics import exponential
+
 Facts: TypeAlias = Mapping[str, object] | Sequence[str]
 Grid: TypeAlias = list[list[str]]
 
@@ -90,7 +92,7 @@ class Summary:
 
     def as_html(self) -> str:
         """An HTML fragment that needs no style sheet."""
-        parts = [f"<p><strong>{html.escape(self.title)}</strong></p>"]
+        parts = [_html_lines([self.title], "strong")]
         parts.append(_html_lines(as_lines(self.facts)))
         for caption, grid, legend in self.grids():
             parts += [_html_lines(caption), _html_table(grid), _html_lines(legend, "small")]
@@ -136,6 +138,23 @@ def format_p(p: float, digits: int = 3) -> str:
     if p < np.finfo(float).eps:
         return "<2e-16"
     return min(f"{p:.{digits}g}", f"{p:.{digits - 1}e}", key=len)
+
+
+def format_ratio(logs: np.ndarray) -> str:
+    """A ratio and any limits, from their logs, with the decimals that it takes to tell them from 1.
+
+    >>> format_ratio(np.log([1.017, 0.999, 1.036]))
+    '1.017 (0.999 to 1.036)'
+    """
+    if np.isnan(logs[0]):
+        return "not estimable"
+    size = np.nanmax(np.abs(logs))
+    decimals = int(np.clip(1 - np.floor(np.log10(size)), 2, 6)) if size > 0 else 2
+    ratio, *limits = (
+        f"{value:.{decimals}f}" if 0.01 <= value < 1e4 else f"{value:.2g}"
+        for value in exponential(logs)
+    )
+    return f"{ratio} ({limits[0]} to {limits[1]})" if limits else ratio
 
 
 def format_numbers(values: Iterable[float], digits: int = 4) -> list[str]:
@@ -237,7 +256,8 @@ def _html_table(grid: Grid) -> str:
         label, *rest = (html.escape(cell.strip()) for cell in cells)
         pad = "padding:0.15em 0.6em"
         right = "".join(f'<{tag} style="text-align:right;{pad}">{cell}</{tag}>' for cell in rest)
-        return f'<tr><th style="text-align:left;{pad}">{label}</th>{right}</tr>'
+        indent = ";padding-left:1.8em;font-weight:normal" if cells[0].startswith(" ") else ""
+        return f'<tr><th style="text-align:left;{pad}{indent}">{label}</th>{right}</tr>'
 
     body = "\n".join(row(cells, "td") for cells in grid[1:])
     return (
@@ -257,6 +277,9 @@ def _latex_lines(lines: Sequence[str]) -> str:
 
 
 def _latex_table(grid: Grid) -> str:
-    head, *body = (" & ".join(map(_latex, cells)) + r" \\" for cells in grid)
+    head, *body = (
+        r"\quad " * cells[0].startswith(" ") + " & ".join(map(_latex, cells)) + r" \\"
+        for cells in grid
+    )
     begin = rf"\begin{{tabular}}{{l{'r' * (len(grid[0]) - 1)}}}"
     return "\n".join([begin, r"\hline", head, r"\hline", *body, r"\hline", r"\end{tabular}"])

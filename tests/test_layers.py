@@ -19,6 +19,7 @@ LAYERS = [
     "assessment",
     "base selection validation kaplan_meier",
     "penalties inference transfer",
+    "effects",
     "regression",
     "aft cox",
     "competing neural learners",

@@ -322,12 +322,9 @@ class AFTResults(RegressionResults["AFTModel"]):
     def measures(self) -> list[str]:
         return summary.measures(self) + ([] if np.isnan(self.concordance) else super().measures())
 
-    def report_sections(self, times: Any = None) -> list[Section]:
-        """The report's sections, ending with the distribution's fit and the residuals."""
-        scorable = self.model.frame.y.kind != "interval"
-        common = super().report_sections(times)
+    def diagnostic_sections(self) -> list[Section]:
+        """The report's checks: the distribution's fit, and the residuals."""
         return [
-            *(part for part in common if scorable or part.heading != "Fit to these rows"),
             section(
                 "The distribution",
                 "A distribution that suits the data follows the steps of the observed curve.",

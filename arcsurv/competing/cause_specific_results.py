@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, ClassVar, Self
@@ -165,18 +165,32 @@ class CauseSpecificResults(AllCauses[Any]):
             fit.plot(ax, alpha=alpha).set_title(literal(name), loc="left")
         return figure
 
-    def report(self, path: PathLike, times: ArrayLike | None = None) -> None:
+    def report(
+        self,
+        path: PathLike,
+        times: ArrayLike | None = None,
+        *,
+        labels: Mapping[str, str] | None = None,
+        newdata: Any = None,
+    ) -> None:
         """Write the summary, and each cause's plots and diagnostics; see `CoxResults.report`."""
-        write_document(path, "Cause-specific model report", lambda: self.report_sections(times))
+        sections = partial(self.report_sections, times, labels, newdata)
+        write_document(path, "Cause-specific model report", sections)
 
-    def report_sections(self, times: ArrayLike | None = None) -> list[Section]:
+    def report_sections(
+        self,
+        times: ArrayLike | None = None,
+        labels: Mapping[str, str] | None = None,
+        newdata: Any = None,
+    ) -> list[Section]:
         """The report's sections. Curves and scores are those of absolute risk."""
-        sections = [section("Summary", self.summary)]
+        sections = [section("Summary", lambda: report.brief(self.summary(), self._fits[0]))]
         penalised = any(fit.penalty for fit in self._fits)
         for name, cause, fit in zip(self._names, self.causes, self._fits):
-            own = report.coefficient_sections(fit)
+            own = report.coefficient_sections(fit, labels)
             own += report.prediction_sections(self.for_cause(cause), times, ci=not penalised)
             own.append(section("Proportional hazards", partial(_proportionality, fit)))
+            own += report.validation_sections(self.for_cause(cause), newdata, times)
             sections += [replace(part, heading=f"{name}: {part.heading}") for part in own]
         return sections
 

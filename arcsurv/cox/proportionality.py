@@ -13,7 +13,7 @@ from arcsurv.cox.residuals import events_in_order, scaled_schoenfeld
 from arcsurv.curves.product_limit import ProductLimit
 from arcsurv.exceptions import ArcsurvError
 from arcsurv.inference.chisquare import chi_square, pseudo_inverse, table_of_tests
-from arcsurv.plotting.residuals import plot_effects_over_time
+from arcsurv.plotting.residuals import MOST_PANELS, plot_effects_over_time
 from arcsurv.regression.copied import Copied
 from arcsurv.regression.fitted import MOST_INVERTED
 from arcsurv.regression.residual_plots import chosen_columns
@@ -59,7 +59,8 @@ class ProportionalityTest:
         if len(changing):
             notes = [
                 f"The effect of {', '.join(changing)} may change over time. Look at plot(); then "
-                "consider strata(), or (start, stop] rows with an effect for each period."
+                f"let it change with a term such as tt({changing[0]}, log(t + 1)), give each "
+                "period its own effect with split_follow_up, or use strata()."
             ]
         if self._fit.penalty:
             notes.append("Only the terms that the penalty kept are tested.")
@@ -76,25 +77,26 @@ class ProportionalityTest:
         ax : Axes or list of Axes, optional
             One for each panel.
         terms : str or list of str, optional
-            By default the first 12 columns.
+            Their columns are drawn. By default the first 12 panels are, with one for each spline,
+            whose whole curve is taken as a column with the coefficient 1.
 
         Returns
         -------
         Figure, or the Axes that was given
         """
         fit, sets = self._fit, self._fit.model.risk_sets
-        events, chosen = events_in_order(fit), chosen_columns(fit, terms)
-        columns, own = fit.active[chosen], sets.last[events] - 1
+        events = events_in_order(fit)
+        own, scaled = sets.last[events] - 1, scaled_schoenfeld(fit, events)
         term_of = {j: name for name, members in fit.design.terms.items() for j in members}
         effects = pd.DataFrame(
-            {
-                "beta": fit.beta[columns],
-                "variance": len(events) * fit.bread.diagonal()[chosen],
-                "pvalue": self.table["pvalue"].iloc[:-1][[term_of[j] for j in columns]].to_numpy(),
-            },
-            [fit.design.names[j] for j in columns],
-        )
-        scaled = scaled_schoenfeld(fit, events)[:, chosen]
+            {"beta": fit.beta[fit.active], "variance": len(events) * fit.bread.diagonal()},
+            [fit.design.names[j] for j in fit.active],
+        ).assign(term=[term_of[j] for j in fit.active.tolist()])
+        if terms is None and fit.layout.basis_columns:
+            effects, scaled = _with_whole_splines(fit, effects, scaled)
+        chosen: Any = slice(MOST_PANELS) if terms is None else chosen_columns(fit, terms)
+        effects, scaled = effects.iloc[chosen], scaled[:, chosen]
+        effects = effects.assign(pvalue=effects["term"].map(self.table["pvalue"].iloc[:-1]))
         return plot_effects_over_time(self._g[own], sets.time[own], scaled, effects, ax)
 
     def __repr__(self) -> str:
@@ -102,6 +104,26 @@ class ProportionalityTest:
 
     def _repr_html_(self) -> str:
         return self.summary().as_html()
+
+
+def _with_whole_splines(
+    fit: CoxResults, effects: pd.DataFrame, scaled: Floats
+) -> tuple[pd.DataFrame, Floats]:
+    """The same for a model in which each spline's fitted curve is one column, as in cox.zph."""
+    in_spline, beta = np.isin(fit.active, fit.layout.basis_columns), effects["beta"].to_numpy()
+    panel, names = pd.factorize(np.where(in_spline, effects["term"], effects.index))
+    first = np.unique(panel, return_index=True)[1]
+    joining = np.eye(len(names))[panel] * np.where(in_spline, beta, 1)[:, None]
+    information = pseudo_inverse(fit.bread) @ joining
+    covariance = pseudo_inverse(joining.T @ information)
+    joined = (
+        effects.iloc[first]
+        .set_axis(names)
+        .assign(
+            beta=np.where(in_spline, 1, beta)[first], variance=len(scaled) * covariance.diagonal()
+        )
+    )
+    return joined, joined["beta"].to_numpy() + (scaled - beta) @ information @ covariance
 
 
 def _transformed(y: Any, times: Floats, transform: str) -> Floats:

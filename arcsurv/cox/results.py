@@ -201,11 +201,10 @@ class CoxResults(
         """The estimate with its shrinkage undone, which has standard errors and tests."""
         return Debiased(self)
 
-    def report_sections(self, times: Any = None) -> list[Section]:
-        """The report's sections, ending with proportional hazards and the residuals."""
+    def diagnostic_sections(self) -> list[Section]:
+        """The report's checks: proportional hazards and the residuals."""
         proportionality = cache(self.test_ph)
         return [
-            *super().report_sections(times),
             section(
                 "Proportional hazards",
                 "A line that stays level shows an effect that is constant over time.",

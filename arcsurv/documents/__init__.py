@@ -13,8 +13,11 @@ __all__ = ["Picture", "Section", "section", "write_document"]
 _WRITERS = {"": write_page, ".htm": write_page, ".html": write_page, ".docx": write_word}
 
 
-def write_document(path: PathLike, title: str, sections: Callable[[], Sequence[Section]]) -> None:
+def write_document(
+    path: PathLike, title: str, sections: Callable[[], Sequence[Section]], or_else: str = ""
+) -> None:
     """Write in the format that the name asks for, which is checked before `sections` is called."""
     if (writer := _WRITERS.get(as_path(path).suffix.lower())) is None:
-        raise ArcsurvError(f"Cannot write {path} in that format. End its name in .html or .docx.")
+        endings = " or ".join(filter(None, [".html", ".docx", or_else]))
+        raise ArcsurvError(f"Cannot write {path} in that format. End its name in {endings}.")
     writer(path, title, sections())

@@ -29,7 +29,6 @@ footer {{ color: #566170; margin-top: 3em; font-size: 0.85em; }}
 </style>
 </head>
 <body>
-<h1>{title}</h1>
 {sections}
 <footer>Made with arcsurv {version}.</footer>
 </body>
@@ -40,8 +39,10 @@ _PIXELS_PER_INCH = 96
 
 def write_page(path: PathLike, title: str, sections: Sequence[Section]) -> None:
     """Write the page, with its pictures inside it."""
-    body = "\n".join(map(_section, sections))
-    write_text(path, _PAGE.format(title=escape(title), sections=body, version=__version__))
+    body = "\n".join([f"<h1>{escape(title)}</h1>" if title else "", *map(_section, sections)])
+    write_text(
+        path, _PAGE.format(title=escape(title or "Table"), sections=body, version=__version__)
+    )
 
 
 def _section(section: Section) -> str:

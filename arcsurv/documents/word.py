@@ -16,6 +16,7 @@ from arcsurv.tables import Grid, Summary, as_lines
 
 _TEXT_INCHES = 6.3  # fits A4 and US Letter
 _LETTER_INCHES = 0.075  # about the width of a letter in a table
+_ROWS_ON_A_PAGE = 35  # a table with no more is not split
 _NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 _RULE = '<w:{} w:val="single" w:sz="6" w:color="000000"/>'
 
@@ -55,7 +56,7 @@ def _add(document: Any, part: Part) -> None:
         shape = document.add_picture(io.BytesIO(part.png), width=width)
         shape._inline.docPr.set("descr", _plain(part.description))
     elif isinstance(part, str):
-        document.add_paragraph(_plain(part))
+        document.add_paragraph(_plain(part)).paragraph_format.keep_with_next = True
     else:
         _add_summary(document, Summary("", (), [part]) if isinstance(part, pd.DataFrame) else part)
 
@@ -95,6 +96,8 @@ def _add_table(document: Any, grid: Grid) -> None:
             paragraph = cell.paragraphs[0]
             paragraph._p.style = style  # by its id: a style's name is searched for each time
             paragraph.add_run(_plain(text.strip())).bold = number == 0 or None
+            if len(grid) <= _ROWS_ON_A_PAGE:
+                paragraph.paragraph_format.keep_with_next = True
             if place:
                 paragraph.alignment = WD_ALIGN_PARAGRAPH.RIGHT
             elif text.startswith(" "):

@@ -13,11 +13,8 @@ from arcsurv.checks import check_flag
 from arcsurv.exceptions import ArcsurvError, first_few
 from arcsurv.inference.chisquare import chi_square, upper_tail
 from arcsurv.numerics import critical_value, exponential
-from arcsurv.plotting.forest import plot_forest
 
 if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-
     from arcsurv.arrays import Floats, Ints
     from arcsurv.formula import Design
 
@@ -155,13 +152,6 @@ class WaldInference:
             of_ratios.set_axis([f"{ratio}_lower", f"{ratio}_upper"], axis=1),
         ]
         return pd.concat(parts, axis=1).rename_axis("term")
-
-    def plot(self, ax: Axes | None = None, *, alpha: float = 0.05) -> Axes:
-        """A forest plot of the ratios, with their intervals."""
-        shown = slice(self._n_leading, None)
-        heading = f"{self.ratio.short} ({100 * (1 - alpha):g}% CI)"
-        limits = self.conf_int(alpha).iloc[shown]
-        return plot_forest(self.params.iloc[shown], limits, ax, self.ratio.label, heading)
 
     def wald_test(
         self, r_matrix: Any, cov_p: Any = None, *, use_f: bool | None = None, scalar: bool = True

@@ -1,5 +1,6 @@
 """Residuals with a smooth line through them, a panel for each column."""
 
+import textwrap
 from collections.abc import Sequence
 from typing import Any
 
@@ -8,11 +9,13 @@ import pandas as pd
 
 from arcsurv.arrays import Floats
 from arcsurv.exceptions import ArcsurvError
+from arcsurv.plotting.forest import shortened
 from arcsurv.plotting.style import COLORS, GUIDE, axes, literal, panels
 from arcsurv.tables import format_p
 
 MOST_PANELS = 12
 _MOST_POINTS = 3000
+_PANEL_LETTERS = 30
 
 
 def plot_scatters(
@@ -22,8 +25,8 @@ def plot_scatters(
     figure, grid = panel_grid(len(scatters), ax)
     for own, (x, y, across, up, title) in zip(grid, scatters):
         _draw(own, x, y, 0, smooth)
-        own.set(xlabel=literal(across), ylabel=up)
-        own.set_title(literal(title), loc="left", size=10)
+        own.set(xlabel=_wrapped(across), ylabel=up)
+        _set_title(own, title)
     return grid[0] if len(grid) == 1 else figure
 
 
@@ -44,8 +47,19 @@ def plot_effects_over_time(
         own.set_xticks(np.interp(marks, time[order], g[order]), [f"{mark:g}" for mark in marks])
         own.set(xlabel="Time", ylabel="Coefficient")
         p = format_p(effect["pvalue"], 2)
-        own.set_title(f"{literal(name)} (p {'' if p[0] == '<' else '= '}{p})", loc="left", size=10)
+        _set_title(own, str(name), f" (p {'' if p[0] == '<' else '= '}{p})")
     return grid[0] if ax is not None and len(grid) == 1 else figure
+
+
+def _set_title(ax: Any, name: str, ending: str = "") -> None:
+    ax.set_title(_wrapped(name, ending), loc="left", size=10)
+
+
+def _wrapped(name: str, ending: str = "") -> str:
+    """A name on a few lines, none wider than a panel."""
+    *lines, last = textwrap.wrap(shortened(name, 2 * _PANEL_LETTERS), _PANEL_LETTERS) or [""]
+    fits = len(last + ending) <= _PANEL_LETTERS
+    return literal("\n".join([*lines, last + ending] if fits else [*lines, last, ending.strip()]))
 
 
 def panel_grid(count: int, ax: Any) -> tuple[Any, list[Any]]:

@@ -8,9 +8,11 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
 from arcsurv.arrays import Floats
 from arcsurv.checks import check_number
+from arcsurv.effects.contrasts import estimate
 from arcsurv.plotting.forest import plot_forest
 from arcsurv.regression.copied import Copied
 from arcsurv.regression.summary import MOST_LISTED, headed, note_on_clusters
@@ -99,11 +101,16 @@ class Bootstrap:
         return Summary(title, [*fit.facts, counts], [table], (), notes)
 
     def plot(self, ax: Axes | None = None, *, alpha: float = 0.05) -> Axes:
-        """A forest plot of the ratios, with their percentile limits."""
-        ratio, shown = self._fit.ratio, self._fit.ratios.index
-        limits, level = self.conf_int(alpha).loc[shown], f"{100 * (1 - alpha):g}%"
-        heading = f"{ratio.short} ({level} {'of resamples' if self._fit.penalty else 'CI'})"
-        return plot_forest(self.params[shown], limits, ax, ratio.label, heading)
+        """The fit's own forest plot, with percentile limits."""
+        fit, level = self._fit, f"{100 * (1 - alpha):g}%"
+        names, differences = fit.forest_rows(None, None)
+        if fit.penalty and fit.layout.is_additive:  # a resample may keep what the fit dropped
+            names, differences = fit.design.names, sparse.eye_array(len(fit.beta), format="csr")
+        draws = differences @ self._draws[:, self._draws.shape[1] - len(fit.beta) :].T
+        limits = pd.DataFrame(dict(enumerate(percentiles(draws, alpha))))
+        heading = f"{fit.ratio.short} ({level} {'of resamples' if fit.penalty else 'CI'})"
+        logs = estimate(fit, differences, alpha)["ratio"].set_axis(names)
+        return plot_forest(logs, limits, ax, fit.ratio.label, heading)
 
     def __repr__(self) -> str:
         return self.summary().as_text()

@@ -2,35 +2,39 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from arcsurv.arrays import Floats
+from arcsurv.arrays import Bools, Floats
+from arcsurv.effects import Effects
 from arcsurv.exceptions import ArcsurvError
 from arcsurv.inference.chisquare import inverse
-from arcsurv.inference.wald import WaldInference
 from arcsurv.regression.summary import note_on_aliased, wald_tables
 from arcsurv.solver.newton import independent
 from arcsurv.tables import Summary
 
 if TYPE_CHECKING:
+    from arcsurv.frame import Frame
     from arcsurv.regression.model import RegressionModel
     from arcsurv.regression.results import RegressionResults
 
 FEWEST_EVENTS_A_COLUMN = 3
 
 
-class Debiased(WaldInference):
+class Debiased(Effects):
     """b + inverse(information) score on all columns, those shrunk to zero too.
 
-    It has `params`, `bse`, `pvalues`, `conf_int()`, `wald_test()`, `tidy()`, `plot()` and
-    `summary()`, as an unpenalised fit has. The covariance is the sandwich where the fit's would be.
+    It has `params`, `bse`, `pvalues`, `conf_int()`, `wald_test()`, `tidy()`, `effects()`, `plot()`
+    and `summary()`, as an unpenalised fit has. The covariance is robust where the fit's is.
     """
 
     def __init__(self, fit: RegressionResults[Any]) -> None:
         self._fit, self.design, self.nobs, self.n_events = fit, fit.design, fit.nobs, fit.n_events
+        self.model: RegressionModel[Any] = fit.model
+        self.title = f"De-biased {fit.name} model"
         self.ratio, covariates = fit.ratio, fit.model.covariates
         columns = np.flatnonzero(~covariates.constant)
         if fit.penalty and self.n_events < FEWEST_EVENTS_A_COLUMN * len(columns):
@@ -56,10 +60,9 @@ class Debiased(WaldInference):
         self.beta[self.active], others = np.split(estimates, [len(self.active)])
         self.ancillary = dict(zip(fit.ancillary, others.tolist()))
 
-    @property
-    def model(self) -> RegressionModel[Any]:
-        """The model that was fitted."""
-        return self._fit.model
+    def refitted(self, change: Callable[[Frame], Frame], kept: Bools) -> Effects:
+        """The unpenalised fit, of which this estimate is the first step, with other columns."""
+        return self._fit.refitted(change, kept)
 
     def covariance(self, robust: bool | None = None) -> Floats:
         """The covariance on the columns that are not aliased."""
@@ -78,7 +81,7 @@ class Debiased(WaldInference):
         fit = self._fit
         notes = [*note_on_aliased(self), *fit.notes] if fit.penalty else fit.notes
         tables = wald_tables(self, fit.robust, alpha)
-        return Summary(f"De-biased {fit.name} model", fit.facts, tables, (), notes)
+        return Summary(self.title, fit.facts, tables, (), notes)
 
     def __repr__(self) -> str:
         return self.summary().as_text()

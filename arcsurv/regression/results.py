@@ -2,19 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
-from arcsurv.arrays import Floats
+from arcsurv.arrays import Bools, Floats
 from arcsurv.documents import Section, write_document
+from arcsurv.effects import Effects
+from arcsurv.effects.variables import Variables
 from arcsurv.inference.chisquare import chi_square, table_of_tests
-from arcsurv.inference.wald import WaldInference
 from arcsurv.metrics import concordance
-from arcsurv.plotting.forest import plot_forest
 from arcsurv.regression import report, summary
 from arcsurv.regression.bootstrap import Bootstrap
 from arcsurv.regression.crossval import CrossValidation
@@ -23,13 +24,16 @@ from arcsurv.regression.fitted import Fitted, RegressionT, ScoreVariance
 from arcsurv.regression.likelihood_tests import LikelihoodRatio, compare_nested, effective_df
 
 if TYPE_CHECKING:
-    from matplotlib.axes import Axes
+    from numpy.typing import ArrayLike
 
+    from arcsurv.frame import Frame
     from arcsurv.io import PathLike
     from arcsurv.tables import Summary
 
+_MOST_DESCRIBED = 500  # columns; the quartiles of more would take longer than the rest of saving
 
-class RegressionResults(Fitted[RegressionT], WaldInference):
+
+class RegressionResults(Fitted[RegressionT], Effects):
     """A fitted regression, with or without a penalty. Everything is computed when first read.
 
     A subclass gives `name`, `ratio` and `curves_of`; to be saved, also `kind`, and in `saved`
@@ -56,6 +60,7 @@ class RegressionResults(Fitted[RegressionT], WaldInference):
         **dict.fromkeys(["converged", "robust"], bool),
         **dict.fromkeys(["facts", "notes"], list),
         "ancillary": dict,
+        "variables": Variables,
         "prior_weight": float,
         "prior_beta": np.ndarray,
         "overall_tests": pd.DataFrame,
@@ -70,7 +75,7 @@ class RegressionResults(Fitted[RegressionT], WaldInference):
     @classmethod
     def from_state(cls, state: dict[str, Any]) -> Self:
         """The results that `save` wrote, if their arrays fit together."""
-        not_in_format_1 = dict.fromkeys(["n_clusters", "prior_weight", "prior_beta"])
+        not_in_format_1 = dict.fromkeys(["n_clusters", "prior_weight", "prior_beta", "variables"])
         fit = super().from_state({"ancillary": {}, **not_in_format_1} | state)
         if not fit.beta.shape == fit.center.shape == (len(fit.design.names),):
             raise ValueError("its arrays do not fit together")
@@ -197,12 +202,19 @@ class RegressionResults(Fitted[RegressionT], WaldInference):
         table = pd.concat([self.params, self.ratios], axis=1)
         return table.rename_axis("term", columns=f"shrunken by a penalty (lambda {self.lam:.3g})")
 
-    def plot(self, ax: Axes | None = None, *, alpha: float = 0.05) -> Axes:
-        """A forest plot of the ratios; under a penalty, of those kept, without intervals."""
-        if not self.penalty:
-            return super().plot(ax, alpha=alpha)
-        kept = pd.Series(self.beta, self.design.names).iloc[self.active]
-        return plot_forest(kept, None, ax, self.ratio.label, f"Shrunken {self.ratio.short}")
+    @property
+    def has_rows(self) -> bool:
+        """Whether the training rows are here, which they are not in a saved model."""
+        return self._model is not None
+
+    def refitted(self, change: Callable[[Frame], Frame], kept: Bools) -> Self:
+        """The unpenalised fit to the `kept` rows, after a `change` of the frame's columns."""
+        frame = change(self.model.frame.verified()).take(kept)
+        fit = type(self.model).from_frame(frame, **self.model.settings).fit(lam=0)
+        if (variance := self.custom_score_variance) is None:
+            return fit
+        placing = sparse.eye_array(len(kept), format="csc")[:, np.flatnonzero(kept)]
+        return fit.adjusted(lambda residuals: variance(placing @ residuals))
 
     def bootstrap(
         self, reps: int = 200, seed: int = 0, n_jobs: int = 1, progress: bool | None = None
@@ -214,25 +226,48 @@ class RegressionResults(Fitted[RegressionT], WaldInference):
         """The estimate with its shrinkage undone, which has standard errors and tests."""
         return Debiased(self)
 
-    def report(self, path: PathLike, times: Any = None) -> None:
-        """Write the summary, diagnostics and plots as one web page, or one Word file.
+    def report(
+        self,
+        path: PathLike,
+        times: ArrayLike | None = None,
+        *,
+        labels: Mapping[str, str] | None = None,
+        newdata: Any = None,
+    ) -> None:
+        """Write the summary, effects, diagnostics and plots as one web page, or one Word file.
 
         Parameters
         ----------
         path : str or path
-            A name that ends in .docx gives a Word file, which needs `arcsurv[word]`.
+            Ends in .html, or in .docx, which needs `arcsurv[word]`.
         times : array-like, optional
             The horizons of the scores and of calibration. By default, one round time near the
             median event time.
+        labels : dict, optional
+            Words for variables and levels, as in `table`.
+        newdata : DataFrame, optional
+            New patients, on whom the model is assessed in a last section.
         """
-        title = f"{self.name} model of {self.model.endog_names}"
-        write_document(path, title, lambda: self.report_sections(times))
 
-    def report_sections(self, times: Any = None) -> list[Section]:
-        """The report's sections, to which a model adds its own diagnostics."""
-        return report.sections(self, times)
+        def sections() -> list[Section]:
+            external = report.validation_sections(self, newdata, times)
+            return [*self.report_sections(times, labels), *external]
+
+        write_document(path, f"{self.name} model of {self.model.endog_names}", sections)
+
+    def report_sections(
+        self, times: ArrayLike | None = None, labels: Mapping[str, str] | None = None
+    ) -> list[Section]:
+        """The sections of the report on the fitted rows."""
+        return [*report.sections(self, times, labels), *self.diagnostic_sections()]
+
+    def diagnostic_sections(self) -> list[Section]:
+        """The report's checks of this kind of model."""
+        return []
 
     def _state(self, **instead: Any) -> dict[str, Any]:
+        if len(self.active) > _MOST_DESCRIBED:
+            instead |= {"variables": None}
         if self.penalty:
             instead |= {"bread": None, "sandwich": None, "overall_tests": None}
         elif self.n_clusters is not None and self.n_clusters <= len(self.bread):

@@ -193,14 +193,14 @@ class TimeVaryingCoxResults(RegressionResults[Any], HazardRatios):
                 raise ArcsurvError(f"{terms} is in no tt() term. These are: {first_few(changing)}.")
         return plot_time_effects({name: table.loc[name] for name in shown[:_MOST_PANELS]}, ax)
 
-    def report_sections(self, times: Any = None) -> list[Section]:
+    def report_sections(self, times: Any = None, labels: Any = None) -> list[Section]:
         """The report's sections, with the effects over time."""
         over_time = section(
             "Effects over time", lambda: Picture.of(self.plot_time_effects(), "Effects over time")
         )
         return [
-            section("Summary", self.summary),
-            *report.coefficient_sections(self),
+            section("Summary", lambda: report.brief(self.summary(), self)),
+            *report.coefficient_sections(self, labels),
             over_time,
             *report.prediction_sections(self, times, ci=False),
         ]

@@ -1,0 +1,205 @@
+"""One variable's effect within subgroups, from a model with its interaction with each."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from copy import copy
+from dataclasses import replace
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from arcsurv.arrays import Bools, Floats, dense
+from arcsurv.columns import Factor, as_factor, as_numbers, spell
+from arcsurv.effects import contrasts
+from arcsurv.effects.table import JournalTable, Labels, heading, journal_p, ratio_cells
+from arcsurv.effects.variables import Reader
+from arcsurv.exceptions import ArcsurvError, first_few
+from arcsurv.formula.matrices import NumberedColumns
+from arcsurv.frame import Frame
+from arcsurv.io import PathLike
+from arcsurv.plotting.forest import plot_forest
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+    from arcsurv.effects.results import Effects
+
+_MOST_VALUES = 10  # a number with more is split at its median
+_MOST_SUBGROUPS = 50
+_OVERALL = "All"
+
+
+class Subgroups:
+    """A variable's effect in each subgroup, and the tests that it is the same in all.
+
+    Attributes
+    ----------
+    variable : str
+    """
+
+    def __init__(self, fit: Effects, variable: str, by: Sequence[str], alpha: float) -> None:
+        self.variable, self._fit, self._alpha = variable, fit, alpha
+        if fit.design.reference_time is not None:
+            raise ArcsurvError("Subgroups cannot take a model with tt(). Use split_follow_up.")
+        reader = Reader(fit.model.frame)
+        groupings = {name: _grouping(reader, name, variable) for name in by}
+        everyone = Factor(np.zeros(fit.nobs, np.int64), [_OVERALL])
+        self._compared = contrasts.comparisons(fit, names=[variable])
+        parts = [self._within(name, groups, reader) for name, groups in groupings.items()]
+        self._logs = pd.concat([*parts, self._within(_OVERALL, everyone, reader)])
+
+    def _within(self, name: str, groups: Factor, reader: Reader) -> pd.DataFrame:
+        fit, count = self._fit, len(groups.levels)
+        own = [
+            j for names, members in fit.layout.terms if names == [self.variable] for j in members
+        ]
+        if not own:
+            raise ArcsurvError(f"Subgroups need {self.variable} as a term by itself. Add it.")
+        wider = (
+            fit
+            if count == 1
+            else fit.refitted(partial(_with_interaction, groups, own, name), groups.codes >= 0)
+        )
+        members, tables = [groups.codes == code for code in range(count)], []
+        counts = pd.DataFrame(
+            [reader.counts(rows, fit.event_rows) for rows in members], columns=["n", "events"]
+        )
+        tested = []
+        for compared in self._compared:
+            means = _mean_differences(fit, compared, reader, members)
+            added = (np.eye(count)[:, 1:, None] * means[:, None, own]).reshape(count, -1)
+            differences = sparse.csr_array(np.hstack([means, np.zeros((count, count - 1)), added]))
+            logs = contrasts.estimate(wider, differences, self._alpha, strictly=count > 1)
+            R = contrasts.on_estimates(wider, differences)[logs["ratio"].notna()]
+            tested.append(R[1:] - R[:1])
+            index = {
+                "by": name,
+                "subgroup": list(map(spell, groups.levels)),
+                "effect": compared.row,
+            }
+            tables.append(pd.concat([counts, logs], axis=1).assign(**index))
+        interaction = wider.joint_test(np.vstack(tested))[2]
+        return pd.concat(tables).assign(interaction_pvalue=interaction)
+
+    @property
+    def table(self) -> pd.DataFrame:
+        """A row a subgroup, and last `All`; with over two levels of the variable, one for each.
+
+        The columns are `n`, `events`, `ratio`, `lower`, `upper`, `pvalue` and `interaction_pvalue`.
+        """
+        index = ["by", "subgroup", "effect"][: 2 + (len(self._compared) > 1)]
+        table = self._logs.set_index(index).drop(columns="effect", errors="ignore")
+        ratios = ["ratio", "lower", "upper", "pvalue"]
+        table[ratios] = contrasts.as_ratios(table[ratios]).to_numpy()
+        return table
+
+    def summary(self, labels: Mapping[str, str] | None = None) -> JournalTable:
+        """The table as a journal would print it; `labels` are as for a fit's `table`."""
+        words, logs = Labels(labels), self._logs
+        cells = ratio_cells(self._fit, logs[["ratio", "lower", "upper", "pvalue"]])
+        table = self._beside().assign(
+            **{heading(self._fit, self._alpha): [ratio for ratio, _ in cells]}
+        )
+        table = table.iloc[:, [0, 1, 3, 2]].set_axis(pd.Index(self._names(words), name="Subgroup"))
+        note = "Each row is from the model with that grouping and its interaction added."
+        return JournalTable(self._title(words), (), [table], (), [note])
+
+    def save(self, path: PathLike, labels: Mapping[str, str] | None = None) -> None:
+        """Write the `summary` as .docx, .html or .tex."""
+        self.summary(labels).save(path)
+
+    def plot(self, ax: Axes | None = None, *, labels: Mapping[str, str] | None = None) -> Axes:
+        """A forest plot, with each subgroup's size and the tests of interaction."""
+        words, fit = Labels(labels), self._fit
+        logs = self._logs.set_axis(self._names(words))
+        across = f"{fit.ratio.label}: {self._title(words)}"
+        limits, beside = logs[["lower", "upper"]], self._beside()
+        return plot_forest(logs["ratio"], limits, ax, across, heading(fit, self._alpha), beside)
+
+    def _title(self, words: Labels) -> str:
+        several = len(self._compared) > 1
+        return words.variable(self.variable) if several else words.comparison(self._compared[0])
+
+    def _names(self, words: Labels) -> list[str]:
+        levels = {
+            each.row: f" ({' vs '.join(words.level(self.variable, part) for part in each.words)})"
+            for each in self._compared
+        }
+        return [
+            (
+                group
+                if by == group == _OVERALL
+                else f"{words.variable(by)}: {words.level(by, group)}"
+            )
+            + levels[effect] * (len(levels) > 1)
+            for by, group, effect in self._logs[["by", "subgroup", "effect"]].to_numpy()
+        ]
+
+    def _beside(self) -> pd.DataFrame:
+        logs = self._logs.reset_index(drop=True)
+        tests = logs["interaction_pvalue"].mask(logs["by"].duplicated()).map(journal_p)
+        sizes = logs[["n", "events"]].map("{:,}".format).set_axis(["N", "Events"], axis=1)
+        return sizes.assign(**{"Interaction p": tests})
+
+    def __repr__(self) -> str:
+        return self.summary().as_text()
+
+    def _repr_html_(self) -> str:
+        return self.summary().as_html()
+
+
+def _grouping(reader: Reader, name: str, variable: str) -> Factor:
+    """Each fitted row's subgroup, or -1 where `name` is missing."""
+    if name not in reader or name == variable:
+        raise ArcsurvError(f"by must name columns of the data other than {variable}, not {name!r}.")
+    outcome = reader.frame.design.outcome
+    if outcome is not None and name in outcome.columns:
+        raise ArcsurvError(f"{name} is part of the outcome. Subgroups must be known at baseline.")
+    column = reader[name]
+    groups = as_factor(column)
+    if not isinstance(column, Factor) and len(groups.levels) > _MOST_VALUES:
+        numbers = as_numbers(column, name)
+        cut = min(np.nanmedian(numbers), numbers[numbers < np.nanmax(numbers)].max())
+        codes = np.where(np.isnan(numbers), -1, numbers > cut)
+        groups = Factor(codes, [f"up to {cut:.4g}", f"over {cut:.4g}"])
+    if not 1 < len(present := groups.present()) <= _MOST_SUBGROUPS:
+        raise ArcsurvError(
+            f"{name} makes {len(present):,} subgroups of the fitted rows ({first_few(present)}). "
+            f"Use a column that makes 2 to {_MOST_SUBGROUPS}."
+        )
+    return groups.with_levels(present)
+
+
+def _with_interaction(groups: Factor, own: list[int], name: str, frame: Frame) -> Frame:
+    """The frame with indicators of the later groups, and their products with the `own` columns."""
+    X, design = dense(frame.X), copy(frame.design)
+    indicators = groups.codes[:, None] == np.arange(1, len(groups.levels))
+    products = (indicators[:, :, None] * X[:, None, own]).reshape(len(X), -1)
+    X = np.hstack([X, indicators, products])
+    added = [f"{name}[T.{level}]" for level in groups.levels[1:]]
+    added += [f"{design.names[j]}:{level}" for level in added for j in own]
+    names, design.covariates = [*design.names, *added], NumberedColumns(X.shape[1])
+    design.covariates.names = names
+    return replace(frame, X=X, design=design)
+
+
+def _mean_differences(
+    fit: Effects, compared: contrasts.Comparison, reader: Reader, members: list[Bools]
+) -> Floats:
+    """The comparison's change in the design, averaged over each subgroup's rows.
+
+    It differs between rows only where the variable already interacts with others.
+    """
+    name, partners = compared.variable, fit.layout.partners(compared.variable)
+    if not partners:
+        return dense(contrasts.differences_of(fit, [compared], {})).repeat(len(members), axis=0)
+    rows = pd.DataFrame({other: reader.values(other) for other in partners})
+    kinds = rows.groupby(partners, sort=False, dropna=False).ngroup().to_numpy()
+    settings: list[Any] = rows.drop_duplicates().to_dict("records")
+    pairs = [(own | {name: compared.value}, own | {name: compared.reference}) for own in settings]
+    shares = np.array([np.bincount(kinds, reader.frame.weights * own) for own in members])
+    return shares / shares.sum(axis=1, keepdims=True) @ contrasts.between(fit, pairs, {})

@@ -1,0 +1,116 @@
+"""A journal's table of a regression."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+
+from arcsurv.documents import Section, write_document
+from arcsurv.effects import contrasts
+from arcsurv.exceptions import ArcsurvError
+from arcsurv.io import PathLike, as_path, write_text
+from arcsurv.tables import Summary, format_ratio
+
+if TYPE_CHECKING:
+    from arcsurv.effects.results import Effects
+
+
+class Labels:
+    """The user's words for variables, and for levels under names such as "sex=f"."""
+
+    def __init__(self, labels: Mapping[str, str] | None) -> None:
+        if labels is not None and not isinstance(labels, Mapping):
+            raise ArcsurvError(f"labels must be a dict, such as {{'age': 'Age'}}, not {labels!r}.")
+        self._words = {str(name): str(words) for name, words in (labels or {}).items()}
+
+    def variable(self, name: str) -> str:
+        """A variable's label, or else its name."""
+        return self._words.get(name, name)
+
+    def level(self, name: str, level: str) -> str:
+        """A level's label, or else its name."""
+        return self._words.get(f"{name}={level}", level)
+
+    def comparison(self, compared: contrasts.Comparison) -> str:
+        """Such as "Age, 70 vs 50"."""
+        words = " vs ".join(self.level(compared.variable, part) for part in compared.words)
+        return f"{self.variable(compared.variable)}, {words}"
+
+
+class JournalTable(Summary):
+    """A table in words and rounded numbers. It prints, shows in a notebook, and can be saved."""
+
+    @property
+    def table(self) -> pd.DataFrame:
+        """Its cells, as text."""
+        return self.tables[0].copy()  # type: ignore[index]
+
+    def save(self, path: PathLike) -> None:
+        """Write a .docx file (which needs `arcsurv[word]`), an .html page or a .tex fragment."""
+        if as_path(path).suffix.lower() == ".tex":
+            write_text(path, self.as_latex() + "\n")
+        else:
+            write_document(path, "", lambda: [Section("", [self])], or_else=".tex")
+
+
+def journal_table(
+    fit: Effects, labels: Labels, at: contrasts.Setting, per: contrasts.Per, alpha: float
+) -> JournalTable:
+    """See `Effects.table`."""
+    compared = contrasts.comparisons(fit, per)
+    logs = contrasts.estimate(fit, contrasts.differences_of(fit, compared, at), alpha)
+    cells, variables = iter(zip(compared, ratio_cells(fit, logs))), fit.described()
+    rows: list[tuple[str, ...]] = []
+    for name in fit.shown_variables:
+        if not (levels := variables[name].levels):
+            comparison, figures = next(cells)
+            rows.append((labels.comparison(comparison), "", "", *figures))
+            continue
+        rows.append((labels.variable(name), "", "", "", ""))
+        for level in levels:
+            figures = ("Reference", "") if level is levels[0] else next(cells)[1]
+            rows.append(
+                (
+                    f"  {labels.level(name, level.name)}",
+                    f"{level.n:,}",
+                    f"{level.events:,}",
+                    *figures,
+                )
+            )
+    table = pd.DataFrame(rows, columns=["Variable", "N", "Events", heading(fit, alpha), "p"])
+    table = table.set_index("Variable")
+    notes = [f"{fit.ratio.short}: {fit.ratio.label.lower()}, adjusted for the model's other terms."]
+    if any(not variables[name].levels for name in fit.shown_variables) and per is None:
+        notes.append(
+            "A number is compared at its quartiles, or across its range if they are equal."
+        )
+    if held := contrasts.held(fit, fit.shown_variables, at):
+        notes.append(f"Effects that interact are shown at {held}.")
+    if fit.penalty:
+        notes.append("The estimates are shrunken by a penalty; those shrunk to 1 are left out.")
+    facts = [f"{fit.nobs:,} rows, {fit.n_events:,} events"]
+    return JournalTable(fit.title, facts, [table.loc[:, (table != "").any()]], (), notes)
+
+
+def heading(fit: Effects, alpha: float) -> str:
+    """Such as "HR (95% CI)"."""
+    short = fit.ratio.short
+    return f"Shrunken {short}" if fit.penalty else f"{short} ({100 * (1 - alpha):g}% CI)"
+
+
+def ratio_cells(fit: Effects, logs: pd.DataFrame) -> list[tuple[str, str]]:
+    """Each ratio with its limits, and its p-value, as a journal prints them."""
+    figures = logs.to_numpy()[:, : 1 if fit.penalty else 3]
+    return [(format_ratio(row), journal_p(p)) for row, p in zip(figures, logs["pvalue"])]
+
+
+def journal_p(p: float) -> str:
+    """Two decimals, or three where the third matters."""
+    if np.isnan(p):
+        return ""
+    if p < 0.001 or p > 0.99:
+        return "<0.001" if p < 0.001 else ">0.99"
+    return f"{p:.3f}" if p < 0.06 else f"{p:.2f}"
