@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 Floats: TypeAlias = NDArray[np.float64]
 Reals: TypeAlias = NDArray[Any]  # float64 or float32
 Ints: TypeAlias = NDArray[np.int64]
+Indices: TypeAlias = NDArray[np.unsignedinteger]  # compiled loops need not test these for a sign
 Bools: TypeAlias = NDArray[np.bool_]
 Matrix: TypeAlias = Any  # a float64 array in C or Fortran order, or a scipy.sparse.csc_array
 

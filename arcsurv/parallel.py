@@ -1,29 +1,51 @@
 """Independent jobs on joblib's workers, with a progress bar."""
 
 import sys
-from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import cache
 from numbers import Integral
+from threading import Event, Thread
 from types import SimpleNamespace
-from typing import Any, TypeVar
+from typing import Any, Protocol, TypeVar
 
 from arcsurv.exceptions import ArcsurvError
 
 Task = TypeVar("Task")
 Answer = TypeVar("Answer")
 
-_QUIET_SECONDS = 2
+_QUIET_SECONDS, _TICK_SECONDS = 2, 0.25
 
 
-def progress_bar(total: int, label: str, progress: bool | None) -> AbstractContextManager[Any]:
-    """A bar with `update(steps)`. `None` shows it to a person, once the work has taken a while."""
+class Bar(Protocol):
+    """What the work tells its progress to."""
+
+    def update(self, n: int = 1) -> object:
+        """Count `n` more steps as done."""
+
+
+@contextmanager
+def progress_bar(total: int, label: str, progress: bool | None) -> Iterator[Bar]:
+    """A bar of `total` steps. `None` shows it to a person, once the work has taken two seconds."""
     watched = "ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty())
     if not (watched if progress is None else progress):
-        return nullcontext(SimpleNamespace(update=lambda steps=1: None))
+        yield SimpleNamespace(update=lambda n=1: None)
+        return
     from tqdm import tqdm
 
-    return tqdm(total=total, desc=label, delay=0 if progress else _QUIET_SECONDS, leave=False)
+    delay, finished = 0 if progress else _QUIET_SECONDS, Event()
+
+    def tick() -> None:  # so that the bar appears, and its clock runs, even during one long step
+        while not finished.wait(_TICK_SECONDS):
+            bar.update(0)
+
+    with tqdm(total=total, desc=label, delay=delay, leave=False, miniters=0) as bar:
+        (ticker := Thread(target=tick, daemon=True)).start()
+        try:
+            yield bar
+        finally:
+            finished.set()
+            ticker.join()
 
 
 def run_jobs(
@@ -34,10 +56,12 @@ def run_jobs(
     progress: bool | None = False,
     label: str = "",
     prefer: str = "processes",
+    advance: Callable[[], object] = lambda: None,
 ) -> list[Answer]:
     """Give `job(task)` for each task, in order, and the same for any number of workers.
 
-    A task carries its own seed. `joblib.parallel_config` overrides `prefer`.
+    A task carries its own seed. `joblib.parallel_config` overrides `prefer`. `advance` is called
+    after each task, for a bar that spans several runs.
     """
     if not isinstance(n_jobs, Integral) or n_jobs == 0:
         raise ArcsurvError(f"n_jobs must be a number of workers, or -1 for all, not {n_jobs!r}.")
@@ -53,6 +77,7 @@ def run_jobs(
         for answer in stream:
             answers.append(answer)
             bar.update(1)
+            advance()
     return answers
 
 

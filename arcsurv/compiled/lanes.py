@@ -1,4 +1,4 @@
-"""Eight numbers in one vector register, for kernels whose loops are too ragged to be vectorised.
+"""Eight numbers in one vector register, for compiled loops that are too ragged to be vectorised.
 
 A table is a C-ordered array of eight columns.
 """
@@ -64,6 +64,16 @@ def _add_scaled(typing_context: Any, total: Any, factor: Any, lanes: Any) -> Any
     return total(total, total.dtype, lanes), generate
 
 
+def _multiply(typing_context: Any, left: Any, right: Any) -> Any:
+    """``left * right``, lane by lane."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.fmul(*arguments)
+
+    return left(left, right), generate
+
+
+multiply: Any = intrinsic(_multiply)
 load: Any = intrinsic(_load)
 store: Any = intrinsic(_store)
 add_scaled: Any = intrinsic(_add_scaled)

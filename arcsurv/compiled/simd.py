@@ -1,4 +1,4 @@
-"""Arithmetic for use inside kernels, written so that it runs in vector instructions.
+"""Arithmetic for use inside compiled loops, written so that it runs in vector instructions.
 
 The C library's `exp` and `log` take one number at a time and are five times slower. These are good
 to 1e-15.

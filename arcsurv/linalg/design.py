@@ -18,6 +18,8 @@ class Curvature(Protocol):
 class DesignMatrix(Protocol):
     """A matrix X, wherever it is held, with its columns' weighted moments.
 
+    `float32` allows a product to be taken in single precision, and on the centred columns.
+
     Attributes
     ----------
     mean, scale, constant : one entry a column
@@ -25,6 +27,11 @@ class DesignMatrix(Protocol):
     unit : one entry a column
         X's column is the user's divided by this, which is 1 unless its size is extreme.
     """
+
+    mean: Floats
+    scale: Floats
+    constant: Bools
+    unit: Floats
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -34,22 +41,26 @@ class DesignMatrix(Protocol):
     def size(self) -> int:
         """How many numbers are stored."""
 
-    mean: Floats
-    scale: Floats
-    constant: Bools
-    unit: Floats
+    @property
+    def prefers_float32(self) -> bool:
+        """Whether single precision is faster, and rounds as little as on centred columns."""
 
-    def times(self, betas: Floats) -> Floats:
+    def times(self, betas: Floats, float32: bool = False) -> Reals:
         """``betas @ X.T``: a linear predictor for each row of `betas`."""
 
-    def transposed_times(self, vectors: Floats) -> Floats:
+    def transposed_times(self, vectors: Reals, float32: bool = False) -> Reals:
         """``vectors @ X``."""
+
+    def variances(self, weights: Floats) -> Floats:
+        """The columns' variances under other weights; five digits will do."""
 
     def gram(self, weights: Floats) -> Floats:
         """``(X - mean).T @ diag(weights) @ (X - mean)``, for weights of at least 0."""
 
-    def hessian(self, curvature: Curvature) -> Floats:
-        """``X.T @ curvature @ X``: the Hessian by the coefficients."""
+    def hessian(
+        self, curvature: Curvature, columns: Ints | None = None, float32: bool = False
+    ) -> Floats:
+        """``X.T @ curvature @ X`` on some rising `columns`, by default all."""
 
     def take(self, columns: Ints) -> "DesignMatrix":
         """Some of the columns."""

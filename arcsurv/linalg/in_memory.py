@@ -1,196 +1,240 @@
-"""The design as the solver reads it: standardised implicitly, so neither copied nor made dense."""
+"""The design matrix of an array, a memory map or a sparse matrix."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
+from scipy import sparse
 
-from arcsurv.arrays import Bools, Floats, Ints, Matrix, dense
-from arcsurv.linalg.chunks import IN_MEMORY, chunks
+from arcsurv.arrays import Bools, Floats, Ints, Matrix, Reals, dense
+from arcsurv.linalg.chunks import IN_CACHE, chunks, tiles
 from arcsurv.linalg.design import Curvature
-from arcsurv.linalg.moments import moments
-from arcsurv.linalg.products import times, transposed_times
+from arcsurv.linalg.moments import moments, squared_row_norms
+from arcsurv.linalg.products import columns_of, times, transposed_times
+from arcsurv.linalg.scaling import float32_copy, is_nearly_centred, is_ordinary, rescaled
 
-_FARTHEST_MEAN = 1e4  # in standard deviations; implicit centring loses that many digits
-_FARTHEST_UNCENTRED = 3  # and the same in single precision, which has none to spare
-_WIDEST_SCALE = 1e9  # squares and their sums stay well inside single precision
-_ROUNDING = 1e-15
-_WORTH_SINGLE_PRECISION = 200_000
-_SMALL_ENOUGH_FOR_DENSE = 2**20
-_WORTH_A_COPY = 1 / 8  # of the columns; to copy more, every line of memory is read anyway
+_WORTH_FLOAT32 = 200_000  # numbers; fewer are read from the cache at any precision
+FEW_COLUMNS = 1 / 8  # a copy of a larger share reads every line of memory anyway
+_ALL = slice(None)
 
 
 @dataclass(eq=False)
 class InMemoryMatrix:
-    """Columns with their weighted means and standard deviations (1 for a constant column).
+    """A `DesignMatrix` that is standardised implicitly, so neither copied whole nor made dense.
 
-    A coefficient of `X` is `unit` times the coefficient of the user's own column.
+    Z stands for the standardised matrix, in which a constant column is all zeros. A source of
+    integers or of float32 is converted a tile at a time.
     """
 
-    _source: Matrix
+    source: Matrix
     mean: Floats
     scale: Floats
     constant: Bools
     unit: Floats
-    _origin: "InMemoryMatrix | None" = None  # whose copy in single precision these share
-    _columns: Ints | None = None  # those of the source, if not all
+    _rows: Ints | None = None  # those of the source, if not all
+    _columns: Ints | None = None
+    _shared: tuple["InMemoryMatrix", Ints | None] | None = None  # whose float32 copy holds these
 
     @classmethod
     def of(cls, X: Matrix, weights: Floats) -> "InMemoryMatrix":
-        """Measure `X`. Only columns of extreme size or offset force a rescaled copy."""
-        with np.errstate(all="ignore"):
-            mean, sd = moments(X, weights)
-            ordinary = (abs(mean) <= _FARTHEST_MEAN * sd) & (sd > 1 / _WIDEST_SCALE)
-        odd = np.flatnonzero(~ordinary | (sd > _WIDEST_SCALE))
-        unit = np.ones(len(mean))
-        if len(odd):
-            low, high = (dense(end(axis=0)).ravel() for end in (X[:, odd].min, X[:, odd].max))
-            varies = high - low > _ROUNDING * np.maximum(abs(low), abs(high))
-            if varies.any():
-                shift = np.zeros(len(mean))
-                shift[odd] = np.clip(0, low, high)
-                unit[odd[varies]] = np.exp2(np.floor(np.log2((high - low)[varies])))
-                X = _rescaled(X, shift, unit)
-                mean, sd = moments(X, weights)
-            sd[odd[~varies]] = 0
+        """Measure `X`. Only float64 columns of extreme size or offset force a rescaled copy."""
+        X, mean, sd, unit = rescaled(X, weights)
         return cls(X, mean, np.where(sd > 0, sd, 1), sd == 0, unit)
+
+    @classmethod
+    def of_rows(cls, X: Matrix, rows: Ints | None = None) -> "InMemoryMatrix":
+        """Some rows of `X` with equal weights, to be read by rows. They are never rescaled."""
+        counts = np.ones(X.shape[0]) if rows is None else np.bincount(rows, minlength=X.shape[0])
+        mean, sd = moments(X, counts.astype(float))
+        return cls(X, mean, np.where(sd > 0, sd, 1), sd == 0, np.ones(len(sd)), rows)
 
     def reweighted(self, weights: Floats) -> "InMemoryMatrix":
         """The same columns, measured under other weights, such as a fold's."""
         mean, sd = moments(self.X, weights)
-        constant = self.constant | (sd <= _ROUNDING * abs(mean))
+        constant = self.constant | (sd <= 4 * np.spacing(abs(mean)))
         scale = np.where(constant, 1, sd)
-        # Without a wild value, a column may lie too far from the centre of the shared copy.
-        near = (abs(mean - self.mean) <= _FARTHEST_UNCENTRED * scale)[~constant].all()
-        origin = self if near else None
-        return replace(self, mean=mean, scale=scale, constant=constant, _origin=origin)
+        # Once a wild value is left out, a column may lie far from the centre of the shared copy.
+        near = is_nearly_centred(mean - self.mean, scale)[~constant].all()
+        shared = (self, None) if near else None
+        return replace(self, mean=mean, scale=scale, constant=constant, _shared=shared)
 
-    @property
+    def take(self, columns: Ints) -> "InMemoryMatrix":
+        """Some of the columns. They are copied when first read, in the precision asked for."""
+        many = len(columns) > FEW_COLUMNS * len(self.mean) and self.size > _WORTH_FLOAT32
+        return InMemoryMatrix(
+            self.source,
+            self.mean[columns],
+            self.scale[columns],
+            self.constant[columns],
+            self.unit[columns],
+            self._rows,
+            columns if self._columns is None else self._columns[columns],
+            (self, columns) if many else None,
+        )
+
+    @cached_property
     def shape(self) -> tuple[int, int]:
         """The numbers of rows and of columns."""
-        return self._source.shape[0], len(self.mean)
+        return self.source.shape[0] if self._rows is None else len(self._rows), len(self.mean)
 
-    @property
+    @cached_property
     def size(self) -> int:
         """How many numbers are stored."""
-        return self._source.size
+        if self.is_sparse:
+            return int(np.diff(self.source.indptr)[self._selected].sum())
+        return self.shape[0] * self.shape[1]
 
-    def to_memory(self) -> Matrix:
-        """The matrix itself."""
-        return self.X
-
-    def hessian(self, curvature: Curvature) -> Floats:
-        """The Hessian by the coefficients."""
-        return curvature.information(self.X, centre=self.mean)
-
-    def gram(self, weights: Floats) -> Floats:
-        """``(X - mean).T @ diag(weights) @ (X - mean)``, for weights of at least 0."""
-        X, gram = self.X, np.zeros((len(self.mean),) * 2)
-        if not self.is_dense:
-            sums = weights @ X - weights.sum() * self.mean / 2
-            gram = dense(X.T @ (X * weights[:, None]))
-            return gram - np.outer(sums, self.mean) - np.outer(self.mean, sums)
-        for rows in chunks(len(X), len(self.mean), IN_MEMORY):
-            part = (X[rows] - self.mean) * np.sqrt(weights[rows, None])
-            gram += part.T @ part
-        return gram
+    @property
+    def is_sparse(self) -> bool:
+        """Whether the zeros are left out."""
+        return not isinstance(self.source, np.ndarray)
 
     @cached_property
     def X(self) -> Matrix:
-        """The columns in double precision."""
-        return self._source if self._columns is None else columns_of(self._source, self._columns)
+        """These rows and columns of the source. If they are few, they become float64."""
+        X = self.source if self._columns is None else columns_of(self.source, self._columns)
+        X = X if self._rows is None else X[self._rows]
+        few = X.size <= max(IN_CACHE, FEW_COLUMNS**2 * self.source.size)
+        return X.astype(float, copy=False) if few else X
 
-    def take(self, columns: Ints) -> "InMemoryMatrix":
-        """A compact copy of some columns."""
-        part = columns_of(self.X, columns)
-        return self._on(columns, dense(part) if self.is_better_dense(len(columns)) else part)
-
-    def select(self, columns: Ints) -> "InMemoryMatrix":
-        """As `take`, but many columns are copied in single precision only, until `X` is read."""
-        few = len(columns) <= _WORTH_A_COPY * len(self.mean) or self.is_better_dense(len(columns))
-        if few or not self.is_large:
-            return self.take(columns)
-        return replace(self._on(columns, self.X), _origin=self, _columns=columns)
-
-    def _on(self, columns: Ints, source: Matrix) -> "InMemoryMatrix":
-        mean, scale, unit = self.mean[columns], self.scale[columns], self.unit[columns]
-        return InMemoryMatrix(source, mean, scale, self.constant[columns], unit)
-
-    def times(self, betas: Floats) -> Floats:
-        """``betas @ X.T``, without making `X`."""
-        if self._columns is None:
-            return times(self._source, betas)
-        spread = np.zeros((len(betas), self._source.shape[1]))
-        spread[:, self._columns] = betas
-        return times(self._source, spread)
-
-    def transposed_times(self, slopes: Floats) -> Floats:
-        """``slopes @ X``, without making `X`."""
-        products = transposed_times(self._source, slopes)
-        return products if self._columns is None else products.take(self._columns, axis=1)
-
-    def is_better_dense(self, n_columns: int) -> bool:
-        """Whether so many sparse columns are few enough to work on in a dense copy."""
-        X = self._source
-        return not self.is_dense and X.shape[0] * n_columns <= max(_SMALL_ENOUGH_FOR_DENSE, X.nnz)
-
-    @property
-    def is_dense(self) -> bool:
-        """Whether the columns are an array."""
-        return isinstance(self._source, np.ndarray)
-
-    @property
-    def is_selection(self) -> bool:
-        """Whether a product in double precision reads other columns besides these."""
-        return self._columns is not None
-
-    @property
-    def is_large(self) -> bool:
-        """Whether a copy in single precision is worth making."""
-        return self._source.size > _WORTH_SINGLE_PRECISION and self.single.dtype != float
-
-    @property
-    def rough(self) -> Matrix:
-        """The copy that is quickest to read, for a product that need not be exact or centred."""
-        return self.single if self.is_large else self.X
+    def to_memory(self) -> Matrix:
+        """The matrix in double precision."""
+        return self.X.astype(float, copy=False)
 
     @cached_property
-    def single(self) -> Matrix:
-        """The centred columns in single precision, which are read twice as fast.
+    def prefers_float32(self) -> bool:
+        """Whether the matrix is large, and its columns can be read in single precision."""
+        if self.size <= _WORTH_FLOAT32:
+            return False
+        return self.float32.dtype != float and bool(is_ordinary(0 * self.mean, self.scale).all())
 
-        A sparse column is centred only if it is full. If others need it, precision stays double.
-        """
-        if self._origin is not None:
-            whole = self._origin.single
-            return whole if self._columns is None else columns_of(whole, self._columns)
-        if not self.is_dense:
-            return _sparse_single(self.X, self.mean, self.scale)
-        copy = np.empty_like(self.X, np.float32, subok=False)
-        return np.subtract(self.X, self.mean, out=copy, casting="same_kind")
+    @cached_property
+    def float32(self) -> Matrix:
+        """A centred copy in single precision, which is read twice as fast; or a narrower source."""
+        if self._shared is not None and self.source.dtype == float:
+            whole, columns = self._shared
+            return whole.float32 if columns is None else columns_of(whole.float32, columns)
+        return self.X if self._is_narrow else float32_copy(self.X, self.mean, self.scale)
 
+    def times(self, betas: Floats, float32: bool = False) -> Reals:
+        """``betas @ X.T``."""
+        if not self._is_narrow:
+            return times(self.float32 if float32 else self.X, betas)
+        products = np.zeros((len(betas), self.shape[0]))
+        for rows, columns, tile in self._tiles(float32):
+            products[:, rows] += times(tile, betas[:, columns])
+        return products
 
-def _sparse_single(X: Matrix, mean: Floats, scale: Floats) -> Matrix:
-    full = np.diff(X.indptr) == X.shape[0]
-    if (abs(mean) > _FARTHEST_UNCENTRED * scale)[~full].any():
-        return X
-    values = X.data.astype(np.float32)
-    for j in np.flatnonzero(full):
-        column = slice(X.indptr[j], X.indptr[j + 1])
-        values[column] = X.data[column] - mean[j]
-    return type(X)((values, X.indices, X.indptr), X.shape)
+    def transposed_times(self, vectors: Reals, float32: bool = False) -> Reals:
+        """``vectors @ X``."""
+        if not self._is_narrow:
+            return transposed_times(self.float32 if float32 else self.X, vectors)
+        products = np.zeros((len(vectors), self.shape[1]))
+        for rows, columns, tile in self._tiles(float32):
+            products[:, columns] += transposed_times(tile, vectors[:, rows])
+        return products
 
+    def variances(self, weights: Floats) -> Floats:
+        """The columns' variances under other weights."""
+        return moments(self.float32, weights)[1] ** 2
 
-def columns_of(X: Matrix, columns: Ints) -> Matrix:
-    """A copy of some columns, laid out as `X` is."""
-    by_row = isinstance(X, np.ndarray) and X.flags.c_contiguous
-    return X.take(columns, axis=1) if by_row else X[:, columns]
+    def gram(self, weights: Floats) -> Floats:
+        """``(X - mean).T @ diag(weights) @ (X - mean)``, for weights of at least 0."""
+        if self.is_sparse and is_nearly_centred(self.mean, self.scale).all():
+            shifts = np.outer(weights @ self.X - weights.sum() * self.mean / 2, self.mean)
+            return dense(self.X.T @ (self.X * weights[:, None])) - shifts - shifts.T
+        gram = np.zeros((self.shape[1], self.shape[1]))
+        for rows in chunks(*self.shape, least=self.shape[1]):
+            part = (dense(self.raw(rows)) - self.mean) * np.sqrt(weights[rows, None])
+            gram += part.T @ part
+        return gram
 
+    def hessian(
+        self, curvature: Curvature, columns: Ints | None = None, float32: bool = False
+    ) -> Floats:
+        """``X.T @ curvature @ X`` on some rising `columns`, by default all."""
+        centre: Reals = self.mean
+        if from_copy := float32 and self.prefers_float32 and not self._is_narrow:
+            centre = np.zeros(len(centre), np.float32)
+        X = self.float32 if from_copy else self.X
+        if columns is not None and len(columns) < len(centre):
+            leading = len(columns) and columns[-1] < len(columns)  # these need no copy
+            X, centre = X[:, : len(columns)] if leading else columns_of(X, columns), centre[columns]
+        return curvature.information(X, centre=centre, float32=float32)
 
-def _rescaled(X: Matrix, shift: Floats, unit: Floats) -> Matrix:
-    if isinstance(X, np.ndarray):
-        X = X - shift
-        X /= unit
-        return X
-    X, counts = X.copy(), np.diff(X.indptr)  # a column that holds a zero has no shift
-    X.data = (X.data - shift.repeat(counts)) / unit.repeat(counts)
-    return X
+    def raw(self, rows: Ints | slice = _ALL) -> Matrix:
+        """Some rows of X. Nothing else of a memory map is read."""
+        if self.is_sparse:
+            return self._by_row[rows]
+        rows = rows if self._rows is None else self._rows[rows]
+        if self._columns is None or isinstance(rows, slice):
+            return self.source[rows, self._selected]
+        return self.source[np.ix_(rows, self._columns)]
+
+    def standardised(self, rows: Ints | slice = _ALL) -> Floats:
+        """Some rows of Z."""
+        Z = np.subtract(dense(self.raw(rows)), self.mean, order="C")
+        Z *= self.inverse_scale
+        return np.asarray(Z)
+
+    def column(self, j: int) -> Floats:
+        """A column of Z."""
+        return (dense(self.X[:, j : j + 1])[:, 0] - self.mean[j]) * self.inverse_scale[j]
+
+    def chunks(self) -> Iterator[tuple[slice, Floats]]:
+        """All of Z, a megabyte of rows at a time."""
+        return ((rows, self.standardised(rows)) for rows in chunks(*self.shape))
+
+    def combine(self, B: Floats, rows: Ints | None = None) -> Floats:
+        """``Z[rows] @ B``, without forming Z."""
+        scaled = (B.T * self.inverse_scale).T
+        if rows is not None or self.is_sparse:
+            return (self.X if rows is None else self.raw(rows)) @ scaled - self.mean @ scaled
+        parts = [self.raw(some) @ scaled for some in chunks(*self.shape)]
+        return np.concatenate(parts) - self.mean @ scaled
+
+    def correlate(self, weights: Floats, rows: Ints | None = None) -> Floats:
+        """``weights @ Z[rows]``, without forming Z."""
+        if rows is not None or self.is_sparse:
+            sums = weights @ (self.X if rows is None else self.raw(rows))
+        else:
+            sums = sum(weights[some] @ self.raw(some) for some in chunks(*self.shape))
+        return (sums - weights.sum() * self.mean) * self.inverse_scale
+
+    @cached_property
+    def inverse_scale(self) -> Floats:
+        """What standardises each centred column."""
+        return ~self.constant / self.scale
+
+    @cached_property
+    def correlations(self) -> Floats:
+        """``Z.T @ Z / N``, for a matrix of moderate width."""
+        covariances = self.gram(np.full(self.shape[0], 1 / self.shape[0]))
+        return self.inverse_scale[:, None] * covariances * self.inverse_scale
+
+    @cached_property
+    def squared_norms(self) -> Floats:
+        """The squared length of each row of Z."""
+        if self.is_sparse:
+            return squared_row_norms(self._by_row, self.mean, self.inverse_scale)
+        return np.concatenate([np.einsum("ij,ij->i", Z, Z) for _, Z in self.chunks()])
+
+    @property
+    def _selected(self) -> Ints | slice:
+        return _ALL if self._columns is None else self._columns
+
+    @cached_property
+    def _by_row(self) -> sparse.csr_array:
+        return sparse.csr_array(self.X)
+
+    @cached_property
+    def _is_narrow(self) -> bool:
+        return self.source.dtype != float and self.X.dtype != float
+
+    def _tiles(self, float32: bool) -> Iterator[tuple[slice, slice, Reals]]:
+        single = float32 and self.prefers_float32
+        centred = single and not is_nearly_centred(self.mean, self.scale).all()
+        for rows, columns in tiles(self.shape):
+            tile = self.X[rows, columns].astype(np.float32 if single else float, copy=False)
+            yield rows, columns, tile - self.mean[columns].astype(np.float32) if centred else tile

@@ -1,10 +1,9 @@
 """Weighted means and standard deviations of a design's columns, dense or sparse."""
 
-from typing import Any
-
 import numpy as np
+from scipy import sparse
 
-from arcsurv.arrays import Floats, Matrix
+from arcsurv.arrays import Floats, Indices, Matrix, Reals
 from arcsurv.compiled.jit import compiled
 from arcsurv.linalg.products import entries
 
@@ -24,8 +23,18 @@ def moments(X: Matrix, weights: Floats) -> tuple[Floats, Floats]:
     return origin + sums[0], np.sqrt(np.maximum(sums[1] - sums[0] ** 2, 0))
 
 
+def squared_row_norms(X: sparse.csr_array, mean: Floats, inverse_scale: Floats) -> Floats:
+    """The squared length of each row of the standardised matrix, without making it dense."""
+    # A row of zeros lies at -mean / sd; each stored entry replaces one of those terms.
+    zero = mean * inverse_scale
+    stored = (X.data * inverse_scale[X.indices] - zero[X.indices]) ** 2
+    zero[np.bincount(X.indices, minlength=len(zero)) == X.shape[0]] = 0  # a full column has none
+    change = sparse.csr_array((stored - zero[X.indices] ** 2, X.indices, X.indptr), X.shape)
+    return np.maximum(zero @ zero + change.sum(axis=1), 0)
+
+
 @compiled
-def _sum_by_row(rows: Floats, origin: Floats, shares: Floats, sums: Floats) -> None:
+def _sum_by_row(rows: Reals, origin: Floats, shares: Floats, sums: Floats) -> None:
     first, second = sums[0], sums[1]
     for i in range(len(rows)):
         row, share = rows[i], shares[i]
@@ -36,7 +45,7 @@ def _sum_by_row(rows: Floats, origin: Floats, shares: Floats, sums: Floats) -> N
 
 
 @compiled
-def _sum_by_column(columns: Floats, origin: Floats, shares: Floats, sums: Floats) -> None:
+def _sum_by_column(columns: Reals, origin: Floats, shares: Floats, sums: Floats) -> None:
     for j in range(len(columns)):
         column, first, second = columns[j], 0.0, 0.0
         for i in range(len(column)):
@@ -48,7 +57,7 @@ def _sum_by_column(columns: Floats, origin: Floats, shares: Floats, sums: Floats
 
 @compiled
 def _sum_by_entry(
-    starts: Any, rows: Any, values: Any, origin: Floats, shares: Floats, sums: Floats
+    starts: Indices, rows: Indices, values: Reals, origin: Floats, shares: Floats, sums: Floats
 ) -> None:
     """A column with an entry in every row that has a share gets one of those as its `origin`."""
     counted = np.count_nonzero(shares)

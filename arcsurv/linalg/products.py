@@ -1,62 +1,66 @@
-"""Products of a design with many vectors at once, a row a lane.
+"""Products of a matrix with many vectors at once, one a row.
 
-Dense ones are BLAS's. scipy's sparse ones do not use vector instructions, so these take eight
-lanes at a time, at about the cost of one.
+Dense ones are BLAS's. SciPy's sparse ones do not use vector instructions, so these take eight
+vectors at a time, at about the cost of one.
 """
 
-from typing import Any
+from collections.abc import Callable
 
 import numpy as np
 
-from arcsurv.arrays import Matrix
+from arcsurv.arrays import Indices, Ints, Matrix, Reals
 from arcsurv.compiled.jit import compiled
 from arcsurv.compiled.lanes import LANES, add_scaled, load, store
+from arcsurv.linalg.chunks import chunks
 
-_SHORT = 2**13  # rows that may be summed in single precision
+_LONGEST_FLOAT32_SUM = 2**13  # terms; longer sums are split, and their parts added in double
 
 
-def times(X: Matrix, betas: Any) -> Any:
+def times(X: Matrix, betas: Reals) -> Reals:
     """``betas @ X.T``, in the precision of `X`."""
     if isinstance(X, np.ndarray):
         return betas.astype(X.dtype, copy=False) @ X.T
     return _by_eights(_scatter, X, betas, np.empty((X.shape[0], LANES), X.dtype))
 
 
-def transposed_times(X: Matrix, slopes: Any) -> Any:
-    """``slopes @ X``, in the precision of `X`; but long sums are gathered in double."""
+def transposed_times(X: Matrix, vectors: Reals) -> Reals:
+    """``vectors @ X``, in the precision of `X`."""
     if not isinstance(X, np.ndarray):
-        return _by_eights(_gather, X, slopes, np.empty((X.shape[1], LANES)))
-    return slopes @ X if X.itemsize == 8 else _in_short_sums(X, slopes.astype(X.dtype, copy=False))
+        return _by_eights(_gather, X, vectors, np.empty((X.shape[1], LANES)))
+    if X.itemsize == 8:
+        return vectors @ X
+    if len(vectors) == 1:  # BLAS sums one vector's product straight through, with more rounding
+        return transposed_times(X, vectors.repeat(2, axis=0))[:1]
+    vectors = vectors.astype(X.dtype, copy=False)
+    parts = [vectors[:, rows] @ X[rows] for rows in chunks(len(X), 1, _LONGEST_FLOAT32_SUM)]
+    return parts[0] if len(parts) == 1 else np.sum(parts, axis=0, dtype=float).astype(X.dtype)
 
 
-def entries(X: Matrix) -> tuple[Any, Any, Any]:
-    """Where each sparse column starts, and its entries' rows and values, as kernels read them."""
+def columns_of(X: Matrix, columns: Ints) -> Matrix:
+    """A copy of some columns, laid out as `X` is."""
+    by_row = isinstance(X, np.ndarray) and X.flags.c_contiguous
+    return X.take(columns, axis=1) if by_row else X[:, columns]
+
+
+def entries(X: Matrix) -> tuple[Indices, Indices, Reals]:
+    """Where each sparse column starts, and its entries' rows and values, for compiled loops."""
     starts, rows = (index.view(f"u{index.itemsize}") for index in (X.indptr, X.indices))
     return starts, rows, X.data
 
 
-def _in_short_sums(X: Any, slopes: Any) -> Any:
-    if len(slopes) == 1:  # BLAS sums a vector's product straight through, and a matrix's in panels
-        return _in_short_sums(X, slopes.repeat(2, axis=0))[:1]
-    if len(X) <= _SHORT:
-        return slopes @ X
-    parts = [slopes[:, at : at + _SHORT] @ X[at : at + _SHORT] for at in range(0, len(X), _SHORT)]
-    return np.sum(parts, axis=0, dtype=float).astype(X.dtype)
-
-
-def _by_eights(product: Any, X: Matrix, vectors: Any, sums: Any) -> Any:
+def _by_eights(product: Callable[..., None], X: Matrix, vectors: Reals, sums: Reals) -> Reals:
     answer = np.empty((len(vectors), len(sums)), X.dtype)
-    given = np.zeros((vectors.shape[1], LANES), X.dtype)
-    for begin in range(0, len(vectors), LANES):
-        some = vectors[begin : begin + LANES]
-        given[:, : len(some)], sums[:] = some.T, 0
-        product(*entries(X), given, sums)
-        answer[begin : begin + LANES] = sums.T[: len(some)]
+    given, stored = np.zeros((vectors.shape[1], LANES), X.dtype), entries(X)
+    for some in chunks(len(vectors), 1, LANES):
+        count = some.stop - some.start
+        given[:, :count], sums[:] = vectors[some].T, 0
+        product(*stored, given, sums)
+        answer[some] = sums.T[:count]
     return answer
 
 
 @compiled
-def _gather(starts: Any, rows: Any, values: Any, given: Any, sums: Any) -> None:
+def _gather(starts: Indices, rows: Indices, values: Reals, given: Reals, sums: Reals) -> None:
     for j in range(len(sums)):
         total = load(sums, j)
         for at in range(starts[j], starts[j + 1]):
@@ -65,11 +69,11 @@ def _gather(starts: Any, rows: Any, values: Any, given: Any, sums: Any) -> None:
 
 
 @compiled
-def _scatter(starts: Any, rows: Any, values: Any, given: Any, sums: Any) -> None:
+def _scatter(starts: Indices, rows: Indices, values: Reals, given: Reals, sums: Reals) -> None:
     for j in range(len(given)):
-        moves, lanes = False, load(given, j)
+        nonzero, lanes = False, load(given, j)
         for lane in range(LANES):
-            moves |= given[j, lane] != 0
-        if moves:
+            nonzero |= given[j, lane] != 0
+        if nonzero:
             for at in range(starts[j], starts[j + 1]):
                 store(sums, rows[at], add_scaled(load(sums, rows[at]), values[at], lanes))

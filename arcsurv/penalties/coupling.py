@@ -11,9 +11,9 @@ import numpy as np
 
 from arcsurv.arrays import Floats, Ints
 from arcsurv.checks import check_size
+from arcsurv.linalg.chunks import IN_MEMORY, chunks
 from arcsurv.linalg.products import transposed_times
 
-_NUMBERS_AT_ONCE = 2**21
 _REMEDY = "Raise l1_ratio or lambda."
 
 
@@ -33,7 +33,7 @@ class Coupling(ABC):
         weight = self._weight[columns].astype(block.dtype)
         block *= weight
         block *= self._sign * weight[:, None]
-        own = self._degree if self._laplacian else self._kernel.own * self._root
+        own = self._degree if self._laplacian else self._kernel.diagonal * self._root
         return (own * self._root * self._size**2)[columns], block
 
     def gradient(self, betas: Floats, columns: Ints, slack: Floats) -> tuple[Any, Any]:
@@ -58,7 +58,7 @@ class Coupling(ABC):
     def _unseen(self, columns: Ints) -> Iterator[Ints]:
         new = columns[~self._seen[columns]]
         self._seen[new] = True
-        return (new[some] for some in _chunks(len(new), len(self._seen)))
+        return (new[some] for some in chunks(len(new), len(self._seen), IN_MEMORY))
 
     def _rows(self, some: Ints) -> Any:
         rows = self._kernel.rows(some)
@@ -111,7 +111,7 @@ class BoundedCoupling(Coupling):
     def _square(self, columns: Ints) -> Any:
         for new in self._unseen(columns) if self._laplacian else ():
             self._largest = np.maximum(self._largest, self._rows(new).max(axis=0))
-        return self._kernel.square(columns)
+        return self._kernel.rows(columns, columns)
 
     def _product(self, scaled: Any, active: Ints, slack: Floats) -> tuple[Any, Any]:
         for new in self._unseen(active):
@@ -119,13 +119,7 @@ class BoundedCoupling(Coupling):
         one_way = (abs(scaled).sum(axis=1) + abs(scaled.sum(axis=1))).max() / 2
         doubtful = np.flatnonzero(one_way * self._largest * self._weight > slack.clip(0))
         product = np.empty((len(scaled), len(doubtful)))
-        for some in _chunks(len(doubtful), len(active)):
+        for some in chunks(len(doubtful), len(active), IN_MEMORY):
             part = self._kernel.between(active, doubtful[some])
             product[:, some] = transposed_times(part, scaled)
         return doubtful, product
-
-
-def _chunks(count: int, length: int) -> Iterator[slice]:
-    """Of `count` rows of some `length`, evenly."""
-    parts = min(-(-count * length // _NUMBERS_AT_ONCE), count)
-    return (slice(count * k // parts, count * (k + 1) // parts) for k in range(parts))

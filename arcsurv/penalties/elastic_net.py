@@ -9,7 +9,6 @@ import numpy as np
 from arcsurv.arrays import Floats
 from arcsurv.checks import check_choice, check_number
 from arcsurv.exceptions import ArcsurvError, first_few
-from arcsurv.linalg.in_memory import InMemoryMatrix
 from arcsurv.penalties.coupling import BoundedCoupling, StoredCoupling
 from arcsurv.penalties.factors import is_named, read_factors
 from arcsurv.penalties.similarity import Correlated, Given, check_kernel
@@ -134,11 +133,9 @@ class KernelElasticNet(ElasticNet):
         scaling = (laplacian, np.sqrt(factor) * ~covariates.constant, size)
         if self.kernel is not None:
             return ridge, StoredCoupling(Given(self._aligned(target.design.names)), *scaling)
-        if not isinstance(covariates, InMemoryMatrix):
-            raise ArcsurvError("The kernel elastic net needs the design in memory. Use 'enet'.")
-        rough = target.float32 and self.sigma >= 0.2 and covariates.is_large
-        kernel = Correlated(covariates, target.loss.weights, self.sigma, rough)
-        wide = len(factor) ** 2 > _WIDE * max(covariates.X.size, 2**19)
+        float32 = target.standardize and target.tol >= 1e-6 and self.sigma >= 0.2
+        kernel = Correlated(covariates, target.loss.weights, self.sigma, float32)
+        wide = len(factor) ** 2 > _WIDE * max(covariates.size, 2**19)
         return ridge, (BoundedCoupling if wide else StoredCoupling)(kernel, *scaling)
 
     def _aligned(self, names: list[str]) -> Floats:

@@ -1,93 +1,72 @@
 """The kernel elastic net's K: parts of it from the columns' correlations, or the user's own."""
 
-from typing import Any
-
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
-from arcsurv.arrays import Floats, Ints, Matrix, dense
+from arcsurv.arrays import Floats, Ints, Reals, dense
 from arcsurv.compiled.jit import compiled
 from arcsurv.compiled.simd import exp
 from arcsurv.exceptions import ArcsurvError
-from arcsurv.linalg.in_memory import InMemoryMatrix, columns_of
-from arcsurv.linalg.products import transposed_times
+from arcsurv.linalg.chunks import IN_MEMORY, chunks
+from arcsurv.linalg.design import DesignMatrix
 
 _STEEP = 0.25  # K's slope by the correlation, beyond which single precision's rounding would tell
-_ROWS_AT_ONCE = 256
 _NOTHING = 60  # exp(-60) counts as zero, and its products are not yet slow subnormal numbers
 
 
 class Correlated:
-    """``exp(-(1 - correlation) / sigma^2)``, with its diagonal, `own`, set apart.
+    """``exp(-(1 - correlation) / sigma^2)``, with its `diagonal` set apart.
 
-    With `rough` it is in single precision, which moves a gradient by less than 1e-7, until two
-    columns prove too close for that. `between` and `largest`, which only screen, stay rough.
+    With `float32` it is in single precision, which moves a gradient by less than 1e-7, until two
+    columns prove too close for that. `between` and `largest` only screen, and stay in single.
     """
 
-    def __init__(
-        self, covariates: InMemoryMatrix, weights: Floats, sigma: float, rough: bool
-    ) -> None:
-        self._rough = self._X = covariates.single if rough else covariates.X
-        self._exact, self._shares = covariates.X, weights / weights.sum()
-        self._inverse_scale, self._sigma = 1 / covariates.scale, float(sigma)
-        self.own = np.ones(len(covariates.scale))
+    def __init__(self, X: DesignMatrix, weights: Floats, sigma: float, float32: bool) -> None:
+        self._X, self._shares, self._sigma = X, weights / weights.sum(), float(sigma)
+        self._screens_in_float32 = self._float32 = float32 and X.prefers_float32
+        self.diagonal, self._all = np.ones(X.shape[1]), np.arange(X.shape[1])
 
-    def rows(self, rows: Ints) -> Any:
-        """K between some columns and all."""
-        block = self._part(columns_of(self._X, rows), rows, self._X, np.arange(len(self.own)))
-        return self.rows(rows) if self._turns_exact(block) else block
-
-    def square(self, columns: Ints) -> Any:
-        """K among some columns."""
-        X, block = columns_of(self._X, columns), np.empty((len(columns),) * 2, self._X.dtype)
-        for begin in range(0, len(columns), _ROWS_AT_ONCE):
-            some, rest = slice(begin, begin + _ROWS_AT_ONCE), slice(begin, None)
-            part = self._part(X[:, some], columns[some], X[:, rest], columns[rest])
-            if self._turns_exact(part):
-                return self.square(columns)
-            block[rest, some], block[some, rest] = part.T, part
+    def rows(self, rows: Ints, columns: Ints | None = None) -> Reals:
+        """K between some columns and some others, by default all."""
+        block = self._kernel(self._covariances(rows, columns, self._float32), columns)
+        if self._float32 and block.max() > _STEEP * self._sigma**2:
+            self._float32 = False
+            return self.rows(rows, columns)
         return block
 
-    def between(self, rows: Ints, columns: Ints) -> Any:
-        """K between some columns and some others."""
-        X = self._rough
-        return self._part(columns_of(X, rows), rows, columns_of(X, columns), columns)
+    def between(self, rows: Ints, columns: Ints) -> Reals:
+        """As `rows`, for screening."""
+        return self._kernel(self._covariances(rows, columns, self._screens_in_float32), columns)
 
-    def largest(self, rows: Ints) -> Any:
+    def largest(self, rows: Ints) -> Reals:
         """Each column's largest K with any of `rows`."""
-        X, columns = self._rough, np.arange(len(self.own))
-        closest = self._covariances(columns_of(X, rows), rows, X, columns).max(0, keepdims=True)
-        _similarities(closest, self._inverse_scale, self._sigma)
-        return closest[0]
+        covariances = self._covariances(rows, None, self._screens_in_float32)
+        return self._kernel(covariances.max(axis=0, keepdims=True), None)[0]
 
-    def _turns_exact(self, block: Any) -> bool:
-        if turns := block.dtype != float and block.max() > _STEEP * self._sigma**2:
-            self._X = self._exact
-        return turns
+    def _kernel(self, covariances: Reals, columns: Ints | None) -> Reals:
+        scale = self._X.scale if columns is None else self._X.scale[columns]
+        _similarities(covariances, 1 / scale, self._sigma)
+        return covariances
 
-    def _part(self, left: Matrix, rows: Ints, right: Matrix, columns: Ints) -> Any:
-        block = self._covariances(left, rows, right, columns)
-        _similarities(block, self._inverse_scale[columns], self._sigma)
-        return block
-
-    def _covariances(self, left: Matrix, rows: Ints, right: Matrix, columns: Ints) -> Any:
-        """Of `left`, standardised, with `right`, their numbers being given; -inf with itself."""
-        shares, parts = self._shares.astype(left.dtype), []
-        step = max(2**21 // len(shares), 1)
-        for some in (slice(begin, begin + step) for begin in range(0, len(rows), step)):
-            part = dense(left[:, some])
-            part = part - shares @ part
-            part -= shares @ part  # centring twice leaves no trace of a large mean
-            part *= shares[:, None]
-            part *= self._inverse_scale[rows[some]].astype(part.dtype)
-            parts.append(transposed_times(right, part.T))
+    def _covariances(self, rows: Ints, columns: Ints | None, float32: bool) -> Reals:
+        """Of the standardised `rows` with the `columns`; -inf for a column with itself."""
+        others, parts = self._X if columns is None else self._X.take(columns), []
+        for some in chunks(len(rows), len(self._shares), IN_MEMORY):
+            X = self._X.take(rows[some])
+            part = dense(X.to_memory()) - X.mean
+            part -= self._shares @ part  # centring twice leaves no trace of a large mean
+            part *= self._shares[:, None]
+            part /= X.scale
+            parts.append(others.transposed_times(part.T, float32))
         block = parts[0] if len(parts) == 1 else np.vstack(parts)
+        columns = self._all if columns is None else columns
         block[np.intersect1d(rows, columns, assume_unique=True, return_indices=True)[1:]] = -np.inf
         return block
 
 
 @compiled
-def _similarities(covariances: Any, inverse_scale: Floats, sigma: float) -> None:
+def _similarities(covariances: Reals, inverse_scale: Floats, sigma: float) -> None:
     for i in range(len(covariances)):
         row = covariances[i]
         for j in range(len(row)):
@@ -95,10 +74,10 @@ def _similarities(covariances: Any, inverse_scale: Floats, sigma: float) -> None
 
 
 class Given:
-    """A user's K, with its diagonal, `own`, set apart."""
+    """A user's K, with its `diagonal` set apart."""
 
     def __init__(self, matrix: Floats) -> None:
-        self._matrix, self.own = matrix, matrix.diagonal()
+        self._matrix, self.diagonal = matrix, matrix.diagonal()
 
     def rows(self, rows: Ints) -> Floats:
         """Some rows."""
@@ -107,7 +86,7 @@ class Given:
         return block
 
 
-def check_kernel(given: Any, coupling: str) -> Any:
+def check_kernel(given: ArrayLike | pd.DataFrame, coupling: str) -> Floats | pd.DataFrame:
     """Return a user's kernel, if it makes the penalty convex."""
     if isinstance(given, pd.DataFrame) and set(given.index) == set(given.columns):
         given = given[given.index]

@@ -1,8 +1,8 @@
 """The choice of lambda by cross-validation."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -10,14 +10,15 @@ from scipy.sparse import csr_array
 
 from arcsurv.arrays import Bools, Floats, Ints
 from arcsurv.exceptions import ArcsurvError, ConvergenceWarning, warn
-from arcsurv.linalg.chunks import chunks
-from arcsurv.parallel import run_jobs
+from arcsurv.parallel import progress_bar, run_jobs
 from arcsurv.regression.job import Job
 from arcsurv.regression.outliers import mixed_columns, restrain
-from arcsurv.solver.solver import Solver
 
 SCORINGS = {"deviance": 1, "concordance": -1}  # the sign that makes lower better
-_MOST_EXTENSIONS = 8
+RULES = ("min", "1se")
+_GRID, _LONGEST_GRID = 100, 364  # lambdas
+_FIRST_ROUND = 100  # active columns; up to so many, a lambda costs too little to be worth skipping
+_PATIENCE = 5  # lambdas past the best, before the score may be said to have turned
 _NEGLIGIBLE_SHRINKAGE = 1e-3  # in a standardised coefficient
 
 
@@ -41,6 +42,7 @@ class CrossValidation:
     scoring: str
     n_folds: int
     repeats: int
+    starts: dict[str, Floats] = field(default_factory=dict, repr=False)  # by rule; never saved
 
     @property
     def table(self) -> pd.DataFrame:
@@ -88,50 +90,76 @@ class CrossValidation:
 
 
 def cross_validate(
-    job: Job, lams: Any, folds: list[Ints], scoring: str, **running: Any
+    job: Job,
+    lams: Floats | None,
+    folds: list[Ints],
+    scoring: str,
+    n_jobs: int,
+    progress: bool | None,
 ) -> CrossValidation:
     """Score `lams` on each repeat's `folds`.
 
-    The default grid goes on downwards for as long as its last lambda is the best.
+    The default grid is followed in rounds, each with half as many active columns again. It stops
+    once the score has clearly turned, and goes on downwards for as long as its last lambda is best.
     """
-    extend = lams is None
-    lams = None if extend else np.unique(lams)[::-1].copy()
-    if not extend and lams[-1] == 0:
+    given = lams is not None
+    if lams is not None and (lams := np.unique(lams)[::-1].copy())[-1] == 0:
         raise ArcsurvError("lams holds 0, which no fold may be able to fit. Use 1e-6 in its place.")
-    solver = job.solver(n_lams=100 if extend else len(lams))
-    lams = job.grid(solver, 100, None) if extend else lams
-    tasks = [(fold, k) for fold in folds for k in range(fold.max() + 1)]
-    sizes = np.array([job.frame.weights[fold == k].sum() for fold, k in tasks])
-    nonzero, scores, new = np.empty(0, np.int64), np.empty((len(tasks), 0)), lams
-    for _ in range(_MOST_EXTENSIONS + 1):
-        counts, spent, guide = _on_all_rows(job, solver, new)
-        score = partial(_score_fold, job, new, guide, scoring)
-        answers = run_jobs(score, tasks, label="cross-validation", prefer="threads", **running)
-        scores = np.hstack([scores, [values for values, _ in answers]])
-        if (worst := max(kkt for _, kkt in answers)) > job.tol:
-            warn(f"A fold's fit stopped at a violation of {worst:.2g}.", ConvergenceWarning)
-        mean, se = _pool(scores, sizes, len(folds))
-        nonzero = np.concatenate([nonzero, counts])
-        columns = {"lam": lams, "mean": mean, "se": se, "nonzero": nonzero}
-        result = CrossValidation(columns, scoring, len(tasks) // len(folds), len(folds))
-        if not extend or result.position("min") < len(lams) - 1 or spent:
-            break
-        new = lams[-1] * (lams[-1] / lams[-2]) ** np.arange(1, 34)
-        lams = np.concatenate([lams, new])
-    return result
+    count = _GRID if lams is None else len(lams)
+    solver = job.solver(n_lams=count)
+    grid = job.grid(solver, count, None) if lams is None else lams
+    tasks = [_Fold(fold == k) for fold in folds for k in range(fold.max() + 1)]
+    sizes = np.array([job.frame.weights[task.held_out].sum() for task in tasks])
+    scores, path = np.empty((len(tasks), 0)), list[Floats]()
+    nonzero = np.empty(0, np.int64)
+    with progress_bar(count * (len(tasks) + 1), "cross-validation", progress) as bar:
+        while (done := len(nonzero)) < len(grid):
+            most = np.inf if given else max(_FIRST_ROUND, 1.5 * nonzero.max(initial=0))
+            betas = solver.solve(grid[done:], bar.update, most).betas
+            new = grid[done : done + len(betas)]
+            score = partial(_score_fold, job, new, count, scoring)
+            advance = partial(bar.update, len(new))
+            answers = run_jobs(score, tasks, n_jobs=n_jobs, prefer="threads", advance=advance)
+            tasks = [task for _, task in answers]
+            scores = np.hstack([scores, [values for values, _ in answers]])
+            nonzero = np.append(nonzero, np.count_nonzero(betas, axis=1))
+            path += list(betas)
+            mean, se = _pool(scores, sizes, len(folds))
+            columns = {"lam": grid[: len(mean)], "mean": mean, "se": se, "nonzero": nonzero}
+            result = CrossValidation(columns, scoring, len(tasks) // len(folds), len(folds))
+            best = result.position("min")
+            if len(mean) < len(grid):
+                if _has_turned(SCORINGS[scoring] * scores, best, sizes, len(folds)):
+                    break
+            elif (
+                not given
+                and best == len(grid) - 1 < _LONGEST_GRID - 1
+                and _moves_on(job, grid, path)
+            ):
+                grid = np.append(grid, grid[-1] * (grid[1] / grid[0]) ** np.arange(1, 34))
+    if (worst := max(task.violation for task in tasks)) > job.tol:
+        warn(f"A fold's fit stopped at a violation of {worst:.2g}.", ConvergenceWarning)
+    return replace(result, starts={rule: path[result.position(rule)].copy() for rule in RULES})
 
 
-def _on_all_rows(job: Job, solver: Solver, lams: Floats) -> tuple[Ints, bool, Floats | None]:
-    """The counts of non-zero coefficients; whether the path is spent; and a guide for the folds.
+class _Fold(NamedTuple):
+    """A fold's rows, and what its earlier rounds have left."""
 
-    It is spent if, continued straight to lambda = 0, it would hardly move. On wide data a fold's
-    path is too unlike it to be guided.
-    """
-    betas, covariates = solver.solve(lams).betas, job.covariates
-    ahead = np.diff(betas[-2:], axis=0) * covariates.scale * lams[-1] / np.diff(lams[-2:])[:, None]
-    spent = bool((abs(ahead) < _NEGLIGIBLE_SHRINKAGE).all())
-    n, p = covariates.shape
-    return np.count_nonzero(betas, axis=1), spent, betas if p < n else None
+    held_out: Bools
+    latest: tuple[Floats, Floats] | None = None  # the last lambdas, and their solutions
+    violation: float = 0
+
+
+def _has_turned(losses: Floats, best: int, sizes: Floats, repeats: int) -> bool:
+    """Whether the last lambda is well past the best, and worse by three paired standard errors."""
+    rises, se = _pool(losses[:, best:] - losses[:, best, None], sizes, repeats)
+    return len(rises) > _PATIENCE and rises[-1] >= max(rises.max(), 3 * se[-1])
+
+
+def _moves_on(job: Job, lams: Floats, path: list[Floats]) -> bool:
+    """Whether the path, continued straight to lambda = 0, would still move noticeably."""
+    ahead = (path[-1] - path[-2]) * job.covariates.scale * lams[-1] / (lams[-2] - lams[-1])
+    return bool((abs(ahead) >= _NEGLIGIBLE_SHRINKAGE).any())
 
 
 def _pool(scores: Floats, sizes: Floats, repeats: int) -> tuple[Floats, Floats]:
@@ -148,25 +176,28 @@ def _pool(scores: Floats, sizes: Floats, repeats: int) -> tuple[Floats, Floats]:
 
 
 def _score_fold(
-    job: Job, lams: Floats, guide: Floats | None, scoring: str, task: tuple[Ints, int]
-) -> tuple[Floats, float]:
-    """One fold's score at each lambda, and its fit's worst violation."""
-    held_out = task[0] == task[1]
-    solver = job.solver(~held_out, len(lams))
-    betas, logliks, kkt = solver.solve(lams, guide=guide)
+    job: Job, lams: Floats, n_lams: int, scoring: str, fold: _Fold
+) -> tuple[Floats, _Fold]:
+    """A fold's score at each of a round's `lams`, and the fold as the next round needs it."""
+    held_out, solver = fold.held_out, job.solver(~fold.held_out, n_lams)
+    if fold.latest is not None:
+        solver.start_from(*fold.latest)
+    betas, logliks, kkt = solver.solve(lams)
+    last = [max(len(lams) - 4, 0), -1]
+    fold = _Fold(held_out, (lams[last], betas[last]), max(fold.violation, kkt.max()))
     used = np.flatnonzero(betas.any(axis=0))
     covariates, mixed = job.covariates, mixed_columns(solver.problem.penalty, betas.shape[1])
     if 8 * len(used) < betas.shape[1]:
         covariates, betas, mixed = covariates.take(used), betas[:, used], mixed[used]
     if scoring == "concordance":
-        return _concordance(job, held_out, covariates.X, betas), kkt.max()
+        return _concordance(job, held_out, covariates.X, betas), fold
     training, deviance = solver.problem.loss, np.empty(len(lams))
-    for some in chunks(len(lams), len(held_out), solver.problem.batch * len(held_out)):
+    for some in solver.problem.batches(len(lams)):
         etas = covariates.times(betas[some])
         restrain(etas, covariates.X, betas[some], training.weights, job.loss.event, mixed)
         etas += job.offset
         deviance[some] = job.loss.held_out_deviance(training, etas, logliks[some])
-    return deviance / job.frame.weights[held_out].sum(), kkt.max()
+    return deviance / job.frame.weights[held_out].sum(), fold
 
 
 def _concordance(job: Job, held_out: Bools, X: Any, betas: Floats) -> Floats:

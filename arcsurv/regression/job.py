@@ -15,7 +15,6 @@ from arcsurv.solver.loss import Loss
 from arcsurv.solver.newton import maximise
 from arcsurv.solver.penalty import PenaltyFactory, Target
 from arcsurv.solver.solver import Solver
-from arcsurv.solver.wide_ridge import WideRidgeSolver, is_wide_ridge
 
 # Coefficients are less exact than gradients, by the Hessian's condition. Where lambdas are few,
 # solving further costs next to nothing.
@@ -50,15 +49,12 @@ class Job:
         if kept is not None:
             loss = loss.only(kept)
             covariates = covariates.reweighted(loss.weights)
-        size = covariates.scale if self.standardize else 1 / covariates.unit
-        float32 = self.standardize and self.tol >= 1e-6
-        design = self.frame.design
-        target = Target(loss, self.offset, covariates, design, size, float32, self.standardize)
-        penalty = self.penalty.on(target)
+        target = Target(
+            loss, self.offset, covariates, self.frame.design, self.standardize, self.tol
+        )
         further = max(self.tol * _EXTRA_DIGITS, min(self.tol, 1e-12))
-        wide_ridge = self.curvature == "local" and is_wide_ridge(covariates, penalty)
         tol = further if n_lams <= _FEW_LAMBDAS else self.tol
-        return (WideRidgeSolver if wide_ridge else Solver)(target, penalty, self.curvature, tol)
+        return Solver(target, self.penalty.on(target), self.curvature, tol)
 
     def grid(self, solver: Solver, n_lams: int, lam_min_ratio: float | None) -> Floats:
         """Lambdas from the largest that matters downwards, evenly spaced in their logarithm."""
@@ -68,8 +64,8 @@ class Job:
         largest = solver.lam_max or 1.0  # with nothing to penalise, every lambda is the same
         return largest * lam_min_ratio ** (np.arange(n_lams) / max(n_lams - 1, 1))
 
-    def estimate(self, lam: float) -> Estimate:
-        """Solve for one lambda."""
+    def estimate(self, lam: float, start: Floats | None = None) -> Estimate:
+        """Solve for one lambda, perhaps from a `start` on the scale of `covariates`."""
         unit = self.covariates.unit
         if lam == 0:
             beta, information, kkt, converged, unbounded = maximise(
@@ -80,6 +76,8 @@ class Job:
             estimate = Estimate(beta / unit, 0.0, kkt, converged, unbounded, None, information)
         else:
             solver = self.solver(n_lams=1)
+            if start is not None:
+                solver.start_from(np.array([lam]), start[None])
             betas, _, (kkt,) = solver.solve(np.array([lam]))
             estimate = Estimate(
                 betas[0] / unit, lam, float(kkt), bool(kkt <= self.tol), solver.unbounded,

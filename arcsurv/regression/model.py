@@ -31,8 +31,8 @@ from arcsurv.regression.job import Job, checked_lams
 from arcsurv.regression.path import Path, ResultsT
 from arcsurv.selection import fold_labels, make_folds
 from arcsurv.solver.loss import Derivatives, Loss
-from arcsurv.solver.majorisers import CURVATURES
 from arcsurv.solver.penalty import PenaltyFactory
+from arcsurv.solver.steps import CURVATURES
 from arcsurv.transfer import Prior
 
 _MOST_DIGITS = 140
@@ -206,13 +206,15 @@ class RegressionModel(Model, Generic[ResultsT]):
         lams = lams if lam == "cv" else np.array([float(lam)])
 
         def tune(centre: Floats | None = None) -> Tuned:
-            running, tried = {"n_jobs": n_jobs, "progress": progress}, []
+            tried = []
             for candidate in candidates(job.penalty):
                 own = replace(job, penalty=centred(candidate, centre))
-                choice = cross_validate(own, lams, folds(), scoring, **running)
+                choice = cross_validate(own, lams, folds(), scoring, n_jobs, progress)
                 tried.append((choice, own, candidate))
             choice, own, best = min(tried, key=lambda trial: trial[0].best_loss)
-            estimate = own.estimate(choice.lam_min if rule == "min" else choice.lam_1se)
+            estimate = own.estimate(
+                choice.lam_min if rule == "min" else choice.lam_1se, choice.starts[rule]
+            )
             return replace(estimate, penalty=best), choice
 
         if earlier is None:

@@ -37,9 +37,13 @@ class Target(NamedTuple):
     offset: Floats
     covariates: DesignMatrix
     design: Terms
-    size: Floats  # a coefficient of `covariates` times this is the b that is penalised
-    float32: bool  # whether the tolerance allows single precision
-    standardize: bool = True  # whether `size` is the columns' standard deviation
+    standardize: bool
+    tol: float
+
+    @property
+    def size(self) -> Floats:
+        """A coefficient of `covariates` times this is the b that is penalised."""
+        return self.covariates.scale if self.standardize else 1 / self.covariates.unit
 
 
 @runtime_checkable
@@ -90,11 +94,11 @@ class Penalty(PenaltyFactory, Protocol):
         return self
 
     def take(self, columns: Ints, width: int) -> "Penalty":
-        """The penalty on some of the `width` entries of b, in their given order; the rest are 0.
+        """The penalty on some of the `width` entries of b, in any order; the rest are 0.
 
         The solver takes whatever `prox` makes non-zero together. Override this for speed.
         """
-        return _Restricted(self, columns, width)
+        return self if len(columns) == width else _Restricted(self, columns, width)
 
     def violations(self, b: Floats, gradients: Floats, lams: Floats, scale: Floats) -> Floats:
         """How far each row is from optimal: the length of the objective's smallest subgradient.

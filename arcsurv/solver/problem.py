@@ -1,29 +1,30 @@
-"""One penalised problem: its likelihood and score at many coefficient vectors at once."""
+"""One penalised problem, and what is known of it at some coefficients."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Generic, NamedTuple, TypeVar
 
 import numpy as np
 
-from arcsurv.arrays import Floats, Ints
+from arcsurv.arrays import Floats, Ints, Reals
 from arcsurv.compiled.lanes import LANES
+from arcsurv.linalg.chunks import IN_CACHE, chunks
 from arcsurv.linalg.design import DesignMatrix
-from arcsurv.linalg.products import times
 from arcsurv.solver.loss import Derivatives, Loss
 from arcsurv.solver.penalty import Penalty
-from arcsurv.solver.weighted_l1 import WeightedL1
 
-_NUDGE = 2e-7  # of a standardised coefficient; rounding and the third derivative cost about as much
+PenaltyT_co = TypeVar("PenaltyT_co", bound=Penalty, covariant=True)
 
 
 class Points(NamedTuple):
-    """Coefficient vectors, one a row, and what is known there."""
+    """Coefficient vectors, one a row, each with its lambda."""
 
     lams: Floats
     betas: Floats
     logliks: Floats
-    gradients: Floats  # of the objective without its l1 part
+    gradients: Floats  # of the objective's smooth part: the loss, and a quadratic penalty
+    violations: Floats  # of the optimality conditions
 
     def rows(self, which: Ints) -> "Points":
         """Some of the points."""
@@ -31,92 +32,70 @@ class Points(NamedTuple):
 
     def columns(self, which: Ints) -> "Points":
         """The points on some columns, which hold all their non-zero coefficients."""
-        lams, betas, logliks, gradients = self
-        return Points(lams, betas.take(which, axis=1), logliks, gradients.take(which, axis=1))
+        return self._replace(
+            betas=self.betas.take(which, 1), gradients=self.gradients.take(which, 1)
+        )
 
-    def among(self, columns: Ints, outer: Any) -> "Points":
-        """The inverse of `columns`, given the `outer` gradients."""
+    def widened(self, columns: Ints, outer: Reals) -> "Points":
+        """The inverse of `columns`, given the gradients of the other columns in `outer`."""
         betas, gradients = np.zeros(outer.shape), outer.astype(float)
         betas[:, columns], gradients[:, columns] = self.betas, self.gradients
-        return Points(self.lams, betas, self.logliks, gradients)
+        return self._replace(betas=betas, gradients=gradients)
 
 
 @dataclass(frozen=True)
-class Problem:
+class Problem(Generic[PenaltyT_co]):
     """Minimise loss / W + lambda x penalty, W being the sum of the weights."""
 
     loss: Loss
     offset: Floats
-    covariates: Any
-    penalty: Any
-    batch: int  # how many linear predictors take little memory beside the whole design
+    covariates: DesignMatrix
+    penalty: PenaltyT_co
+    whole_size: int  # how many numbers the design stores, on all its columns
     likely: Ints | None = None  # the columns that are expected to be active, if not all
-
-    @classmethod
-    def of(
-        cls, loss: Loss, offset: Floats, covariates: DesignMatrix, penalty: Penalty
-    ) -> "Problem":
-        """The problem on all columns."""
-        batch = max(covariates.size // 6, 2**17) // len(offset)
-        full = covariates.size == len(offset) * covariates.shape[1]
-        return cls(
-            loss, offset, covariates, penalty, batch // LANES * LANES or (4 if full else LANES)
-        )
 
     @cached_property
     def total_weight(self) -> float:
         """W."""
         return float(self.loss.weights.sum())
 
-    def take(self, columns: Ints, likely: Ints | None) -> "Problem":
+    def take(self, columns: Ints, likely: Ints | None) -> "Problem[Penalty]":
         """The problem on a working set of columns."""
-        covariates, width = self.covariates, self.covariates.shape[1]
-        whole = len(columns) == width
-        if not isinstance(self.penalty, WeightedL1):
-            penalty = self.penalty if whole else self.penalty.take(columns, width)
-            return Problem(self.loss, self.offset, covariates.take(columns), penalty, self.batch)
-        as_it_is = whole and not covariates.is_better_dense(len(columns))
-        if as_it_is and likely is None and self.penalty.coupling is None:
-            return self
-        covariates = covariates if as_it_is else covariates.select(columns)
-        penalty = self.penalty.take(columns)
-        return Problem(self.loss, self.offset, covariates, penalty, self.batch, likely)
+        width = self.covariates.shape[1]
+        covariates = self.covariates if len(columns) == width else self.covariates.take(columns)
+        penalty = self.penalty.take(columns, width)
+        return Problem(self.loss, self.offset, covariates, penalty, self.whole_size, likely)
 
-    def slopes_at(self, betas: Floats) -> tuple[Floats, Floats]:
-        """The log-likelihoods and slopes at each row of `betas`."""
-        slopes = self.covariates.times(betas)
-        return self.loss.evaluate(slopes, self.offset), slopes
+    def batches(self, count: int) -> Iterator[slice]:
+        """As many of `count` predictors at a time as take little memory beside the design."""
+        at_once = max(self.whole_size // 6, IN_CACHE) // len(self.offset)
+        return chunks(count, 1, max(at_once // LANES * LANES, LANES if self._is_thin else 4))
 
-    def scores_at(self, betas: Floats) -> tuple[Floats, Floats]:
-        """The log-likelihood at each row of `betas`, and minus its gradient."""
-        logliks, slopes = self.slopes_at(betas)
-        return logliks, self.covariates.transposed_times(slopes)
+    def gradients_by_eta(self, betas: Floats) -> tuple[Floats, Floats]:
+        """The log-likelihood at each row of `betas`, and the loss's gradient by eta there."""
+        shape = (len(betas), len(self.offset))
+        etas = self.covariates.times(betas) if betas.any() else np.zeros(shape)
+        return self.loss.evaluate(etas, self.offset), etas
 
-    def in_batches(self, compute: Any, betas: Floats) -> Any:
-        """`compute` on few enough lanes at a time that their predictors take little memory."""
-        lanes = self.batch
-        if len(betas) <= lanes:
-            return compute(betas)
-        parts = [compute(betas[begin : begin + lanes]) for begin in range(0, len(betas), lanes)]
-        return tuple(map(np.concatenate, zip(*parts)))
+    def gradients(self, betas: Floats) -> tuple[Floats, Floats]:
+        """The log-likelihood at each row of `betas`, and the loss's gradient by them."""
+        logliks, by_eta = self.gradients_by_eta(betas)
+        return logliks, self.covariates.transposed_times(by_eta)
 
+    def points(self, lams: Floats, betas: Floats) -> Points:
+        """All that is known at each row of `betas`. A kernel counts only after `take`."""
+        logliks, gradients = self.gradients(betas)
+        gradients /= self.total_weight
+        gradients += lams[:, None] * self.penalty.quadratic_gradient(betas)
+        violations = self.penalty.violations(betas, gradients, lams, self.covariates.scale)
+        return Points(lams, betas, logliks, gradients, violations)
 
-class Neighbourhood:
-    """The problem near one coefficient vector, at which majorisers take their curvature."""
+    def near(self, beta: Floats) -> Derivatives:
+        """The loss's derivatives at `beta`, or within single precision of it."""
+        eta = self.covariates.times(beta[None], self.covariates.prefers_float32)[0]
+        return self.loss.at(self.offset + eta)
 
-    def __init__(self, problem: Problem, beta: Floats) -> None:
-        self.problem, self._beta = problem, beta
-
-    @cached_property
-    def likelihood(self) -> Derivatives:
-        """At the centre, or within single precision of it."""
-        problem, X = self.problem, self.problem.covariates.rough
-        return problem.loss.at(problem.offset + times(X, self._beta[None])[0])
-
-    def differences(self, columns: Ints) -> Floats:
-        """The information on some columns, as the change of the gradient by each."""
-        nudges = _NUDGE / self.problem.covariates.scale[columns]
-        betas = self._beta[None].repeat(len(columns) + 1, axis=0)
-        betas[np.arange(len(columns)), columns] += nudges
-        scores = self.problem.scores_at(betas)[1].take(columns, 1)
-        return (scores[:-1] - scores[-1]) / nudges[:, None]
+    @property
+    def _is_thin(self) -> bool:
+        """Whether the design is sparse, so that a product costs the same for 1 to 8 vectors."""
+        return self.covariates.size < len(self.offset) * self.covariates.shape[1]

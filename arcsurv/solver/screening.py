@@ -1,27 +1,22 @@
-"""Which columns a block of lambdas works on, and the check that no other was needed."""
+"""Which columns a block of lambdas works on, and the check that no other was needed.
 
-from typing import Any, NamedTuple
+This extends the strong rules of Tibshirani and others (2012, JRSS B 74, 245-266) by the direction
+in which each gradient has been moving along the path.
+"""
+
+from typing import NamedTuple
 
 import numpy as np
 
-from arcsurv.arrays import Floats, Ints
+from arcsurv.arrays import Floats, Ints, Reals
 from arcsurv.compiled.jit import compiled
-from arcsurv.compiled.lanes import LANES
-from arcsurv.linalg.products import transposed_times
-from arcsurv.solver.anchor import Anchor
+from arcsurv.solver import tuning
 from arcsurv.solver.problem import Points, Problem
+from arcsurv.solver.reference import Evaluator
+from arcsurv.solver.weighted_l1 import WeightedL1
 
-_TOO_SMALL_TO_SCREEN = 40_000  # numbers in the design
-_DOUBT = 1e-6  # the check's rounding is far below this; a column so near its threshold is let in
-_BIAS = 3e-5  # the share of a gradient that a sum of equal terms may lose besides
-_LIKELY, _POSSIBLE = 0.02, 0.9  # the caution of the two forecasts
-_ROOM, _ROOM_PER_ACTIVE = 130, 0.7  # how many columns may be expected to enter in one block
-_EASY_SWEEPS = 15  # beyond these a step, the room shrinks
-_STRETCH = 1.3  # a block this much too long is not cut, since its remainder would cost more
-_MOST_COPIED = 0.75  # of the columns; beyond, all are worked on where they lie
-_MARGIN = 0.9  # of lambda: a column that would enter there is taken in
-_LOOK_AHEAD = 4
-_RESERVE, _LAST_RESERVE = 2.2, 3  # columns taken in, for each that is expected
+# The check is in single precision. A column within these bounds on its rounding is let in.
+_ABSOLUTE_ROUNDING, _RELATIVE_ROUNDING = 1e-6, 3e-5
 
 
 class Block(NamedTuple):
@@ -33,119 +28,90 @@ class Block(NamedTuple):
 
 
 class Screen:
-    """Predicts from the gradients' course when each column enters."""
+    """Chooses each block's working set, and remembers the columns that one has lacked."""
 
     def __init__(self, problem: Problem) -> None:
-        self._problem, self._l1 = problem, problem.penalty.l1
-        self._sparse = not problem.covariates.is_dense
-        self._lacking = np.zeros(len(self._l1), bool)
-        self._ease = 0.5  # the share of the room that a block may use
+        self._problem, self._lacking = problem, np.zeros(problem.covariates.shape[1], bool)
+        self._share = 0.5  # of the room, that a block may use
 
     def adapt(self, sweeps: float) -> None:
-        """Let fewer columns enter at once where they are so correlated that sweeps crawl."""
-        change = min((_EASY_SWEEPS / max(sweeps, 1)) ** 0.5, 1.5)
-        self._ease = min(max(self._ease * change, 0.2), 1)
+        """Let fewer columns enter at once where they are so correlated that sweeps are slow."""
+        change = min((tuning.EASY_SWEEPS / max(sweeps, 1)) ** 0.5, 1.5)
+        self._share = min(max(self._share * change, 0.2), 1)
 
-    def choose(self, trail: Points, lams: Floats, end: float) -> Block:
-        """The columns that may be active in `lams`, which are cut short if those are many.
-
-        The path stops at `end`, so no later block would share the cost of a column found lacking.
-        """
-        n, p = self._problem.covariates.X.shape
-        if n * p <= _TOO_SMALL_TO_SCREEN and p <= _ROOM / 2:
+    def choose(self, previous: Points, lams: Floats) -> Block:
+        """The columns that may be active in `lams`, which are cut short if those are many."""
+        covariates, p = self._problem.covariates, len(self._lacking)
+        if p <= tuning.ROOM / 2 and covariates.size <= 300 * tuning.ROOM:
             return Block(lams, np.arange(p))
-        likely, possible = np.empty((2, p))
-        for caution, entries in ((_LIKELY, likely), (_POSSIBLE, possible)):
-            _forecast(trail.lams, trail.betas, trail.gradients, self._l1, caution, entries)
-            entries[self._lacking] = np.inf
+        likely, possible = self._entry_lambdas(previous, lams)
+        likely[self._lacking] = possible[self._lacking] = np.inf
         certain = int(np.count_nonzero(likely == np.inf))
-        room = self._ease * max(_ROOM_PER_ACTIVE * certain, _ROOM, p / 8 if self._sparse else 0)
+        sparse = covariates.size < p * len(self._problem.offset)  # there a column costs little
+        room = self._share * max(tuning.ROOM_PER_ACTIVE * certain, tuning.ROOM, sparse * p / 8)
         fitting = np.count_nonzero(lams >= _nth_largest(likely, certain + room))
-        if _STRETCH * fitting < len(lams):
+        if 1.3 * fitting < len(lams):  # a short remainder would cost more than it saves
             lams = lams[: max(fitting, 1)]
-        if self._sparse and len(lams) > LANES:
-            lams = lams[: len(lams) // LANES * LANES]
+        if sparse and len(lams) > 8:
+            lams = lams[: len(lams) // 8 * 8]
 
-        expected = likely >= max(lams[-1], _nth_largest(likely, certain + _STRETCH * room))
+        expected = likely >= max(lams[-1], _nth_largest(likely, certain + 1.3 * room))
         n_likely = int(np.count_nonzero(expected))
-        coupled = self._problem.penalty.coupling is not None  # a reserve then costs its square
-        spare = _LAST_RESERVE if lams[-1] == end and not coupled else _RESERVE
-        most = certain + spare * max(n_likely - certain, min(room, _ROOM))
-        reserve = (possible >= max(lams[-1], _nth_largest(possible, most))) & ~expected
-        columns = np.concatenate([expected.nonzero()[0], reserve.nonzero()[0]])
-        if len(columns) > _MOST_COPIED * p:
-            many_dormant = p - n_likely > _ROOM
-            return Block(lams, np.arange(p), columns[:n_likely] if many_dormant else None)
-        return Block(lams, columns, np.arange(n_likely))
+        most = certain + tuning.MARGIN * max(n_likely - certain, min(room, tuning.ROOM))
+        margin = (possible >= max(lams[-1], _nth_largest(possible, most))) & ~expected
+        columns = np.concatenate([expected.nonzero()[0], margin.nonzero()[0]])
+        if len(columns) <= tuning.MOST_COPIED * p:
+            return Block(lams, columns, np.arange(n_likely))
+        return Block(lams, np.arange(p), columns[:n_likely] if p - n_likely > tuning.ROOM else None)
 
-    def check(self, anchor: Anchor, columns: Ints, solved: Points) -> tuple[Any, int]:
+    def check(self, evaluator: Evaluator, columns: Ints, solved: Points) -> tuple[Reals, int]:
         """The gradients outside `columns`, and how many points in a row need none of those."""
-        problem, lams = self._problem, solved.lams
-        X, coupling = problem.covariates.single, problem.penalty.coupling
-        (gradients,) = anchor.problem.in_batches(
-            lambda betas: (transposed_times(X, anchor.slopes(betas)[1] / problem.total_weight),),
-            solved.betas,
-        )
-        outside, excess = self._l1.copy(), np.zeros(len(self._l1))
-        outside[columns] = np.inf
-        if coupling is not None:
-            slack = outside - (abs(gradients) / lams[:, None]).max(axis=0)
-            pulled, pulls = coupling.gradient(solved.betas, columns, slack)
-            gradients[:, pulled] += lams[:, None] * pulls
-
-        passed = _excess(lams, gradients, outside, problem.covariates.scale, excess)
-        room = max(int(np.count_nonzero(solved.betas[-1])), _ROOM)
+        problem, parts = self._problem, []
+        float32 = isinstance(problem.penalty, WeightedL1)
+        for some in evaluator.problem.batches(len(solved.lams)):
+            by_eta = evaluator.gradients_by_eta(solved.betas[some])[1] / problem.total_weight
+            parts.append(problem.covariates.transposed_times(by_eta, float32))
+        gradients = parts[0] if len(parts) == 1 else np.concatenate(parts)
+        excess, passed = self._excess(columns, solved, gradients)
+        room = max(int(np.count_nonzero(solved.betas[-1])), tuning.ROOM)
         self._lacking = (excess > 0) & (excess >= _nth_largest(excess, room))
         if not passed:  # drop none, so that the working set grows until a lambda passes
             self._lacking[columns] = True
         return gradients, passed
 
+    def _entry_lambdas(self, previous: Points, lams: Floats) -> tuple[Floats, Floats]:
+        """The lambda at which each column is likely to enter, and a cautious forecast of it."""
+        penalty, (first, last) = self._problem.penalty, previous.lams[[0, -1]]
+        gradient, entries = previous.gradients[-1], np.empty((2, len(self._lacking)))
+        drift = (gradient - previous.gradients[0]) * (1 / (first - last) if first > last else 0)
+        if isinstance(penalty, WeightedL1):
+            for caution, forecast in zip((tuning.LIKELY, tuning.POSSIBLE), entries):
+                _forecast(last, gradient, drift, penalty.l1, caution, forecast)
+        else:
+            gradients = gradient + (last - lams)[:, None] * drift
+            betas = np.broadcast_to(previous.betas[-1], gradients.shape)
+            entering = penalty.short_step(betas, gradients, 0.93 * lams) != 0
+            entries[:] = (entering * lams[:, None]).max(axis=0)
+        entries[:, previous.betas[1:].any(axis=0)] = np.inf
+        entries[:, np.asarray(penalty.unpenalised, int)] = np.inf
+        return entries[0], entries[1]
 
-class ProximalScreen:
-    """For any penalty: a column is expected if a short proximal step would make it non-zero."""
-
-    def __init__(self, problem: Problem) -> None:
-        self._problem, self._lacking = problem, np.zeros(problem.covariates.shape[1], bool)
-
-    def adapt(self, sweeps: float) -> None:
-        """Nothing: splitting is not slowed by correlated columns."""
-
-    def choose(self, trail: Points, lams: Floats, end: float) -> Block:
-        """The columns that may be active in `lams`, which are cut short if those are many."""
-        penalty, p = self._problem.penalty, len(self._lacking)
-        if p <= _ROOM:
-            return Block(lams, np.arange(p))
-        certain = self._lacking | trail.betas[1:].any(axis=0)
-        certain[np.asarray(penalty.unpenalised, int)] = True
-        run = trail.lams[0] - trail.lams[-1]
-        drift = (trail.gradients[-1] - trail.gradients[0]) * (1 / run if run > 0 else 0)
-        gradients = trail.gradients[-1] + (trail.lams[-1] - lams)[:, None] * drift
-        betas = np.broadcast_to(trail.betas[-1], gradients.shape)
-        entering = penalty.short_step(betas, gradients, _MARGIN * lams) != 0
-        needed = np.logical_or.accumulate(entering) | certain
-        room = certain.sum() + max(_ROOM_PER_ACTIVE * certain.sum(), 2 * _ROOM)
-        count = max(int((needed.sum(axis=1) <= room).sum()), 1)
-        return Block(lams[:count], np.flatnonzero(needed[count - 1]))
-
-    def check(self, anchor: Anchor, columns: Ints, solved: Points) -> tuple[Any, int]:
-        """The gradients outside `columns`, and how many points in a row need none of those."""
-        problem = self._problem
-        (gradients,) = anchor.problem.in_batches(
-            lambda betas: (
-                problem.covariates.transposed_times(anchor.problem.slopes_at(betas)[1]),
-            ),
-            solved.betas,
-        )
-        gradients /= problem.total_weight
-        _, betas, _, gradients = solved.among(columns, gradients)
-        lacking = problem.penalty.short_step(betas, gradients, solved.lams) != 0
-        needed = lacking.copy()
-        lacking[:, columns] = False
-        passed = int(np.append(lacking.any(axis=1), True).argmax())
-        self._lacking = needed[passed : passed + _LOOK_AHEAD].any(axis=0)
-        if not passed:  # drop none, so that the working set grows until a lambda passes
-            self._lacking[columns] = True
-        return gradients, passed
+    def _excess(self, columns: Ints, solved: Points, gradients: Reals) -> tuple[Floats, int]:
+        """How badly each column outside is needed, and the first point that needs any."""
+        penalty, lams = self._problem.penalty, solved.lams
+        if not isinstance(penalty, WeightedL1):
+            whole = solved.widened(columns, gradients)
+            needed = penalty.short_step(whole.betas, whole.gradients, lams) != 0
+            needed[:, columns] = False
+            passed = int(np.append(needed.any(axis=1), True).argmax())
+            return (needed * lams[:, None]).max(axis=0), passed
+        l1, excess = penalty.l1.copy(), np.zeros(len(penalty.l1))
+        l1[columns] = np.inf
+        if penalty.coupling is not None:
+            slack = l1 - (abs(gradients) / lams[:, None]).max(axis=0)
+            coupled, products = penalty.coupling.gradient(solved.betas, columns, slack)
+            gradients[:, coupled] += lams[:, None] * products
+        return excess, _l1_excess(lams, gradients, l1, self._problem.covariates.scale, excess)
 
 
 def _nth_largest(values: Floats, n: float) -> float:
@@ -155,36 +121,31 @@ def _nth_largest(values: Floats, n: float) -> float:
 
 @compiled
 def _forecast(
-    lams: Floats, betas: Floats, gradients: Floats, l1: Floats, caution: float, entries: Floats
+    lam: float, gradient: Floats, drift: Floats, l1: Floats, caution: float, entries: Floats
 ) -> None:
-    """Fill in the lambda at which each column enters, if its gradient keeps its course or worse.
+    """Fill in the lambda at which each gradient meets its threshold.
 
-    A `caution` of 1 with no drift is the strong rule. Columns that are needed get infinity.
+    As lambda falls by 1, a gradient moves by its `drift`, give or take `caution` times `l1`.
     """
-    last = len(lams) - 1
-    lam = lams[last]
-    rate = 1 / (lams[0] - lam) if lams[0] > lam else 0.0
     for j in range(len(l1)):
-        gradient, drift = gradients[last, j], (gradients[last, j] - gradients[0, j]) * rate
         closing = (1 + caution) * l1[j]
-        upper = (lam * l1[j] - gradient) / max(closing + drift, 1e-300)
-        lower = (lam * l1[j] + gradient) / max(closing - drift, 1e-300)
-        entries[j] = (
-            np.inf if l1[j] == 0 else (lam - max(min(upper, lower), -lam)) * (1 + caution / 30)
-        )
-    for point in range(1, len(lams)):
-        for j in range(len(l1)):
-            entries[j] = np.inf if betas[point, j] else entries[j]
+        above = (lam * l1[j] - gradient[j]) / max(closing + drift[j], 1e-300)
+        below = (lam * l1[j] + gradient[j]) / max(closing - drift[j], 1e-300)
+        entry = (lam - max(min(above, below), -lam)) * (1 + caution / 30)
+        entries[j] = np.inf if l1[j] == 0 else entry
 
 
 @compiled
-def _excess(lams: Floats, gradients: Any, l1: Floats, scale: Floats, excess: Floats) -> int:
-    """Fill in how far each column passes its threshold; give the first lane in which one does."""
+def _l1_excess(lams: Floats, gradients: Reals, l1: Floats, scale: Floats, excess: Floats) -> int:
+    """Fill in how far each column passes its threshold; give the first point at which one does."""
     passed = len(lams)
-    for lane in range(len(lams)):
-        lam, gradient = lams[lane], gradients[lane]
+    for row in range(len(lams)):
+        lam, gradient = lams[row], gradients[row]
         for j in range(len(l1)):
-            over = (1 + _BIAS) * abs(gradient[j]) - lam * l1[j] + _DOUBT * scale[j]
-            if over > 0:
-                excess[j], passed = max(excess[j], over / scale[j]), min(passed, lane)
+            size = (1 + _RELATIVE_ROUNDING) * abs(gradient[j]) + _ABSOLUTE_ROUNDING * scale[j]
+            if size > lam * l1[j]:
+                excess[j], passed = (
+                    max(excess[j], (size - lam * l1[j]) / scale[j]),
+                    min(passed, row),
+                )
     return passed

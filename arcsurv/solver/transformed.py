@@ -1,57 +1,73 @@
 """A design matrix in the coordinates that a penalty chooses."""
 
+from functools import cached_property
+
 import numpy as np
 from scipy import sparse
 
-from arcsurv.arrays import Floats, Ints, Matrix
+from arcsurv.arrays import Floats, Ints, Matrix, Reals
 from arcsurv.linalg.design import Curvature, DesignMatrix
-from arcsurv.linalg.in_memory import InMemoryMatrix
+from arcsurv.solver.penalty import Penalty, Target
 
 
 class Transformed:
-    """``X @ basis``, of which only the working set is ever formed."""
+    """``X @ basis``, which is never formed."""
+
+    prefers_float32 = False
 
     def __init__(self, X: DesignMatrix, basis: sparse.csc_array, scale: Floats) -> None:
         self._X, self.basis, self.scale = X, basis, scale
-        self.shape = (X.shape[0], basis.shape[1])
-        self.size = X.size
+        self.shape, self.size = (X.shape[0], basis.shape[1]), X.size
         self.mean, self.unit = basis.T @ X.mean, np.ones(len(scale))
         self.constant = abs(basis).T @ ~X.constant == 0
-        self._taken: InMemoryMatrix | None = None
-        self._columns = np.empty(0, np.int64)
 
-    def times(self, betas: Floats) -> Floats:
+    @classmethod
+    def for_penalty(cls, target: Target, penalty: Penalty) -> "Transformed":
+        """The target's columns in the penalty's own basis, or else standardised."""
+        X, basis, scale = target.covariates, penalty.basis, penalty.scale
+        if basis is None:
+            basis = sparse.csc_array(sparse.diags(~X.constant / target.size))
+            scale = np.where(X.constant, 1, X.scale / target.size)
+        return cls(X, basis, np.ones(basis.shape[1]) if scale is None else scale)
+
+    def times(self, betas: Floats, float32: bool = False) -> Reals:
         """A linear predictor for each row of `betas`."""
-        return self._X.times(np.ascontiguousarray((self.basis @ betas.T).T))
+        return self._X.times(np.ascontiguousarray((self.basis @ betas.T).T), float32)
 
-    def transposed_times(self, vectors: Floats) -> Floats:
+    def transposed_times(self, vectors: Reals, float32: bool = False) -> Reals:
         """``vectors @ X @ basis``."""
-        return np.ascontiguousarray((self.basis.T @ self._X.transposed_times(vectors).T).T)
+        products = self._X.transposed_times(vectors, float32)
+        return np.ascontiguousarray((self._transposed @ products.T).T)
+
+    def hessian(
+        self, curvature: Curvature, columns: Ints | None = None, float32: bool = False
+    ) -> Floats:
+        """The Hessian by some coefficients."""
+        basis = self.basis if columns is None else self.basis[:, columns]
+        return basis.T @ (basis.T @ self._X.hessian(curvature, None, float32)).T
+
+    def take(self, columns: Ints) -> "Transformed":
+        """Some of the columns."""
+        basis = self.basis[:, columns]
+        used = np.unique(basis.indices).astype(np.int64)
+        return Transformed(self._X.take(used), basis[used], self.scale[columns])
+
+    def variances(self, weights: Floats) -> Floats:
+        """The columns' variances under other weights."""
+        return self.gram(weights / weights.sum()).diagonal()
 
     def gram(self, weights: Floats) -> Floats:
         """The weighted cross-products of the centred columns."""
         return self.basis.T @ self._X.gram(weights) @ self.basis
 
-    def hessian(self, curvature: Curvature) -> Floats:
-        """The Hessian by the coefficients."""
-        return self.basis.T @ self._X.hessian(curvature) @ self.basis
-
     def to_memory(self) -> Matrix:
         """The whole product."""
-        return self.take(np.arange(self.shape[1])).X
-
-    def take(self, columns: Ints) -> InMemoryMatrix:
-        """Some of the columns."""
-        if self._taken is None or not np.array_equal(columns, self._columns):
-            basis = self.basis[:, columns]
-            used = np.unique(basis.indices).astype(np.int64)
-            X = (basis[used].T @ self._X.take(used).to_memory().T).T
-            X = X if isinstance(X, np.ndarray) else X.tocsc()
-            mean, scale, unit = self.mean[columns], self.scale[columns], self.unit[columns]
-            self._taken = InMemoryMatrix(X, mean, scale, self.constant[columns], unit)
-            self._columns = columns
-        return self._taken
+        return self._X.to_memory() @ self.basis
 
     def reweighted(self, weights: Floats) -> "Transformed":
         """The same coordinates, centred under other weights."""
         return Transformed(self._X.reweighted(weights), self.basis, self.scale)
+
+    @cached_property
+    def _transposed(self) -> sparse.csr_array:
+        return self.basis.T

@@ -53,6 +53,8 @@ class WeightedL1(Penalty):
 
     def take(self, columns: Ints, width: int = 0) -> "WeightedL1":
         """The penalty on some columns, with the others at zero."""
+        if self.coupling is None and len(columns) == width:
+            return self
         own, rest = (0.0, None) if self.coupling is None else self.coupling.block(columns)
         ridge = self.ridge[columns] + own
         return WeightedL1(self.l1[columns], ridge, self.entry[columns], off_diagonal=rest)
@@ -62,6 +64,11 @@ class WeightedL1(Penalty):
         l1, entry = self.l1.copy(), self.entry.copy()
         l1[columns] = entry[columns] = _FIXED_AT_ZERO
         return replace(self, l1=l1, entry=entry)
+
+    @property
+    def can_move(self) -> Bools:
+        """The columns that are not fixed at zero."""
+        return self.l1 < _FIXED_AT_ZERO
 
     def violations(self, b: Floats, gradients: Floats, lams: Floats, scale: Floats) -> Floats:
         """Each row's largest violation of the optimality conditions."""

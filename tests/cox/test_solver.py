@@ -10,8 +10,7 @@ from scipy import sparse
 
 from arcsurv import ElasticNet, KernelElasticNet, RegCoxModel, Surv
 from arcsurv.exceptions import ArcsurvError, ConvergenceWarning
-from arcsurv.solver.majorisers import GlobalBound, LocalHessian
-from arcsurv.solver.problem import Neighbourhood
+from arcsurv.solver.steps import GlobalBound, StoredHessian
 from tests.cox import oracle
 
 FACTOR = [0, 2, 1, 0.5, 1, 3]
@@ -195,10 +194,10 @@ def test_the_global_bound_is_equation_6_and_its_sweep_is_algorithm_1():
         assert problem.loss.curvature_bound(x) / total == pytest.approx(bound)
         z = bound * beta[j] + oracle.likelihood(data, data.X @ beta + data.offset)[1] @ x / total
         beta[j] = np.sign(z) * max(abs(z) - lam / 2, 0) / (bound + lam / 2)
-    lams, zeros = np.array([lam]), np.zeros((1, 3))
-    majoriser = GlobalBound(Neighbourhood(problem, zeros[0]), lams, zeros, zeros)
+    start, live = problem.points(np.array([lam]), np.zeros((1, 3))), np.array([0])
     assert beta.any()
-    np.testing.assert_allclose(majoriser.minimise(lams, zeros, zeros, np.array([0]), lams)[0], beta)
+    swept = GlobalBound(problem, start, live, start.betas).minimise(start, live)
+    np.testing.assert_allclose(swept[0], beta)
 
 
 @pytest.mark.parametrize("lam", [1e-3, 1e-5])
@@ -210,7 +209,7 @@ def test_more_columns_than_events_with_a_tiny_lambda(lam):
 
 
 def test_a_fit_that_stops_short_says_so(monkeypatch):
-    monkeypatch.setattr(LocalHessian, "patience", 1)
+    monkeypatch.setattr(StoredHessian, "most_steps", 1)
     with pytest.warns(ConvergenceWarning, match="did not converge at lambda"):
         path = oracle.model(oracle.simulate(50, 5)).fit_path(n_lams=7)
     assert len(path.lams) == 7

@@ -1,0 +1,115 @@
+"""The usual step: the Hessian is formed on the working set, and shared by a block of lambdas."""
+
+from functools import cached_property
+
+import numpy as np
+
+from arcsurv.arrays import Floats, Ints, Reals, dense
+from arcsurv.compiled.jit import compiled
+from arcsurv.exceptions import ArcsurvError
+from arcsurv.solver.loss import Derivatives
+from arcsurv.solver.problem import Points, Problem
+from arcsurv.solver.steps.model import Model
+from arcsurv.solver.steps.tableau import Tableau
+from arcsurv.solver.weighted_l1 import WeightedL1
+
+_FLOAT32_DAMPING, _FLOAT64_DAMPING = 1e-6, 1e-11  # what covers a Hessian's rounding
+_TINY = 4e5  # multiplications; below, Python's overhead makes finite differences the faster
+_NUDGE = 2e-7  # of a standardised coefficient; rounding and the third derivative cost about as much
+
+
+class StoredHessian(Model):
+    """The Hessian at the block's middle, on the likely columns, and on others once they enter.
+
+    It is in single precision, unless its columns prove too collinear for that.
+    """
+
+    def __init__(
+        self,
+        problem: Problem[WeightedL1],
+        points: Points,
+        live: Ints,
+        guesses: Floats,
+        float32: bool = True,
+    ) -> None:
+        covariates, middle = problem.covariates, live[len(live) // 2]
+        self._problem, self._penalty, self._beta = problem, problem.penalty, guesses[middle].copy()
+        self._lam, self._signs = points.lams[middle], np.sign(points.betas[live[0]])
+        self._units = problem.total_weight**-0.5 / covariates.scale
+        self._included, self._stepped = np.ones(len(self._beta), bool), False
+        if problem.likely is not None:
+            self._included[:] = points.betas[live].any(axis=0)
+            self._included[problem.likely] = True
+        ends = np.minimum(self._signs * points.betas[live[-1]], self._signs * guesses[live[-1]])
+        self._eliminated = (ends > 0) | (self._penalty.l1 == 0)  # their signs will hold
+
+        float32 &= covariates.size == len(problem.offset) * len(self._beta)  # no sparse Hessian is
+        self._build(float32, _FLOAT32_DAMPING if float32 else _FLOAT64_DAMPING)
+        if float32 and self._tableau.least_curvature < 100 * _FLOAT32_DAMPING:
+            self._build(False, _FLOAT64_DAMPING)
+
+    def minimise(self, points: Points, live: Ints) -> Floats:
+        """Take in the columns that have reached their thresholds, and solve on the tableau."""
+        l1 = self._penalty.l1
+        # Before the first step the gradients are a larger lambda's, and say little.
+        if self._stepped and len(others := (~self._included).nonzero()[0]):
+            gradients = abs(points.gradients[live][:, others]) / points.lams[live, None]
+            if (ratios := gradients.max(axis=0) / l1[others]).max() > 1:
+                self._include(others[ratios > 0.98])
+        self._stepped, targets = True, np.zeros((len(live), len(l1)))
+        columns = (self._signs, l1, self._problem.covariates.scale)
+        while (sweeps := self._tableau.minimise(points, live, columns, self._ridge, targets)) < 0:
+            self._build(False, _FLOAT64_DAMPING if self.float32 else 100 * self._damping)
+        self.sweeps = max(self.sweeps, sweeps)
+        return targets
+
+    @cached_property
+    def _derivatives(self) -> Derivatives:
+        return self._problem.near(self._beta)
+
+    def _build(self, float32: bool, damping: float) -> None:
+        penalty, weight = self._penalty, self._problem.total_weight
+        columns, squares = self._included.nonzero()[0], self._units**2
+        matrix, ridge = self._hessian(columns, float32), weight * penalty.ridge * squares
+        share = ridge[columns].sum() / max(matrix.diagonal() @ squares[columns], 1e-300)
+        self._ridge = (share, self._lam)
+        self._diagonal = self._lam * ridge + self._problem.covariates.constant
+        if penalty.off_diagonal is not None:
+            _add_part(matrix, self._lam * weight, penalty.off_diagonal, columns)
+        eliminated = self._eliminated[columns]
+        while damping < 1e20:
+            self.float32, self._damping, diagonal = float32, damping, self._diagonal + damping
+            self._tableau = Tableau(matrix, columns, eliminated, self._units, diagonal, float32)
+            if self._tableau.least_curvature > 0 or float32:
+                return
+            damping *= 100
+        raise ArcsurvError("The Hessian has overflowed. Look for wild values, or rescale columns.")
+
+    def _hessian(self, columns: Ints, float32: bool) -> Floats:
+        covariates = self._problem.covariates
+        if not float32 or covariates.size * (len(columns) + 8) >= _TINY:
+            return covariates.hessian(self._derivatives, columns, float32)
+        nudges = _NUDGE / covariates.scale[columns]
+        betas = self._beta[None].repeat(len(columns) + 1, axis=0)
+        betas[np.arange(len(columns)), columns] += nudges
+        gradients = self._problem.gradients(betas)[1].take(columns, 1)
+        return (gradients[:-1] - gradients[-1]) / nudges[:, None]
+
+    def _include(self, new: Ints) -> None:
+        self._included[new] = True
+        covariates, coupling = self._problem.covariates, self._penalty.off_diagonal
+        centred = dense(covariates.take(new).to_memory()) - covariates.mean[new]
+        products = self._derivatives.hessian_times(np.ascontiguousarray(centred))
+        rows = covariates.transposed_times(products.T, self.float32 and covariates.prefers_float32)
+        if coupling is not None:
+            rows += self._lam * self._problem.total_weight * coupling[new]
+        self._tableau.extend(new, rows, self._units, self._diagonal, self._damping)
+
+
+@compiled
+def _add_part(matrix: Floats, factor: float, whole: Reals, columns: Ints) -> None:
+    """``matrix += factor * whole[ix_(columns, columns)]``, without its copies."""
+    for i in range(len(columns)):
+        into, row = matrix[i], whole[columns[i]]
+        for j in range(len(columns)):
+            into[j] += factor * row[columns[j]]
