@@ -55,7 +55,7 @@ def _methods(study: Study) -> list[str]:
     sampling = [
         f"The outcome was {cohort.outcome.text}.",
         f"Time was measured in {settings.unit}." if settings.unit else "",
-        f"It was counted from {settings.origin}." if settings.origin else "",
+        f"Follow-up was counted from {settings.origin}." if settings.origin else "",
         "The review was simulated: outcomes were hidden until they were asked for."
         if ledger.is_simulation
         else "",
@@ -99,6 +99,7 @@ def _flow(study: Study) -> pd.DataFrame:
     counts = {
         "Of these, added by amendment": len(frame) - len(ledger.restarted().state),
         "Came with an outcome": np.count_nonzero(ledger.asked_in == 0),
+        "Came with an outcome, and ineligible": np.count_nonzero((ledger.asked_in == 0) & (ledger.state == INELIGIBLE)),
         "Not drawn": np.count_nonzero(undrawn & (ledger.state != INELIGIBLE)),
         "Ineligible, and not drawn": np.count_nonzero(undrawn & (ledger.state == INELIGIBLE)),
         "Drawn for review": np.count_nonzero(drawn),
