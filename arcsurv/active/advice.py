@@ -5,13 +5,13 @@ import math
 import numpy as np
 
 from arcsurv.active.study.history import Gain
-from arcsurv.cox.results import CoxResults
+from arcsurv.regression import AnyResults
 
 WORTHWHILE_GAIN = 0.005  # in concordance
 FEWEST_FOR_ADVICE = 150  # labels; with fewer, the estimate of the gain can be far out
 
 
-def advice(fit: CoxResults | None, left: int, seen: Gain | None) -> str:
+def advice(fit: AnyResults | None, left: int, seen: Gain | None) -> str:
     """Some sentences, for a study with rows `left` to label."""
     if left == 0:
         return "The pool is empty: there are no more labels to be had, so the study can stop."
@@ -27,7 +27,7 @@ def advice(fit: CoxResults | None, left: int, seen: Gain | None) -> str:
     return f"{evidence}{_forecast(fit, left, is_doubtful)} When to stop is your decision."
 
 
-def _forecast(fit: CoxResults, left: int, is_doubtful: bool) -> str:
+def _forecast(fit: AnyResults, left: int, is_doubtful: bool) -> str:
     """Labels are never said to pay beside test rows that do not show it."""
     if fit.nobs < FEWEST_FOR_ADVICE:
         usually = "" if is_doubtful else ", but at this size they usually help"
@@ -46,13 +46,13 @@ def _forecast(fit: CoxResults, left: int, is_doubtful: bool) -> str:
     return f"{verdict}. By the fit, another {more:,} {rise}."
 
 
-def _expected_gain(fit: CoxResults, growth: float) -> float | None:
+def _expected_gain(fit: AnyResults, growth: float) -> float | None:
     """The rise in concordance from `growth` times the labels, or None without a clear signal.
 
     The likelihood ratio is signal, which grows with the labels, plus noise, which does not. The
     scores' correlation with the true ones is the root of the signal's share.
     """
-    df = fit.aic / 2 + fit.llf
+    df = fit.aic / 2 + fit.llf - len(fit.ancillary)
     if df < 0.5:
         return None
     noise = df * (1 + math.log(max(1.0, len(fit.beta) / df)))  # choosing columns adds to it

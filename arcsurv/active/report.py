@@ -39,7 +39,7 @@ def report_sections(study: Study) -> list[Section]:
             "Final model",
             "The fit on the labels alone, without a penalty.",
             lambda: plain().summary(),
-            lambda: Picture.of(plain().plot(), "Forest plot"),
+            lambda: Picture.of(study.learner.regression(plain()).plot(), "Forest plot"),
         ),
     ]
     if study.settings.lam != 0:
@@ -54,6 +54,9 @@ def _methods(study: Study) -> list[str]:
     dates = f"on {first}" if first == last else f"from {first} to {last}"
     sampling = [
         f"The outcome was {cohort.outcome.text}.",
+        ""
+        if settings.cause is None
+        else f"Sampling, events and scores concern cause {settings.cause}.",
         f"Time was measured in {settings.unit}." if settings.unit else "",
         f"Follow-up was counted from {settings.origin}." if settings.origin else "",
         "The review was simulated: outcomes were hidden until they were asked for."
@@ -99,7 +102,9 @@ def _flow(study: Study) -> pd.DataFrame:
     counts = {
         "Of these, added by amendment": len(frame) - len(ledger.restarted().state),
         "Came with an outcome": np.count_nonzero(ledger.asked_in == 0),
-        "Came with an outcome, and ineligible": np.count_nonzero((ledger.asked_in == 0) & (ledger.state == INELIGIBLE)),
+        "Came with an outcome, and ineligible": np.count_nonzero(
+            (ledger.asked_in == 0) & (ledger.state == INELIGIBLE)
+        ),
         "Not drawn": np.count_nonzero(undrawn & (ledger.state != INELIGIBLE)),
         "Ineligible, and not drawn": np.count_nonzero(undrawn & (ledger.state == INELIGIBLE)),
         "Drawn for review": np.count_nonzero(drawn),

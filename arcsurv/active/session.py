@@ -20,7 +20,7 @@ from arcsurv.active.study.study import Study
 from arcsurv.active.summary import summarise
 from arcsurv.arrays import Bools, Ints
 from arcsurv.checks import check_count, check_flag
-from arcsurv.cox.results import CoxResults
+from arcsurv.columns import Level
 from arcsurv.documents import write_document
 from arcsurv.exceptions import ArcsurvError
 from arcsurv.io import PathLike, as_path
@@ -34,7 +34,7 @@ if TYPE_CHECKING:
 
 
 class ActiveSession:
-    """Choose which rows an expert should label, and fit a Cox model on the labels so far.
+    """Choose which rows an expert should label, and fit a model on the labels so far.
 
     `from_formula` starts a study on a table, and `open` resumes one. This constructor is for
     arrays. Its labels have the columns ``time`` and ``status``, or ``start``, ``stop`` and
@@ -79,8 +79,10 @@ class ActiveSession:
         path: PathLike | None = None,
         **settings: Any,
     ) -> None:
-        cohort = Cohort.from_arrays(y, X, ids, proxy, strata=strata, offset=offset, cluster=cluster)
-        self._study = _begin(cohort, Settings(**settings), initial, test_size, path)
+        options = Settings(**settings)
+        beside = {"strata": strata, "offset": offset, "cluster": cluster}
+        cohort = Cohort.from_arrays(y, X, options.cause is not None, ids, proxy, **beside)
+        self._study = _begin(cohort, options, initial, test_size, path)
 
     @classmethod
     def from_formula(
@@ -95,6 +97,9 @@ class ActiveSession:
         test_size: float = 0.0,
         proxy: str | Sequence[str] | None = None,
         prelabelled: str | None = None,
+        model: str = "cox",
+        cause: Level | None = None,
+        causes: Sequence[Level] | None = None,
         prior: Any = None,
         penalty: Any = "enet",
         lam: float | str = "cv",
@@ -131,6 +136,12 @@ class ActiveSession:
         prelabelled : {"random", "chosen"}, optional
             Whether the rows that have outcomes are a random sample, or may have them because of
             what they are. The importance sampler must be told.
+        model : {"cox", "weibull", "lognormal", "loglogistic", "exponential"}
+            Cox's model, or an accelerated failure time model.
+        cause : number or str, optional
+            With competing risks, the cause that the sampling serves. Labels hold every cause.
+        causes : list, optional
+            The causes that a sheet offers, beside those in the data.
         prior : results or Series, optional
             An earlier model, or published coefficients, to borrow from. ``fit(lam=0)`` ignores it.
         penalty, lam, ties
@@ -161,6 +172,9 @@ class ActiveSession:
             sampler=sampler,
             batch_size=batch_size,
             prelabelled=prelabelled,
+            model=model,
+            cause=cause,
+            causes=causes,
             prior=prior,
             penalty=penalty,
             lam=lam,
@@ -241,7 +255,7 @@ class ActiveSession:
         final : bool
             These answers settle their rows, whatever the reviewers said.
         confirm : bool or ids
-            Take times that were listed as unlikely.
+            Take answers that were listed as unlikely.
         """
         self._study.take(labels, _sender(reviewer, final), confirm)
 
@@ -394,14 +408,12 @@ class ActiveSession:
         return table
 
     @property
-    def results(self) -> CoxResults:
-        """The Cox fit on the labels so far, with their sampling weights."""
+    def results(self) -> Any:
+        """The Cox, AFT or cause-specific fit on the labels so far, with their sampling weights."""
         return self._study.fit()
 
-    def fit(
-        self, penalty: Any = None, lam: float | str | None = None, **options: Any
-    ) -> CoxResults:
-        """`results` under another `penalty`, `lam`, `ties` or option of `RegCoxModel.fit`.
+    def fit(self, penalty: Any = None, lam: float | str | None = None, **options: Any) -> Any:
+        """`results` under another `penalty`, `lam`, `ties` or option of the model's `fit`.
 
         ``fit(lam=0)`` gives standard errors and intervals that allow for the sampling.
         """

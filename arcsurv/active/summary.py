@@ -19,7 +19,8 @@ def summarise(study: Study) -> Summary:
     frame, history, ledger = study.cohort.frame, study.history, study.ledger
     left = int(np.count_nonzero(ledger.unsettled & ~ledger.is_test))
     table = rounds_table(study)
-    notes = [advice(history.latest, left, history.recent_gain()), *scores_note(study, table)]
+    fit = history.latest and study.learner.regression(history.latest)
+    notes = [advice(fit, left, history.recent_gain()), *scores_note(study, table)]
     notes += study.learner.notes(study.labels)
     if frame.n_dropped:
         notes.append(f"Rows left out of the study for a missing covariate: {frame.n_dropped:,}.")
@@ -51,6 +52,8 @@ def _facts(study: Study) -> dict[str, str]:
     counts = dict(zip(STATES, np.bincount(ledger.state, minlength=len(STATES)).tolist()))
     facts = {
         "Formula": study.cohort.frame.design.formula,
+        "Model": "" if study.settings.model == "cox" else study.settings.model,
+        "Cause": "" if study.settings.cause is None else str(study.settings.cause),
         "Sampler": sampler_name(study.learner.sampler),
         "Round": str(ledger.round),
         "Labelled": f"{ledger.n_labelled:,} training rows, with {ledger.n_events:,} events",

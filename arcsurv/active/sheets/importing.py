@@ -12,12 +12,12 @@ from arcsurv.active.sheets.alignment import misplaced
 from arcsurv.active.sheets.files import UNCOMPUTED
 from arcsurv.active.sheets.lines import Line, Sheet
 from arcsurv.active.study.cohort import Cohort
-from arcsurv.active.study.events import VERDICTS
-from arcsurv.active.study.replies import read_replies, verdict_in
+from arcsurv.active.study.replies import read_replies
+from arcsurv.active.study.statuses import Statuses
 from arcsurv.arrays import Ints
 from arcsurv.checks import check_choice
 from arcsurv.exceptions import ArcsurvError
-from arcsurv.formula.answers import StatusReader, Unreadable
+from arcsurv.formula.answers import Unreadable
 from arcsurv.io import PathLike
 
 Readers = dict[str, Callable[[Any], Any]]
@@ -25,13 +25,18 @@ Readers = dict[str, Callable[[Any], Any]]
 
 def labels_in(sheet: Sheet, cohort: Cohort, path: PathLike, decimal: str | None) -> pd.DataFrame:
     """The sheet's answers by id, in the data's own coding; a blank row has missing values."""
-    lines, readers = sheet.lines, _readers(cohort, sheet, decimal)
+    lines, statuses = sheet.lines, Statuses(cohort.outcome)
+    readers, status = _readers(cohort, sheet, statuses, decimal), cohort.outcome.status_column
     found: dict[int, Line] = {}
     labels: dict[int, list[Any]] = {}
     faults = {line.place: [line.fault] if line.fault else [] for line in lines}
     for line in lines:
         blank, wrong = all(map(cells.is_blank, line.answers)), faults[line.place]
-        answers = [None] * len(readers) if blank else _answers(line, readers, cohort, wrong)
+        answers: list[Any] = [None] * len(readers)
+        if verdict := statuses.verdict(line.answers[cohort.asked.index(status)]):  # needs no time
+            answers[cohort.asked.index(status)] = verdict
+        elif not blank:
+            answers = _answers(line, readers, wrong)
         try:
             row = sheet.matcher.row_of(line.id)
         except Unreadable as error:
@@ -66,7 +71,7 @@ def kind_of(cohort: Cohort, name: str) -> str:
     return "number"
 
 
-def _readers(cohort: Cohort, sheet: Sheet, decimal: str | None) -> Readers:
+def _readers(cohort: Cohort, sheet: Sheet, statuses: Statuses, decimal: str | None) -> Readers:
     """What turns a cell into the data's own value, for each column asked."""
     status = cohort.outcome.status_column
     if decimal is None:
@@ -78,7 +83,7 @@ def _readers(cohort: Cohort, sheet: Sheet, decimal: str | None) -> Readers:
         mark = check_choice("decimal", decimal, (".", ","))
     number = partial(cells.read_number, mark=mark, stated=decimal is not None)
     by_kind: Readers = {
-        "status": partial(StatusReader(cohort.outcome).read, typed=True),
+        "status": partial(statuses.read, typed=True),
         "date": cells.read_date,
         "days": lambda cell: pd.Timedelta(days=number(cell)),
         "number": number,
@@ -86,12 +91,9 @@ def _readers(cohort: Cohort, sheet: Sheet, decimal: str | None) -> Readers:
     return {name: by_kind[kind_of(cohort, name)] for name in cohort.asked}
 
 
-def _answers(line: Line, readers: Readers, cohort: Cohort, faults: list[str]) -> list[Any]:
-    typed, status = dict(zip(readers, line.answers)), cohort.outcome.status_column
-    if verdict := verdict_in(typed[status], cohort.outcome):  # it needs no time
-        return [verdict if name == status else None for name in readers]
+def _answers(line: Line, readers: Readers, faults: list[str]) -> list[Any]:
     answers = []
-    for name, cell in typed.items():
+    for name, cell in zip(readers, line.answers):
         if cell == UNCOMPUTED:
             faults.append(
                 f"{name} is a formula with no stored value: type the value, or open the file in a "
@@ -103,8 +105,7 @@ def _answers(line: Line, readers: Readers, cohort: Cohort, faults: list[str]) ->
             try:
                 answers.append(readers[name](cell))
             except Unreadable as error:
-                verdicts = f"; or {' or '.join(VERDICTS)}" if name == status else ""
-                faults.append(f"{name} {str(cell)[:40]!r} {error}{verdicts}")
+                faults.append(f"{name} {str(cell)[:40]!r} {error}")
             except (ValueError, OverflowError):
                 faults.append(f"{name} {str(cell)[:40]!r} is too large")
     return answers

@@ -21,6 +21,7 @@ class Instructions:
         self._cohort, self._settings = cohort, settings
         self._kinds = {name: kind_of(cohort, name) for name in cohort.asked}
         self._choices = StatusReader(cohort.outcome).choices
+        self._is_open = cohort.outcome.kind == "causes" and not cohort.listed_causes
 
     def __str__(self) -> str:
         wanted = "; ".join(f"{name}: {self._hint(name)}" for name in self._kinds)
@@ -51,14 +52,15 @@ class Instructions:
             return {"type": "decimal", **_AT_LEAST_ZERO}
         choices = [*self._choices, *VERDICTS]
         listed = ",".join(choices).replace('"', '""')
-        if len(listed) > _LONGEST_LIST or any("," in choice for choice in choices):
+        if self._is_open or len(listed) > _LONGEST_LIST or any("," in choice for choice in choices):
             return {}
         return {"type": "list", "formula1": f'"{listed}"'}
 
     def _hint(self, name: str) -> str:
         kind, origin = self._kinds[name], self._settings.origin
         if kind == "status":
-            return f"{', '.join(self._choices[:-1]) or 'the cause'} or {self._choices[-1]}"
+            *events, censored = self._choices
+            return f"{', '.join(events + ['another cause'] * self._is_open)} or {censored}"
         if kind == "date":
             return "a date (YYYY-MM-DD)"
         unit = "days" if kind == "days" else self._settings.unit or self._evident_unit(name)

@@ -39,7 +39,7 @@ def describe(cohort: Cohort, settings: Settings) -> dict[str, Any]:
             p if isinstance(p, str) else p.to_dict() | {"text": p.text} for p in cohort.proxy_terms
         ],
         "outcome": cohort.outcome.columns,
-        "asked": cohort.asked if design.formula else ["y"],
+        "asked": cohort.asked if design.formula else ["y", "y's causes"],
         "id_name": None if name is None else str(name),
         "id_column": cohort.id_column,
         "has_subjects": cohort.subject_column is not None,

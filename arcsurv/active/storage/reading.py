@@ -126,7 +126,8 @@ def _replayed(database: sqlite3.Connection, path: PathLike) -> tuple[dict[str, A
     study = {name: json.loads(value) for name, value in rows}
     is_test = np.zeros(len(study["ids"]) - len(study["left_out"]), bool)
     is_test[study["test"]] = True
-    ledger = Ledger(is_test, study["settings"]["prelabelled"] == "chosen")
+    settings = study["settings"]
+    ledger = Ledger(is_test, settings["prelabelled"] == "chosen", settings.get("cause"))
     if version == 1:
         format_1.replay(database, study, ledger)
         study = format_1.description(study)

@@ -50,7 +50,8 @@ class Comparison:
         return cohort
 
     def _of_arrays(self, X: Any, arrays: dict[str, Any]) -> Cohort:
-        cohort = Cohort.from_arrays(arrays.pop("y", None), X, **arrays)
+        has_causes = self.saved["settings"].get("cause") is not None
+        cohort = Cohort.from_arrays(arrays.pop("y", None), X, has_causes, **arrays)
         places = self._places_of(plain_ids(cohort.frame.source_index))
         if (places != np.arange(len(places))).any():
             _refuse(["the rows are in another order, or new ones are not at the end"])

@@ -1,5 +1,6 @@
 """Giving a study its file, and resuming or amending the study in one."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -19,7 +20,8 @@ def create(study: Study, path: PathLike) -> None:
     """Write a study that has just begun to a new file, which then takes each of its steps."""
     cohort, ledger = study.cohort, study.ledger
     test = {"test": np.flatnonzero(ledger.is_test).tolist()}
-    study.log = Log.create(path, describe(cohort, study.settings) | test, ledger, cohort.ids)
+    settings = replace(study.settings, prior=study.learner.prior)  # as matched to the columns
+    study.log = Log.create(path, describe(cohort, settings) | test, ledger, cohort.ids)
 
 
 def resume(

@@ -1,6 +1,6 @@
 """The user's side of a study: ids, tables and the outcome's columns, turned into rows and back."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -12,7 +12,7 @@ from arcsurv.active.study.ids import as_ids, by_id, checked_ids, names_subjects
 from arcsurv.active.study.outcomes import Answers, array_outcome, outcome_table, read_answers
 from arcsurv.active.study.proxies import ProxyValues, array_proxies, columns_of, proxies_in
 from arcsurv.arrays import Floats, Ints, dense
-from arcsurv.columns import shared_index
+from arcsurv.columns import Level, shared_index, spell
 from arcsurv.exceptions import ArcsurvError, first_few
 from arcsurv.formula import Outcome, frame_from_arrays, frame_from_formula
 from arcsurv.formula.from_arrays import ArrayDesign
@@ -20,6 +20,7 @@ from arcsurv.formula.subjects import check_intervals
 from arcsurv.formula.syntax import columns_in, is_call, parse_formula, walk
 from arcsurv.formula.table import is_table
 from arcsurv.frame import Frame
+from arcsurv.status import plain
 from arcsurv.surv import Surv
 
 
@@ -40,6 +41,7 @@ class Cohort:
     def __post_init__(self) -> None:
         frame = self.frame
         self.ids = frame.index
+        self.listed_causes = self.outcome.causes or ()  # those of the data, or that the user names
         if frame.cluster is None:  # sampling weights call for robust errors, summed by subject
             self.frame = replace(frame, cluster=frame.subject)
         self.check_intervals(self.known.values)
@@ -72,7 +74,13 @@ class Cohort:
 
     @classmethod
     def from_arrays(
-        cls, y: Surv | None, X: Any, ids: Any = None, proxy: Any = None, **beside: Any
+        cls,
+        y: Surv | None,
+        X: Any,
+        has_causes: bool,
+        ids: Any = None,
+        proxy: Any = None,
+        **beside: Any,
     ) -> "Cohort":
         """Read a matrix, which is not copied. Its labels have the columns time and status."""
         frame = frame_from_arrays(None, X, **beside)
@@ -82,7 +90,7 @@ class Cohort:
         if y is not None:
             _check_outcome(y, frame)
             shared_index({"y": y}, frame.source_index if is_table(X) else None)
-        outcome = array_outcome(y)
+        outcome = array_outcome(y, has_causes)
         sources: dict[str, Any] = {"X": frame.X}
         if y is not None:
             table = outcome_table(y, outcome.columns, y.event_code).set_axis(index)
@@ -97,6 +105,8 @@ class Cohort:
         known = _known(outcome, table, frame)
         if y is not None:
             sources["y"] = known.values
+            if y.causes is not None:
+                sources["y's causes"] = known.cause
         sources |= _beside(frame, [name for name in beside if beside[name] is not None])
         if is_table(X):
             covariates = by_id(X, None).set_axis(index)
@@ -162,6 +172,24 @@ class Cohort:
             start, stop = values[rows, :2].T
             check_intervals(start, stop, subject[rows], labels, self.ids[rows])
 
+    def expect_causes(self, served: Level | None, causes: Sequence[Level] | None) -> None:
+        """Add to the data's causes those that the user names, before any label has them."""
+        if served is None or self.outcome.kind != "causes":
+            return
+        listed = [*self.listed_causes, *map(plain, causes or ())]
+        known: dict[str, Level] = {}
+        for cause in [*listed, plain(served)]:
+            known.setdefault(spell(cause), cause)
+        is_unlisted = listed and spell(served) not in map(spell, listed)
+        if is_unlisted or spell(self.outcome.censored) in known:
+            raise ArcsurvError(
+                f"cause={served!r} must be one of the causes, and {self.outcome.censored!r}, the "
+                f"censoring, must not. They are {first_few(map(repr, listed or [served]), 20)}; "
+                "name others with causes=."
+            )
+        self.listed_causes, self.outcome.causes = tuple(listed), tuple(known.values())
+        self._share_coding()
+
     def settle(self, event: Event) -> None:
         """Let labels settle the status's coding if the data had no outcome, and add new causes."""
         is_open = self.outcome.event_code is None
@@ -176,6 +204,7 @@ class Cohort:
         design = self.frame.design
         if isinstance(design, ArrayDesign):
             design.event_code = self.outcome.event_code or 1
+            design.censored, design._causes = self.outcome.censored, self.outcome.causes
         else:
             design.outcome = self.outcome
 

@@ -1,7 +1,7 @@
 """The fit after each round, and its scores on the test rows. Both wait until they are asked for."""
 
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -11,7 +11,7 @@ from arcsurv.active.study.cohort import Cohort
 from arcsurv.active.study.ledger import Ledger, Milestone
 from arcsurv.active.study.scoring import SCORES, Scorer
 from arcsurv.active.study.settings import Settings
-from arcsurv.cox.results import CoxResults
+from arcsurv.base import Results
 from arcsurv.parallel import progress_bar
 
 
@@ -31,12 +31,12 @@ class History:
         self.cohort, self.settings, self.ledger = cohort, settings, ledger
         self._learners: dict[int, Learner] = {}  # by their rows, which an amendment adds to
         self.learner = self._learner_of(ledger)
-        self._fits: dict[int, CoxResults | None] = {}  # by version
+        self._fits: dict[int, Results[Any] | None] = {}  # by version
         self._scores: dict[int, list[float]] = {}
         self._scorer: Scorer | None = None
 
     @property
-    def latest(self) -> CoxResults | None:
+    def latest(self) -> Results[Any] | None:
         """The fit on the labels so far, or None while they are too few."""
         return self._fit(self.ledger)
 
@@ -53,7 +53,8 @@ class History:
         unscored = [end.version for end in ends.values() if end.version not in self._scores]
         with progress_bar(len(unscored), "rounds", None) as bar:
             for version, fit in zip(unscored, self.fits(unscored)):
-                self._scores[version] = [np.nan if fit is None else fit.lam, *scorer.scores(fit)]
+                lam = np.nan if fit is None else self.learner.regression(fit).lam
+                self._scores[version] = [lam, *scorer.scores(fit)]
                 bar.update(1)
         if not (ledger.is_test & ledger.unsettled).any():  # then these scores are final
             kept = ledger.version, self._halfway.version
@@ -79,7 +80,7 @@ class History:
         half = self.ledger.n_labelled / 2
         return min(self.ledger.milestones.values(), key=lambda end: abs(end.n_labelled - half))
 
-    def fits(self, versions: list[int]) -> Iterator[CoxResults | None]:
+    def fits(self, versions: list[int]) -> Iterator[Results[Any] | None]:
         """The fits after these rising numbers of events, replayed where they were not kept."""
         past = self.ledger.restarted()
         for version in versions:
@@ -92,7 +93,7 @@ class History:
                     past.apply(event)
                 yield self._fit(past)
 
-    def _fit(self, ledger: Ledger) -> CoxResults | None:
+    def _fit(self, ledger: Ledger) -> Results[Any] | None:
         if ledger.version not in self._fits:
             ends = {end.version for end in self.ledger.milestones.values()}
             self._fits = {v: fit for v, fit in self._fits.items() if v in ends}

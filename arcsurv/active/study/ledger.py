@@ -11,6 +11,7 @@ from arcsurv.active.sampling.labelled import Labels
 from arcsurv.active.study.events import SECOND, SIMULATION, SKIP_REASONS, Chances, Event
 from arcsurv.active.study.outcomes import Answers
 from arcsurv.arrays import Bools, Floats, Ints
+from arcsurv.columns import Level
 from arcsurv.formula import Outcome
 
 STATES = ("pool", "pending", "labelled", *SKIP_REASONS)
@@ -34,10 +35,12 @@ class Ledger:
         Of the rows that the study begins with, those that no sampler and no fit sees.
     chosen : bool
         Whether the outcomes in view at first may be there because of what they are.
+    cause : number or str, optional
+        Among competing causes, the one whose events are counted.
     """
 
-    def __init__(self, is_test: Bools, chosen: bool) -> None:
-        self._beginning = is_test, chosen
+    def __init__(self, is_test: Bools, chosen: bool, cause: Level | None) -> None:
+        self._beginning = is_test, chosen, cause
         self.events: list[Event] = []
         self.milestones: dict[int, Milestone] = {}  # by round
         self.round = self.n_labelled = self.n_events = 0
@@ -136,7 +139,7 @@ class Ledger:
     def _count(self, rows: Ints, sign: int) -> None:
         training = rows[(self.state[rows] == LABELLED) & ~self.is_test[rows]]
         self.n_labelled += sign * len(training)
-        self.n_events += sign * int(self.held.values[training, 2].sum())
+        self.n_events += sign * int(self.held[training].are_events(self._beginning[2]).sum())
 
     def _mark(self, round: int) -> None:
         self.milestones[round] = Milestone(len(self.events), self.n_labelled, self.n_events)

@@ -8,16 +8,15 @@ import pandas as pd
 from arcsurv.active.study.cohort import Cohort
 from arcsurv.active.study.events import FIRST, SIMULATION, SPLIT, Event
 from arcsurv.active.study.ledger import Ledger
+from arcsurv.active.study.settings import Settings
 from arcsurv.arrays import Bools, Floats, Ints
 from arcsurv.checks import check_count, check_number
 from arcsurv.exceptions import ArcsurvError, first_few
 
 
-def opening_ledger(
-    cohort: Cohort, initial: Any, test_size: float, prelabelled: str | None, seed: int
-) -> Ledger:
+def opening_ledger(cohort: Cohort, settings: Settings, initial: Any, test_size: float) -> Ledger:
     """Set the test rows aside, and record the first labels. No outcome's value has a say."""
-    known, rng = cohort.known.known, np.random.default_rng([seed, SPLIT])
+    known, rng = cohort.known.known, np.random.default_rng([settings.seed, SPLIT])
     is_count = initial is not None and not pd.api.types.is_list_like(initial)
     in_view = known.copy() if initial is None else np.zeros_like(known)
     if initial is not None and not is_count:
@@ -36,9 +35,9 @@ def opening_ledger(
                 "an outcome. Lower it; or, if this is no simulation, leave it out."
             )
         in_view[candidates[:initial]] = True
-    origin = prelabelled or (None if initial is None else "random")
+    origin = settings.prelabelled or (None if initial is None else "random")
     rows = np.flatnonzero(in_view | (is_test & known))
-    ledger = Ledger(is_test, chosen=origin == "chosen")
+    ledger = Ledger(is_test, origin == "chosen", settings.cause)
     chances = ledger.chances(rows, _chances(in_view[~is_test], origin))
     source = "data" if initial is None else SIMULATION
     ledger.apply(Event("start", rows, cohort.known[rows], chances, source, role=FIRST))

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from arcsurv.arrays import Bools, Floats, Ints
+from arcsurv.columns import Level, spell
 from arcsurv.formula import Outcome
 from arcsurv.surv import Surv, merge_close
 
@@ -40,14 +41,21 @@ class Answers:
         """Which rows have a whole outcome."""
         return ~np.isnan(self.values[:, 1])
 
+    def are_events(self, cause: Level | None) -> Bools:
+        """Which rows have an event; among competing causes, of this one."""
+        if cause is None:
+            return self.values[:, 2] == 1
+        return np.array(
+            [own is not None and spell(own) == spell(cause) for own in self.cause], bool
+        )
+
     def as_surv(self, outcome: Outcome) -> Surv:
-        """The outcomes for a fit. Ties are merged, and causes found, among these rows alone."""
+        """The outcomes for a fit. Near-equal times are merged among these rows alone."""
         start, stop, event = np.ascontiguousarray(self.values.T)
         times = merge_close([stop] if np.isnan(start).all() else [start, stop])
         y = Surv.from_clean(times[-1], event == 1, *times[:-1])
         if outcome.kind == "causes":
-            present = set(self.cause)
-            y.causes = tuple(cause for cause in outcome.causes or () if cause in present)
+            y.causes = outcome.causes or ()
             y.cause = pd.Index(y.causes, dtype=object).get_indexer(self.cause).astype(np.int64) + 1
             y.censored = outcome.censored
         return y
@@ -63,10 +71,13 @@ def read_answers(outcome: Outcome, table: pd.DataFrame) -> Answers:
     return Answers(np.column_stack([start, y.stop, y.event]), cause, fields)
 
 
-def array_outcome(y: Surv | None) -> Outcome:
+def array_outcome(y: Surv | None, has_causes: bool) -> Outcome:
     """How a study of arrays reads its labels: by the columns time and status, in y's coding."""
     names = "time" if y is None or y.start is None else "start, stop"
-    competing = "" if y is None or y.causes is None else f", censored={y.censored!r}"
+    censored = y.censored if y is not None else 0 if has_causes else None
+    if y is not None and has_causes:
+        y.require(["causes"], "cause=")
+    competing = "" if censored is None else f", censored={censored!r}"
     outcome = Outcome.from_text(f"Surv({names}, status{competing})")
     if y is not None and not (y.missing.all() and y.event_code == 1):
         outcome.event_code, outcome.causes = y.event_code, y.causes

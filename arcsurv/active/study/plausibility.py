@@ -1,17 +1,20 @@
-"""Times that are well formed and yet unlikely, such as a date typed where days were asked for."""
+"""Answers that are well formed and yet unlikely, such as a date typed where days were asked for."""
 
 import datetime
+from collections import Counter
 from dataclasses import replace
+from difflib import get_close_matches
 from numbers import Real
 from typing import Any
 
 import numpy as np
 
 from arcsurv.active.study.cohort import Cohort
-from arcsurv.active.study.events import Event
+from arcsurv.active.study.events import VERDICTS, Event
 from arcsurv.active.study.ledger import Ledger
 from arcsurv.arrays import Floats
-from arcsurv.exceptions import ArcsurvError
+from arcsurv.columns import spell
+from arcsurv.exceptions import ArcsurvError, first_few
 
 # A spreadsheet holds a date as the days since this one. Its number for 1970 is the least doubted.
 _SPREADSHEET_EPOCH, _YEAR_1970 = datetime.date(1899, 12, 30), 25_569
@@ -23,19 +26,20 @@ _FEWEST_TO_COMPARE = 10
 def refuse_unlikely(
     events: list[Event], ledger: Ledger, cohort: Cohort, confirm: Any
 ) -> list[Event]:
-    """The events, if their unlikely times are confirmed; the log then says which those were."""
+    """The events, if their unlikely answers are confirmed; the log then says which those were."""
     if isinstance(confirm, bool | np.bool_):
         confirmed = np.full(len(cohort.ids), confirm)
     else:
         confirmed = np.isin(np.arange(len(cohort.ids)), cohort.rows_of(confirm))
-    doubts = _doubts([e for e in events if e.answers is not None], ledger, cohort.asked_times)
+    labels = [event for event in events if event.answers is not None]
+    doubts = _unlikely_causes(labels, cohort) | _unlikely_times(labels, ledger, cohort.asked_times)
     if lines := [
         f"  id {cohort.ids[[row]].item()!r}: {why}"
         for row, why in doubts.items()
         if not confirmed[row]
     ]:
         heading = (
-            "Nothing was recorded, because these times are unlikely. Correct them; or, if they are "
+            "Nothing was recorded, because these answers are unlikely. Correct them; or, if they are "
             "right, pass confirm=True, or confirm= with their ids:"
         )
         raise ArcsurvError("\n".join([heading, *lines]))
@@ -47,7 +51,28 @@ def refuse_unlikely(
     ]
 
 
-def _doubts(events: list[Event], ledger: Ledger, columns: list[str]) -> dict[int, str]:
+def _unlikely_causes(events: list[Event], cohort: Cohort) -> dict[int, str]:
+    """A new cause is doubted if the causes were listed, or if its name is close to another's."""
+    causes = {
+        row: spell(cause)
+        for event in events
+        if event.answers is not None
+        for row, cause in zip(event.rows.tolist(), event.answers.cause)
+        if cause is not None
+    }
+    known, doubted = list(map(spell, cohort.outcome.causes or ())), {}
+    for cause, _ in Counter(causes.values()).most_common():
+        others = [*known, spell(cohort.outcome.censored), "censored", *VERDICTS]
+        if cause not in known and (
+            cohort.listed_causes or get_close_matches(cause, others, 1, 0.8)
+        ):
+            doubted[cause] = f"the cause {cause} is none of {first_few(known, 20)}"
+        elif cause not in known:
+            known.append(cause)
+    return {row: doubted[cause] for row, cause in causes.items() if cause in doubted}
+
+
+def _unlikely_times(events: list[Event], ledger: Ledger, columns: list[str]) -> dict[int, str]:
     """Why each doubtful row is so. Only labels are compared with: never a hidden outcome.
 
     Any time may be a date in the wrong form. One typed in a sheet may also have digits too many.

@@ -8,13 +8,13 @@ import numpy as np
 import pandas as pd
 
 from arcsurv.active.study.cohort import Cohort
-from arcsurv.active.study.events import VERDICTS
 from arcsurv.active.study.outcomes import Answers, outcome_table, read_answers
 from arcsurv.active.study.readings import Answer
+from arcsurv.active.study.statuses import Statuses
 from arcsurv.arrays import Bools, Ints
 from arcsurv.exceptions import ArcsurvError, first_few
-from arcsurv.formula import Outcome, as_dataframe
-from arcsurv.formula.answers import StatusReader, Unreadable, tidy
+from arcsurv.formula import as_dataframe
+from arcsurv.formula.answers import Unreadable
 from arcsurv.formula.table import is_table
 from arcsurv.surv import Surv
 
@@ -60,12 +60,15 @@ def read_replies(cohort: Cohort, labels: Any, pending: Ints) -> Replies:
     ]:
         held = cohort.table[given].take(cohort.frame.positions[rows])
         table = pd.concat([table, held.set_axis(table.index)], axis=1)
+    statuses = Statuses(outcome)
     if (status := table[outcome.status_column]).dtype.kind not in "iufb":
-        verdicts[:] = [verdict_in(cell, outcome) for cell in status]
-        table = table.assign(**{n: table[n].where(verdicts == "") for n in cohort.asked})
-        table = table.assign(**{n: table[n].infer_objects() for n in cohort.asked})
+        verdicts[:] = [statuses.verdict(cell) for cell in status]
+        table = table.assign(
+            **{n: table[n].where(verdicts == "").infer_objects() for n in cohort.asked}
+        )
     if (filled := table[cohort.asked].notna().to_numpy().any(axis=1)).any():
-        table = table.assign(**{outcome.status_column: _own_status(outcome, table)})
+        own = _own_status(table[outcome.status_column], statuses)
+        table = table.assign(**{outcome.status_column: own})
         answers = read_answers(outcome.settled_by(table), table)
     if len(halves := table.index[filled & ~answers.known]):
         raise ArcsurvError(
@@ -74,13 +77,6 @@ def read_replies(cohort: Cohort, labels: Any, pending: Ints) -> Replies:
         )
     _refuse_future_dates(table[cohort.asked_times])
     return Replies(rows, answers, verdicts)
-
-
-def verdict_in(cell: Any, outcome: Outcome) -> str:
-    """The verdict that a status spells, if any, unless the data's own status has that word."""
-    word = tidy(cell).removesuffix(".")
-    is_verdict = word in VERDICTS and word not in map(tidy, [*outcome.words, *outcome.written])
-    return word if is_verdict else ""
 
 
 def _by_id(cohort: Cohort, labels: Any, pending: Ints) -> pd.DataFrame:
@@ -109,20 +105,19 @@ def _table_of(cohort: Cohort, y: Surv, pending: Ints) -> pd.DataFrame:
     return table.set_axis(cohort.ids[pending] if y.index is None else y.index)
 
 
-def _own_status(outcome: Outcome, table: pd.DataFrame) -> pd.Series:
+def _own_status(status: pd.Series, statuses: Statuses) -> pd.Series:
     """The status as the data would hold it, though it may be given in words."""
-    reader, status = StatusReader(outcome), table[outcome.status_column]
     values, faults = [], {}
     for id, cell in zip(status.index, status.tolist()):
         try:
-            values.append(reader.read(cell))
+            values.append(statuses.read(cell))
         except Unreadable as error:
             faults[id] = cell, error
     if faults:
         cells = dict.fromkeys(repr(cell) for cell, _ in faults.values())
         raise ArcsurvError(
-            f"{reader.column} is {first_few(cells)} for the ids {first_few(faults)}, which "
-            f"{next(iter(faults.values()))[1]}; or {' or '.join(VERDICTS)}. Nothing was recorded."
+            f"{status.name} is {first_few(cells)} for the ids {first_few(faults)}, which "
+            f"{next(iter(faults.values()))[1]}. Nothing was recorded."
         )
     return pd.Series(values, status.index)
 

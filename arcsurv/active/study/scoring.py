@@ -1,6 +1,7 @@
 """A fit's scores on the test rows that have a label."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -9,7 +10,7 @@ from scipy import sparse
 from arcsurv.active.sampling.learner import Learner
 from arcsurv.active.study.ledger import Ledger
 from arcsurv.arrays import Floats
-from arcsurv.cox.results import CoxResults
+from arcsurv.base import Results
 from arcsurv.exceptions import ArcsurvError
 from arcsurv.formula import Outcome
 from arcsurv.frame import LeftOut
@@ -37,12 +38,14 @@ class Scorer:
         self.version, self._learner, frame = ledger.test_version, learner, learner.frame
         self._rows = rows = np.flatnonzero(ledger.is_test & ledger.labelled)
         y, self.horizon = ledger.held[rows].as_surv(outcome), None
-        if not y.event.any():
+        if not (served := learner.served(y).event).any():
             return
-        self.horizon = learner.horizon or float(f"{np.median(y.stop[y.event]):.2g}")
-        # The covariates are 0 and each fit's part goes in the offset: a pool on disk is not copied.
+        self.horizon = learner.horizon or float(f"{np.median(y.stop[served]):.2g}")
+        # With one linear predictor, it goes in the offset: a pool on disk is then not copied.
+        self._in_offset = y.causes is None
+        X = sparse.csc_array(frame.X.shape) if self._in_offset else frame.X
         self._test = replace(
-            replace(frame, X=sparse.csc_array(frame.X.shape)).take(rows),
+            replace(frame, X=X).take(rows),
             y=y,
             left_out=LeftOut(),
             weights=1 / ledger.test_probability()[rows],
@@ -50,7 +53,7 @@ class Scorer:
             source_index=pd.RangeIndex(len(rows)),
         )
 
-    def scores(self, fit: CoxResults | None) -> list[float]:
+    def scores(self, fit: Results[Any] | None) -> list[float]:
         """The `SCORES`, or NaN for those that cannot be had."""
         if fit is None or self.horizon is None:
             return [np.nan] * len(SCORES)
@@ -59,14 +62,19 @@ class Scorer:
         errors = _score(sample, "rmse", None), _score(sample, "brier", [self.horizon])
         return [concordance, *errors, *np.clip(limits, 0, 1)]
 
-    def gain(self, earlier: CoxResults, later: CoxResults) -> tuple[float, float, float]:
+    def gain(self, earlier: Results[Any], later: Results[Any]) -> tuple[float, float, float]:
         """The rise in concordance from one fit to another, with its paired 95% limits."""
         before, after = self._sample(earlier), self._sample(later)
         rise = concordance_of(after, "harrell") - concordance_of(before, "harrell")
         return _with_limits(rise, after)
 
-    def _sample(self, fit: CoxResults) -> Sample:
-        return fit.sample_of(replace(self._test, offset=self._test.offset + self._times(fit.beta)))
+    def _sample(self, fit: Results[Any]) -> Sample:
+        test = self._test
+        if self._in_offset:
+            test = replace(
+                test, offset=test.offset + self._times(self._learner.regression(fit).beta)
+            )
+        return self._learner.one_outcome(fit).sample_of(test)
 
     def _times(self, beta: Floats) -> Floats:
         """X beta for the test rows, a chunk of X at a time."""

@@ -1,9 +1,12 @@
 """The options of a study, checked before anyone is asked for a label."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from numbers import Real
 from typing import Any
 
 from arcsurv.checks import check_choice, check_count, check_number
+from arcsurv.columns import Level
 from arcsurv.exceptions import ArcsurvError
 from arcsurv.penalties.choices import as_penalty
 
@@ -24,12 +27,22 @@ class Settings:
     unit: str | None = None
     origin: str | None = None
     prior: Any = None
+    model: str = "cox"
+    cause: Level | None = None
+    causes: Sequence[Level] | None = None
 
     def __post_init__(self) -> None:
         check_count("batch_size", self.batch_size)
         check_count("seed", self.seed, 0)
         check_number("double", self.double, 0, 1)
         as_penalty(self.penalty)
+        if self.causes is not None and (
+            self.cause is None or not isinstance(self.causes, list | tuple)
+        ):
+            raise ArcsurvError("causes must be a list, beside the cause= that the sampling serves.")
+        for cause in [*(self.causes or ()), *[self.cause] * (self.cause is not None)]:
+            if not isinstance(cause, str | Real):
+                raise ArcsurvError(f"A cause is one value of the status, not {cause!r}.")
         for name, example in (("unit", "days"), ("origin", "surgery")):
             if not isinstance(text := getattr(self, name), str | None):
                 raise ArcsurvError(f'{name} must be text, such as "{example}", not {text!r}.')
@@ -43,5 +56,5 @@ class Settings:
     @property
     def learning(self) -> dict[str, Any]:
         """The options of the `Learner`."""
-        names = ("sampler", "penalty", "lam", "ties", "horizon", "seed", "prior")
+        names = ("sampler", "penalty", "lam", "ties", "horizon", "seed", "prior", "model", "cause")
         return {name: getattr(self, name) for name in names}

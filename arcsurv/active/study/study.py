@@ -1,7 +1,6 @@
 """A study at work: each step goes to the file first, and to memory only then."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from typing import Any, Protocol
 
 import numpy as np
@@ -27,10 +26,8 @@ from arcsurv.active.study.replies import read_replies
 from arcsurv.active.study.settings import Settings
 from arcsurv.arrays import Ints
 from arcsurv.checks import check_count
-from arcsurv.cox.results import CoxResults
 from arcsurv.exceptions import ArcsurvError, warn
 from arcsurv.penalties.choices import as_penalty, check_against
-from arcsurv.transfer import Prior
 
 
 class Recorder(Protocol):
@@ -47,6 +44,7 @@ class Study:
         self, cohort: Cohort, settings: Settings, ledger: Ledger, log: Recorder | None = None
     ) -> None:
         self.cohort, self.settings, self.ledger, self.log = cohort, settings, ledger, log
+        cohort.expect_causes(settings.cause, settings.causes)
         self.readings = Readings(ledger.events, cohort.asked_times)
         self.history = History(cohort, settings, ledger)
         for event in ledger.events:
@@ -55,11 +53,8 @@ class Study:
     @classmethod
     def begin(cls, cohort: Cohort, settings: Settings, initial: Any, test_size: float) -> "Study":
         """Start a study, or refuse its options."""
-        design = cohort.frame.design
-        check_against(as_penalty(settings.penalty), design)
-        if settings.prior is not None:  # matched to the columns once, and kept in that form
-            settings = replace(settings, prior=Prior.of(settings.prior, cohort.frame))
-        ledger = opening_ledger(cohort, initial, test_size, settings.prelabelled, settings.seed)
+        check_against(as_penalty(settings.penalty), cohort.frame.design)
+        ledger = opening_ledger(cohort, settings, initial, test_size)
         study = cls(cohort, settings, ledger)
         if study.learner.reweighted and np.isnan(ledger.probability).any():
             raise ArcsurvError(
@@ -82,7 +77,7 @@ class Study:
         """What the learner may know now."""
         return self.ledger.labels(self.cohort.outcome)
 
-    def fit(self, **changes: Any) -> CoxResults:
+    def fit(self, **changes: Any) -> Any:
         """The model on the labels so far, by default with the study's own options."""
         fit = self.learner.fit(self.labels, **changes) if changes else self.history.latest
         if fit is not None:
