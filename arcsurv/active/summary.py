@@ -19,7 +19,7 @@ def summarise(study: Study) -> Summary:
     frame, history, ledger = study.cohort.frame, study.history, study.ledger
     left = int(np.count_nonzero(ledger.unsettled & ~ledger.is_test))
     table = rounds_table(study)
-    fit = history.latest and study.learner.regression(history.latest)
+    fit = None if history.latest is None else study.learner.regression(history.latest)
     notes = [advice(fit, left, history.recent_gain()), *scores_note(study, table)]
     notes += study.learner.notes(study.labels)
     if frame.n_dropped:

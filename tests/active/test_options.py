@@ -122,6 +122,12 @@ def test_options_that_do_not_suit_the_outcome_are_refused(path, formula, options
     assert not path.exists()
 
 
+@pytest.mark.parametrize(("censored", "cause"), [(0, None), (None, 1)])
+def test_arrays_have_causes_only_together_with_a_cause(censored, cause):
+    with pytest.raises(ArcsurvError, match="cause="):
+        ActiveSession(Surv([1, 2], [0, 1], censored=censored), np.eye(2), cause=cause)
+
+
 @pytest.mark.parametrize("known", [True, False])
 def test_causes_and_scores_with_arrays(path, known):
     y, X = Surv(*COMPETING[OUTCOME].to_numpy().T, censored=0), DATA[["a", "b"]].to_numpy()

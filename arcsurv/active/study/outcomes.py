@@ -8,6 +8,7 @@ import pandas as pd
 
 from arcsurv.arrays import Bools, Floats, Ints
 from arcsurv.columns import Level, spell
+from arcsurv.exceptions import ArcsurvError
 from arcsurv.formula import Outcome
 from arcsurv.surv import Surv, merge_close
 
@@ -77,6 +78,10 @@ def array_outcome(y: Surv | None, has_causes: bool) -> Outcome:
     censored = y.censored if y is not None else 0 if has_causes else None
     if y is not None and has_causes:
         y.require(["causes"], "cause=")
+    elif censored is not None and not has_causes:
+        raise ArcsurvError(
+            "y has competing causes. Say with cause= which the sampling is to serve."
+        )
     competing = "" if censored is None else f", censored={censored!r}"
     outcome = Outcome.from_text(f"Surv({names}, status{competing})")
     if y is not None and not (y.missing.all() and y.event_code == 1):

@@ -26,7 +26,7 @@ _FEWEST_TO_COMPARE = 10
 def refuse_unlikely(
     events: list[Event], ledger: Ledger, cohort: Cohort, confirm: Any
 ) -> list[Event]:
-    """The events, if their unlikely answers are confirmed; the log then says which those were."""
+    """The events, if their unlikely answers are confirmed, with a note of those."""
     if isinstance(confirm, bool | np.bool_):
         confirmed = np.full(len(cohort.ids), confirm)
     else:

@@ -85,6 +85,8 @@ class Study:
         ledger, needed = self.ledger, f"{FEWEST_EVENTS} events"
         if ledger.chosen.any():
             needed = f"{FEWEST_DRAWN_EVENTS} events, or {FEWEST_DRAWN_ROWS} rows, among those drawn"
+        if self.settings.model != "cox" and self.cohort.frame.n_strata > 1:
+            needed += f", with {FEWEST_EVENTS} in each stratum"
         raise ArcsurvError(
             f"There are no results yet: the {ledger.n_labelled:,} labels hold {ledger.n_events:,} "
             f"events, and a fit needs {needed}. Label more rows."
