@@ -39,8 +39,8 @@ def refuse_unlikely(
         if not confirmed[row]
     ]:
         heading = (
-            "Nothing was recorded, because these answers are unlikely. Correct them; or, if they are "
-            "right, pass confirm=True, or confirm= with their ids:"
+            "Nothing was recorded, because these answers are unlikely. Correct them; or, if they "
+            "are right, pass confirm=True, or confirm= with their ids:"
         )
         raise ArcsurvError("\n".join([heading, *lines]))
     return [

@@ -15,7 +15,7 @@ from arcsurv.arrays import Bools, Ints
 from arcsurv.exceptions import ArcsurvError, first_few
 from arcsurv.formula import as_dataframe
 from arcsurv.formula.answers import Unreadable
-from arcsurv.formula.table import is_table
+from arcsurv.formula.table import Table, is_table
 from arcsurv.surv import Surv
 
 
@@ -68,7 +68,7 @@ def read_replies(cohort: Cohort, labels: Any, pending: Ints) -> Replies:
         )
     if (filled := table[cohort.asked].notna().to_numpy().any(axis=1)).any():
         own = _own_status(table[outcome.status_column], statuses)
-        table = table.assign(**{outcome.status_column: own})
+        table = table.assign(**{outcome.status_column: own}, **_in_data_zone(table, cohort))
         answers = read_answers(outcome.settled_by(table), table)
     if len(halves := table.index[filled & ~answers.known]):
         raise ArcsurvError(
@@ -120,6 +120,22 @@ def _own_status(status: pd.Series, statuses: Statuses) -> pd.Series:
             f"{next(iter(faults.values()))[1]}. Nothing was recorded."
         )
     return pd.Series(values, status.index)
+
+
+def _in_data_zone(table: pd.DataFrame, cohort: Cohort) -> dict[str, pd.Series]:
+    """The answers' dates in the time zone of the data's, if those have one."""
+    in_data = cohort.table[[name for name in cohort.outcome.time_columns if name in cohort.table]]
+    if (zone := next(filter(None, map(Table(in_data).zone_of, in_data)), None)) is None:
+        return {}
+
+    def in_zone(cell: Any) -> Any:
+        if not isinstance(cell, datetime.date):
+            return cell
+        if (moment := pd.Timestamp(cell)).tz is not None:
+            return moment.tz_convert(zone)
+        return moment.tz_localize(zone, ambiguous=True, nonexistent="shift_forward")
+
+    return {name: table[name].map(in_zone) for name in cohort.asked_times}
 
 
 def _refuse_future_dates(times: pd.DataFrame) -> None:

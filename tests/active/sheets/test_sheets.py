@@ -13,7 +13,7 @@ from arcsurv import ActiveSession
 from arcsurv.active.sheets import files
 from arcsurv.active.study.answering import LabelCounts
 from arcsurv.exceptions import ArcsurvError
-from tests.active.studies import OUTCOME, cohort, every_coding, held, label, review, simulation
+from tests.active.studies import OUTCOME, cohort, every_coding, held, label, review, simulation, sql
 
 both_formats = pytest.mark.parametrize("name", ["sheet.csv", "sheet.xlsx"])
 CLEAN = "id,time,status\nZoë,1.5,event\nb,20,censored\nc,,\n"
@@ -264,6 +264,17 @@ def test_dates(tmp_path, name):
     fill(tmp_path / name, lambda row: (datetime.date(2020, 2, 1), "event"))
     session.import_labels(tmp_path / name)
     assert (session.labels["end"] - session.labels["began"]).dt.days.tolist() == [31, 29]
+
+
+def test_a_typed_date_is_in_the_zone_of_the_other_column(read, tmp_path):
+    began = pd.to_datetime(["2020-01-01", "2020-06-01"]).tz_localize("America/New_York")
+    data, path = pd.DataFrame({"x": [1, 2], "began": began}, ["a", "b"]), tmp_path / "study.db"
+    session = ActiveSession.from_formula("Surv(end - began, status) ~ x", data, path=path)
+    session.teach(session.query()[:1].assign(end=datetime.date(2020, 1, 31), status=1))
+    sheet = "id,end,status\na,2020-01-31,event\nb,2020-07-01,event"
+    assert read(session, sheet) == LabelCounts(new=1, unchanged=1)
+    assert read(ActiveSession.open(path, data.assign(x=[1, 3]), amend=True), sheet).unchanged == 2
+    assert sql(path, "SELECT stop FROM entries WHERE stop") == [(30,), (30,)]
 
 
 @both_formats
