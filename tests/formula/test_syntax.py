@@ -126,7 +126,7 @@ def test_a_term_is_found_by_either_spelling(data):
         ("x + (1 | g)", r"cluster\(id\)"),
         ("xx", r"no column 'xx' \(did you mean 'x'\?\)"),
         (". - gg", "no column 'gg'"),
-        ("tt(x)", r"calls tt\(\)"),
+        ("pspline(x)", r"calls pspline\(\)"),
         ("I(x - x.mean())", r"calls x.mean\(\)"),
         ("log(offset(x))", r"calls offset\(\)"),
         ("x:cluster(g)", "only strata"),
