@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 from arcsurv.arrays import Floats
 from arcsurv.curves.times import reach, read_times
 from arcsurv.exceptions import ArcsurvError
-from arcsurv.metrics.estimate import Estimate, weighted_mean
+from arcsurv.metrics.estimate import Estimate, undefined, weighted_mean
 from arcsurv.metrics.horizon import Horizon
 from arcsurv.metrics.reading import Predicted, by_time, read_sample
 from arcsurv.metrics.sample import Sample
@@ -179,4 +179,6 @@ def rmse_of(sample: Sample, horizon: Horizon) -> Estimate:
     with np.errstate(over="ignore"):
         square = weighted_mean(np.where(weights > 0, outcomes.case - cumhaz, 0) ** 2, weights)
     root = float(np.sqrt(square.value))
+    if root in (0, np.inf):  # as where a row that was certain to have the event is scored
+        return Estimate(root, undefined(len(sample)).influence)
     return Estimate(root, lambda: square.influence() / (2 * root))
