@@ -241,7 +241,7 @@ class ActiveSession:
 
     def teach(
         self, labels: Any, *, reviewer: str | None = None, final: bool = False, confirm: Any = False
-    ) -> None:
+    ) -> LabelCounts:
         """Take labels for any part of the batch, or corrections: all of them or none.
 
         Parameters
@@ -256,8 +256,12 @@ class ActiveSession:
             These answers settle their rows, whatever the reviewers said.
         confirm : bool or ids
             Take answers that were listed as unlikely.
+
+        Returns
+        -------
+        LabelCounts
         """
-        self._study.take(labels, _sender(reviewer, final), confirm)
+        return self._study.take(labels, _sender(reviewer, final), confirm)
 
     def skip(self, ids: Any, reason: str) -> None:
         """Settle rows without a label. A skipped row is never a censored one.

@@ -17,7 +17,7 @@ def check_replaceable(path: PathLike, study: Study) -> None:
     fault = "is not a sheet as this study exported it, and may hold answers that were not imported"
     try:
         sheet = Sheet(path, study)
-        if (exported := _last_export(sheet, study)) is not None:
+        if (exported := _last_export(sheet, study, as_path(path).name)) is not None:
             fault = "holds answers that were not imported"
             if _is_imported(sheet, study, path, exported):
                 return
@@ -28,7 +28,7 @@ def check_replaceable(path: PathLike, study: Study) -> None:
     )
 
 
-def _last_export(sheet: Sheet, study: Study) -> int | None:
+def _last_export(sheet: Sheet, study: Study, name: str) -> int | None:
     """The step that last exported this header and these rows, if the file holds nothing else."""
     filled = [row for grid in sheet.grids for row in grid.rows if any(map(tidy, row))]
     start = next(place for place, row in enumerate(filled) if sheet.is_header(row))
@@ -44,7 +44,9 @@ def _last_export(sheet: Sheet, study: Study) -> int | None:
         if event.kind == "export" and event.rows.tolist() == rows
         if list(map(key, event.detail["header"])) == header
     ]
-    return max(steps, default=None)
+    return max(
+        steps, key=lambda step: (study.ledger.events[step].source == name, step), default=None
+    )
 
 
 def _is_imported(sheet: Sheet, study: Study, path: PathLike, exported: int) -> bool:

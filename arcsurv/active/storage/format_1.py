@@ -39,6 +39,8 @@ def replay(database: sqlite3.Connection, study: dict[str, Any], ledger: Ledger) 
             probability = np.zeros(len(ledger.learning)) + unpacked(blob)
             event = replace(event, chances=ledger.chances(event.rows, probability))
         ledger.apply(event)
+        if (ledger.after[ledger.asked_in[ledger.learning] >= 0] <= 0).any():
+            raise ValueError(f"a row of step {number} had no chance of being drawn")
     last = database.execute("SELECT max(event) FROM entries").fetchone()[0]
     if (last or 0) > len(ledger.events):
         raise ValueError("its last steps are missing")

@@ -15,6 +15,7 @@ from scipy import sparse
 from arcsurv import OSCAR, ActiveSession, ElasticNet, GroupLasso, KernelElasticNet, Surv
 from arcsurv.active import read_labels
 from arcsurv.active.storage import database as storage
+from arcsurv.active.storage import records
 from arcsurv.exceptions import ArcsurvError
 from tests.active.studies import FORMULA, OUTCOME, cohort, expert, label, review, simulation, sql
 
@@ -218,6 +219,25 @@ def test_a_second_writer_is_refused_and_loses_nothing(path, monkeypatch):
             first.teach(label(ids[1], 2, 1))
     assert list(read_labels(path).index) == list(first.train) == [ids[0]]
     assert len(second.train) == 0
+
+
+@pytest.mark.parametrize("sample", ["session_format_1.db", "session_format_2.db"])
+def test_a_step_of_several_events_and_a_migration_are_one_transaction(path, monkeypatch, sample):
+    def interrupted(event, *more):
+        if event.kind == "ineligible" and event.reviewer == "C":
+            raise KeyboardInterrupt
+        return step_of(event, *more)
+
+    content = shutil.copy(Path(__file__).with_name(sample), path).read_bytes()
+    data = pd.DataFrame({"x": range(9), "arm": list("ababababa")}, [f"r{i}" for i in range(9)])
+    session, step_of = ActiveSession.open(path, data[: 9 if "2" in sample else 8]), records.step_of
+    monkeypatch.setattr(records, "step_of", interrupted)
+    ids = [session.pending[0], session.train[0]]
+    answers = pd.DataFrame({"time": [1, None], "status": ["event", "ineligible"]}, ids)
+    with pytest.raises(KeyboardInterrupt):
+        session.teach(answers, reviewer="C")
+    assert path.read_bytes() == content
+    assert ids[0] in session.pending
 
 
 def keep_labelling(path, pipe, mark=0, batches=100, room=None, fatal=False):
