@@ -48,7 +48,7 @@ def run_section(name, words):
 
 
 def main():
-    for module in "paths", "groups", "fits", "resources", "features", "assessment":
+    for module in "paths", "groups", "fits", "aft", "resources", "features", "assessment":
         import_module(f"benchmarks.{module}")
     parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)
     names = f"by default {', '.join(SECTIONS)}; when named, the studies {', '.join(STUDIES)}"

@@ -68,8 +68,11 @@ jobs <- list(
 )
 
 job <- arguments[4]
+if (startsWith(job, "survreg")) jobs[[job]] <- function() {
+  sqrt(diag(vcov(survreg(Surv(time, status) ~ ., rows, dist = sub("survreg ", "", job)))))
+}
 if (grepl("glmnet", job)) invisible(loadNamespace("glmnet")) else invisible(rows)
-if (!grepl("glmnet|coxph", job)) invisible(fit)
+if (!grepl("glmnet|survreg|coxph", job)) invisible(fit)
 if (job == "Score") suppressMessages(library(riskRegression))
 set.seed(0)
 cat(fastest(jobs[[job]]))

@@ -182,13 +182,13 @@ class ProfileDerivatives(Derivatives):
     @cached_property
     def _crossed(self) -> Floats:
         """The second derivatives by eta and by each of the intercept and the log shapes."""
-        shares, rows = self._loss.shares, np.arange(len(self._eta))
-        crossed = np.empty((len(self._theta), len(rows)))
+        shares, strata = self._loss.shares, self._loss.frame.strata
+        crossed = np.empty((len(self._theta), len(strata)))
         crossed[0] = self._curvature
-        if len(shares):
-            by_mean = -self.gradient - (self._eta + self._theta[0]) * self._curvature
-            crossed[1:] = shares[:, None] * by_mean
-            crossed[1 + self._loss.frame.strata, rows] += self._by_row(4) + self.gradient
+        by_mean = -self.gradient - (self._eta + self._theta[0]) * self._curvature
+        by_own = self._by_row(4) + self.gradient
+        for stratum, share in enumerate(shares):
+            crossed[1 + stratum] = share * by_mean + by_own * (strata == stratum)
         return crossed
 
     @cached_property

@@ -91,7 +91,8 @@ class AFTModel(RegressionModel[AFTResults]):
 
     def reported(self, beta: Floats) -> tuple[Floats, dict[str, float]]:
         """From the loss's coefficients, -b / scale, to b, the intercept and the log scales."""
-        (best,) = self.loss.nuisances(product(self.frame.X, beta, self._center)[None])
+        covariates, own = self.covariates, beta * self.covariates.unit
+        (best,) = self.loss.nuisances(covariates.times(own[None]) - covariates.mean @ own)
         b = -best.scale * beta
         log_scales = dict(zip(self.scale_names, np.log(best.scales).tolist()))
         return b, {INTERCEPT: float(best.intercept - self._center @ b), **log_scales}

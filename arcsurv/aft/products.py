@@ -1,8 +1,9 @@
-"""The products of a design from which an information matrix is made, in one pass."""
+"""The products of a design from which an information matrix is made."""
 
 import numpy as np
 
 from arcsurv.arrays import Floats, Matrix, Reals, dense
+from arcsurv.compiled.jit import compiled
 from arcsurv.linalg.chunks import IN_CACHE, chunks
 
 
@@ -10,18 +11,28 @@ def centred_products(
     X: Matrix, centre: Reals, weights: Floats, vectors: Floats, float32: bool = False
 ) -> tuple[Floats, Floats]:
     """Z' diag(weights) Z and ``vectors @ Z``, for Z = X - centre and weights of either sign."""
+    products = vectors.astype(X.dtype, copy=False) @ X - np.outer(vectors.sum(axis=1), centre)
     if not isinstance(X, np.ndarray):
         sums = np.outer(weights @ X - weights.sum() * centre / 2, centre)
-        gram = dense(X.T @ (X * weights[:, None])) - sums - sums.T
-        return gram, vectors @ X - np.outer(vectors.sum(axis=1), centre)
-    p, dtype = X.shape[1], np.dtype("f4" if float32 else "f8")
-    gram, products = np.zeros((p, p)), np.zeros((len(vectors), p))
-    roots, vectors = np.sqrt(abs(weights)).astype(dtype), vectors.astype(dtype, copy=False)
-    for rows in chunks(len(X), p, IN_CACHE // 4, least=2 * p):
-        part = (X[rows] - centre).astype(dtype, copy=False)
-        products += vectors[:, rows] @ part
-        part *= roots[rows, None]
-        gram += part.T @ part
-        if len(negative := part[weights[rows] < 0]):
-            gram -= 2 * (negative.T @ negative)
+        return dense(X.T @ (X * weights[:, None])) - sums - sums.T, products
+    p, roots, centre = X.shape[1], np.sqrt(abs(weights)), centre.astype(float)
+    gram = np.zeros((p, p))
+    for rows in chunks(len(X), p, IN_CACHE // 2, least=2 * p):
+        part = np.empty((p, rows.stop - rows.start), "f4" if float32 else "f8")
+        _centre_and_weigh(X.T, centre, roots, rows.start, part)
+        gram += part @ part.T
+        if (negative := part[:, weights[rows] < 0]).size:
+            gram -= 2 * (negative @ negative.T)
     return gram, products
+
+
+@compiled
+def _centre_and_weigh(
+    columns: Reals, centre: Floats, roots: Floats, first: int, part: Reals
+) -> None:
+    """Fill `part` from row `first` on. NumPy would pass over it twice."""
+    rows = slice(first, first + part.shape[1])
+    for j in range(len(part)):
+        column, own, factors = columns[j, rows], part[j], roots[rows]
+        for i in range(len(own)):
+            own[i] = (column[i] - centre[j]) * factors[i]

@@ -211,8 +211,11 @@ class AFTResults(RegressionResults["AFTModel"]):
     @cached_property
     def full_likelihood(self) -> FullLikelihood:
         """The likelihood at the estimate, by the coefficients, the intercept and the log scales."""
-        frame = self.model.frame
-        return FullLikelihood(self.model.loss, self.location_of(frame) - frame.offset, self.scales)
+        covariates, own = self.model.covariates, self.beta * self.model.covariates.unit
+        location = covariates.times(own[None])[0] + (
+            self._intercept_at_mean - covariates.mean @ own
+        )
+        return FullLikelihood(self.model.loss, location, self.scales)
 
     @cached_property
     def llf(self) -> float:

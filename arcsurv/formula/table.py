@@ -27,7 +27,7 @@ Tile: TypeAlias = tuple[int, int, Floats]  # its first row, its first column and
 _SMALL_CELLS = 2**15
 _TILE_CELLS = 2**19
 _TILE_COLUMNS = 256
-_SNAPSHOT_CELLS = 2**21
+_SNAPSHOT_CELLS = 2**18
 _SNAPSHOT_COLUMNS = 500
 
 
