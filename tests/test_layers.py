@@ -20,6 +20,7 @@ LAYERS = [
     "base selection validation kaplan_meier",
     "penalties inference transfer",
     "effects",
+    "marginal",
     "regression",
     "aft cox",
     "competing neural learners",

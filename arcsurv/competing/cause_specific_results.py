@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from arcsurv.arrays import Bools
 from arcsurv.base import Model, counts_of
 from arcsurv.checks import check_flag
 from arcsurv.columns import Level, spell
@@ -20,6 +21,8 @@ from arcsurv.competing.causes import AllCauses, as_incidence, find_cause
 from arcsurv.curves.absolute_risk import Hazards
 from arcsurv.documents import Section, section, write_document
 from arcsurv.exceptions import first_few
+from arcsurv.marginal import MarginalCurves, standardise
+from arcsurv.marginal.influence import HazardInfluence
 from arcsurv.plotting.style import literal, panels
 from arcsurv.regression import report
 from arcsurv.tables import Summary
@@ -127,12 +130,23 @@ class CauseSpecificResults(AllCauses[Any]):
         return curves if given is None else curves.given(given)
 
     def incidence_of(self, frame: Frame, cause: Level) -> Curves:
-        wanted = np.arange(len(self.causes)) == self.causes.index(cause)
-        return as_incidence(AbsoluteRiskCurves(frame, self._fits, self._hazards, wanted), cause)
+        curves = AbsoluteRiskCurves(frame, self._fits, self._hazards, self._wanted(cause))
+        return as_incidence(curves, cause)
 
     def curves_of(self, frame: Frame) -> Curves:
         """Survival free of every cause."""
-        return AbsoluteRiskCurves(frame, self._fits, self._hazards, np.ones(len(self.causes), bool))
+        return AbsoluteRiskCurves(frame, self._fits, self._hazards, self._wanted(None))
+
+    def marginal_curves(
+        self, variable: str, values: ArrayLike | None = None, *, cause: object = None
+    ) -> MarginalCurves:
+        """A cause's risk, or without one the survival free of all, standardised over the rows.
+
+        See `CoxResults.marginal_curves`.
+        """
+        fit = self if cause is None else self.for_cause(cause)
+        influence = partial(HazardInfluence, self._fits, self._wanted(fit.cause))
+        return standardise(fit, variable, values, influence, self._penalised)
 
     @property
     def end_of_follow_up(self) -> float:
@@ -185,10 +199,9 @@ class CauseSpecificResults(AllCauses[Any]):
     ) -> list[Section]:
         """The report's sections. Curves and scores are those of absolute risk."""
         sections = [section("Summary", lambda: report.brief(self.summary(), self._fits[0]))]
-        penalised = any(fit.penalty for fit in self._fits)
         for name, cause, fit in zip(self._names, self.causes, self._fits):
             own = report.coefficient_sections(fit, labels)
-            own += report.prediction_sections(self.for_cause(cause), times, ci=not penalised)
+            own += report.prediction_sections(self.for_cause(cause), times, ci=not self._penalised)
             own.append(section("Proportional hazards", partial(_proportionality, fit)))
             own += report.validation_sections(self.for_cause(cause), newdata, times)
             sections += [replace(part, heading=f"{name}: {part.heading}") for part in own]
@@ -203,7 +216,7 @@ class CauseSpecificResults(AllCauses[Any]):
 
     def save(self, path: PathLike, *, intervals: bool = False) -> None:
         """Write the results as JSON; `intervals` is as for `CoxResults.save`."""
-        kept = check_flag("intervals", intervals) and not any(fit.penalty for fit in self._fits)
+        kept = check_flag("intervals", intervals) and not self._penalised
         left_out = {"design": None} if kept else {"design": None, "uncertainty": None}
         self._write(path, _fits=[fit._state(**left_out) for fit in self._fits])
 
@@ -224,6 +237,13 @@ class CauseSpecificResults(AllCauses[Any]):
     @cached_property
     def _hazards(self) -> Hazards:
         return Hazards([fit.baseline for fit in self._fits])
+
+    def _wanted(self, cause: Level | None) -> Bools:
+        return np.array([cause is None or each == cause for each in self.causes])
+
+    @property
+    def _penalised(self) -> bool:
+        return any(fit.penalty for fit in self._fits)
 
     @property
     def _names(self) -> list[str]:

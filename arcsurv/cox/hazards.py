@@ -2,11 +2,14 @@
 
 from functools import cached_property
 
+import numpy as np
+
 from arcsurv.arrays import Floats
 from arcsurv.base import ModelT
 from arcsurv.cox.baseline import Baseline
 from arcsurv.curves import Curves, ProportionalCurves, last_times
 from arcsurv.frame import Frame
+from arcsurv.marginal.influence import HazardInfluence, MeanInfluence
 from arcsurv.regression.predictor import LinearPredictor
 from arcsurv.risk.likelihood import PartialLikelihood
 
@@ -33,3 +36,7 @@ class ProportionalHazards(LinearPredictor[ModelT]):
         return ProportionalCurves(
             frame.source_index, frame.positions, steps, frame.strata, log_ratio
         )
+
+    def mean_influence(self, frame: Frame, shares: Floats) -> MeanInfluence:
+        """Through the baseline as well as the coefficients."""
+        return HazardInfluence([self], np.ones(1, bool), frame, shares)

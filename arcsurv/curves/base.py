@@ -75,9 +75,18 @@ class Curves(ABC):
     def _knots(self, rows: Ints) -> Floats:
         """The times at which the curves of `rows` jump or bend."""
 
-    @abstractmethod
     def _first_reaching(self, cumhaz: float) -> Floats:
-        """When each row's cumulative hazard first reaches a level, or NaN."""
+        """When each row's cumulative hazard first reaches a level, or NaN; here by bisection."""
+        low, high = np.zeros(len(self.positions)), self.follow_up
+        reaches = self.cumhaz_of(self._rows, high[:, None])[:, 0] >= cumhaz
+        for _ in range(_BISECTIONS):
+            middle = (low + high) / 2
+            there = self.cumhaz_of(self._rows, middle[:, None])[:, 0] >= cumhaz
+            low, high = np.where(there, low, middle), np.where(there, middle, high)
+        if self.stepwise:
+            knots = np.append(np.unique(self._knots(self._rows)), np.inf)
+            high = knots[np.searchsorted(knots, low)]
+        return np.where(reaches, high, np.nan)
 
     @abstractmethod
     def _rmst(self, tau: float) -> Floats:
@@ -277,18 +286,6 @@ class JoinedCurves(Curves):
     def _first_hazard(self) -> float:
         after_start = np.nextafter(self._pieces.start.min(initial=np.inf), np.inf)
         return max(super()._first_hazard(), float(after_start))
-
-    def _first_reaching(self, cumhaz: float) -> Floats:
-        low, high = np.zeros(len(self.positions)), self.follow_up
-        reaches = self.cumhaz_of(self._rows, high[:, None])[:, 0] >= cumhaz
-        for _ in range(_BISECTIONS):
-            middle = (low + high) / 2
-            there = self.cumhaz_of(self._rows, middle[:, None])[:, 0] >= cumhaz
-            low, high = np.where(there, low, middle), np.where(there, middle, high)
-        if self.stepwise:
-            knots = np.append(np.unique(self._knots(self._rows)), np.inf)
-            high = knots[np.searchsorted(knots, low)]
-        return np.where(reaches, high, np.nan)
 
     def _rmst(self, tau: float) -> Floats:
         return self._areas(self._rows, tau)

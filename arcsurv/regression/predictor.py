@@ -9,6 +9,7 @@ from arcsurv.arrays import Floats, Ints, Matrix
 from arcsurv.base import ModelT, Results
 from arcsurv.frame import Frame
 from arcsurv.linalg.chunks import chunks
+from arcsurv.marginal.influence import MeanInfluence, ParameterInfluence
 
 
 class LinearPredictor(Results[ModelT]):
@@ -51,6 +52,10 @@ class LinearPredictor(Results[ModelT]):
     def risk_of(self, frame: Frame) -> Floats:
         """x'beta + offset."""
         return product(frame.verified().X, self.beta, np.zeros(len(self.beta))) + frame.offset
+
+    def mean_influence(self, frame: Frame, shares: Floats) -> MeanInfluence:
+        """How the fit's errors move the mean of these rows' curves."""
+        return ParameterInfluence(self.curves_of(frame), shares)
 
 
 def product(X: Matrix, beta: Floats, origin: Floats, columns: Ints | None = None) -> Floats:

@@ -15,6 +15,7 @@ from arcsurv.documents import Section, write_document
 from arcsurv.effects import Effects
 from arcsurv.effects.variables import Variables
 from arcsurv.inference.chisquare import chi_square, table_of_tests
+from arcsurv.marginal import MarginalCurves, standardise
 from arcsurv.metrics import concordance
 from arcsurv.regression import report, summary
 from arcsurv.regression.bootstrap import Bootstrap
@@ -221,6 +222,28 @@ class RegressionResults(Fitted[RegressionT], Effects):
     ) -> Bootstrap:
         """Repeat the whole fit on `reps` resamples of the rows, or of the clusters."""
         return Bootstrap(self, reps, seed, n_jobs, progress)
+
+    def marginal_curves(
+        self, variable: str, values: ArrayLike | None = None, *, cause: object = None
+    ) -> MarginalCurves:
+        """The mean curve of the fitted subjects, had they all the same value of a variable.
+
+        Parameters
+        ----------
+        variable : str
+            A column of the data that the model uses, usually the treatment.
+        values : list, optional
+            A curve for each, the first being the reference. By default the variable's levels.
+        cause : optional
+            For a model of competing risks.
+
+        Returns
+        -------
+        MarginalCurves
+            Curves with a row a value, which also have `difference` and `rmst_difference`.
+        """
+        fit = self.for_cause(cause)
+        return standardise(fit, variable, values, self.mean_influence, bool(self.penalty))
 
     def debiased(self) -> Debiased:
         """The estimate with its shrinkage undone, which has standard errors and tests."""
