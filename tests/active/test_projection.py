@@ -43,6 +43,14 @@ def test_skipped_rows_an_aliased_column_and_fewer_labels():
     np.testing.assert_allclose(table.iloc[:3, :4].pct_change().iloc[1:], 0.5**0.5 - 1, atol=0.1)
 
 
+def test_a_flag_with_no_labelled_event_yet_gets_a_sensible_projection():
+    y, X, _ = simulate(N=2000)
+    flag = (np.arange(2000) % 20 == 0) & ~(y.event & (np.arange(2000) < 100))
+    X[:, 3] = flag
+    table = learner_of(y, X, sampler="random").project(labels_of(y, range(100)), [2000])
+    assert table.iloc[0, 3] == pytest.approx(np.sum(flag & y.event) ** -0.5, rel=0.25)
+
+
 @pytest.mark.parametrize(
     ("n", "sizes", "message"),
     [(100, [301], "300 at most"), (100, [0.5], "whole"), (100, [], "whole"), (3, 200, "too few")],

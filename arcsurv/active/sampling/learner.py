@@ -1,5 +1,6 @@
 """The statistics of a study: weigh the labels, fit them, and draw the next batch."""
 
+import warnings
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
@@ -25,7 +26,7 @@ from arcsurv.checks import check_choice, check_number
 from arcsurv.columns import Level
 from arcsurv.cox import CoxResults
 from arcsurv.curves import Curves
-from arcsurv.exceptions import ArcsurvError
+from arcsurv.exceptions import ArcsurvError, ConvergenceWarning
 from arcsurv.frame import Frame
 from arcsurv.linalg.standardised import Standardised
 from arcsurv.regression import AnyResults
@@ -136,7 +137,10 @@ class Learner:
     def project(self, labels: Labels, sizes: object) -> pd.DataFrame:
         """The standard errors that `fit(lam=0)` is expected to have at each number of labels."""
         counts, current = checked_sizes(sizes, labels), self.fit(labels)
-        if current is None or (plain := self.fit(labels, lam=0)) is None:
+        with warnings.catch_warnings():  # a term that has no estimate yet is projected all the same
+            warnings.simplefilter("ignore", ConvergenceWarning)
+            plain = self.fit(labels, lam=0)
+        if plain is None:
             raise ArcsurvError(
                 f"A projection needs a fit, and the {len(labels.rows):,} labels hold too few "
                 "events for one. Label more rows first."
