@@ -110,7 +110,7 @@ def main():
     parser.add_argument("--studies", type=int, default=1000, help="wide takes a hundredth")
     args = parser.parse_args()
     for study in map({"coverage": coverage, "wide": wide}.__getitem__, args.chosen):
-        print(study.__doc__, study(args.studies), sep="\n", end="\n\n", flush=True)
+        print(study.__doc__, study(args.studies).to_string(), sep="\n", end="\n\n", flush=True)
 
 
 if __name__ == "__main__":
