@@ -12,11 +12,17 @@ _NEWTON_STEPS = 25
 
 
 def light_ridge(
-    y: Surv, Z: Floats, strata: Ints, offset: Floats, weights: Floats | None, ties: str
+    y: Surv,
+    Z: Floats,
+    strata: Ints,
+    offset: Floats,
+    weights: Floats | None,
+    ties: str,
+    ridge: float = 1,
 ) -> Floats:
-    """Cox coefficients on standardised columns, with one unit of ridge to keep them finite."""
+    """Cox coefficients on standardised columns, with `ridge` added to the information."""
     model = RegCoxModel(y, Z, strata=strata, offset=offset, weights=weights, ties=ties)
-    return model.fit("ridge", lam=1 / len(Z), standardize=False).beta
+    return model.fit("ridge", lam=ridge / len(Z), standardize=False).beta
 
 
 def light_logistic(

@@ -11,6 +11,7 @@ import pandas as pd
 
 from arcsurv.active.sampling.incidence import STEADY_EVENTS, Incidence
 from arcsurv.active.sampling.labelled import Labels
+from arcsurv.active.sampling.pilots import light_ridge
 from arcsurv.active.sampling.samplers.chances import chances
 from arcsurv.active.sampling.samplers.importance import expected_information
 from arcsurv.active.sampling.state import State
@@ -21,6 +22,7 @@ from arcsurv.exceptions import ArcsurvError
 from arcsurv.regression import AnyResults
 
 _HALF_TRUSTED = 30  # with so many effective labels, a coefficient's own estimate counts half
+_RIDGE = 10  # of the pilot fit: standardised coefficients are expected to be about 0.3
 _MODEL_VOTES = 3  # how many fully trusted coefficients it takes to outweigh the model's level
 
 
@@ -113,16 +115,22 @@ def _from_model(
 ) -> Floats:
     """The variances under each row of `P`, were each row to inform as its covariates suggest."""
     Z, strata, proxy = state.Z.subset(fit.active), state.strata, state.proxy
-    pi, unexplained = Incidence(state.baseline(STEADY_EVENTS)).chance, 1.0
+    rows, offset = state.rows, state.offset
+    beta = light_ridge(
+        state.y, Z.dense(rows), strata[rows], offset[rows], state.label_weights, state.ties, _RIDGE
+    )
+    # A flag with no labelled event yet will have some.
+    beta = np.where(np.isin(fit.active, fit.unbounded), 0, beta)
+    pi, unexplained = Incidence(state.baseline(STEADY_EVENTS, Z.times(beta) + offset)).chance, 1.0
     if proxy is not None and weights is not None and weights.calibrated:
         pi, unexplained = proxy.chance, 1 - proxy.agreement**2
     information, means = expected_information(Z, pi, strata)
     inverse = np.linalg.pinv(information, hermitian=True)
     inflation = 1 + unexplained * (1 / np.maximum(P * _answered_share(labels), 1e-12) - 1)
     variances = np.zeros((len(P), Z.n_columns))
-    for rows, values in Z.chunks():
-        variances += (inflation[:, rows] * pi[rows]) @ (
-            (values - means[strata[rows]]) @ inverse
+    for some, values in Z.chunks():
+        variances += (inflation[:, some] * pi[some]) @ (
+            (values - means[strata[some]]) @ inverse
         ) ** 2
     # The labels give the unit of the coefficients, which are on log time in some models.
     labelled = pi * np.bincount(state.rows, fit.model.frame.weights, len(pi))
