@@ -1,4 +1,4 @@
-# Writes flchain.csv and nafld1.csv from the R package survival: Rscript export.R FOLDER
+# Writes flchain.csv, nafld1.csv and nwtco.csv from the R package survival: Rscript export.R FOLDER
 # Each keeps the outcome and the baseline covariates, on the rows where all are known.
 library(survival)
 folder <- commandArgs(trailingOnly = TRUE)[1]
@@ -10,3 +10,4 @@ export("flchain", with(flchain, data.frame(
   flc_grp = flc.grp, creatinine, mgus
 )))
 export("nafld1", with(nafld1, data.frame(time = futime, status, age, male, weight, height, bmi = round(bmi, 3))))
+export("nwtco", with(nwtco, data.frame(time = edrel, status = rel, study, histol, instit, stage, age)))

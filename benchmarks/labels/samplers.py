@@ -1,59 +1,24 @@
-"""How many labels the samplers save, how true their risks and intervals are, and their speed.
+"""Each sampler against random sampling, under a Cox model."""
 
-Run `python -m benchmarks.labels --repeats 200 --n-jobs 2`, or name some sections after it.
-Proxy outcomes and columns of noise are simulated; docs/samplers.md describes the design.
-"""
-
-import argparse
-from functools import cache, partial
-from pathlib import Path
+from functools import partial
 
 import numpy as np
 import pandas as pd
-from scipy.special import expit
 
 from arcsurv import ActiveSession, RegCoxModel, compare_samplers, datasets
 from arcsurv.active.sampling.samplers import SAMPLERS
 from arcsurv.active.savings import SamplerComparison
-from arcsurv.parallel import run_jobs
+from benchmarks.labels.cohorts import (
+    FORMULA,
+    LARGE,
+    PROXY,
+    RIDGE,
+    SMALL,
+    cohort,
+    design,
+    with_proxy,
+)
 from benchmarks.timing import warm
-
-FORMULA = "Surv(time, status) ~ ."
-PROXY = "Surv(coded_time, coded_event)"
-RIDGE = {"penalty": "ridge", "lam": 0.001}
-SMALL, LARGE = ["gbsg", "colon"], ["flchain", "nafld1"]
-
-
-@cache
-def cohort(name):
-    if name in LARGE:
-        return pd.read_csv(Path(__file__).parent / "data" / f"{name}.csv")
-    return getattr(datasets, f"load_{name}")()
-
-
-def design(name):
-    initial, batch_size = (200, 80) if name in LARGE else (100, 20)
-    return {"initial": initial, "batch_size": batch_size, "test_size": 0.25}
-
-
-def with_proxy(data, kind, rng):
-    """Add an outcome such as billing codes might give."""
-    z = np.clip((data["age"] - data["age"].mean()) / data["age"].std(), -2, 2).to_numpy()
-    sensitivity, specificity = 0.9, 0.97
-    if kind == "differential":
-        sensitivity, specificity = expit(1.9 + 1.2 * z), 1 - expit(z - 3.3)
-    time, event, n = data["time"].to_numpy(float), data["status"].to_numpy(bool), len(data)
-    coded = rng.random(n) < np.where(event, sensitivity, 1 - specificity)
-    censorings = np.append(np.sort(time[~event]), time.max())
-    first = np.searchsorted(censorings, time)
-    later = censorings[rng.integers(first, len(censorings))]
-    coded_time = np.select(
-        [coded & event, coded, event],
-        [time * rng.lognormal(0, 0.05, n), time * rng.random(n), later],
-        time,
-    )
-    order = rng.permutation(n) if kind == "shuffled" else np.arange(n)
-    return data.assign(coded_time=coded_time[order], coded_event=coded[order].astype(int))
 
 
 def with_noise(data, rng):
@@ -82,15 +47,19 @@ def plain(run):
     return pd.concat([table, pd.concat({"geometric mean": means})])
 
 
+def one_proxy(run, kind):
+    alter = partial(with_proxy, kind=kind)
+    return pd.concat({n: saving(run, n, alter, proxy=PROXY, **RIDGE) for n in SMALL + LARGE})
+
+
 def proxy(run):
-    """Targets: good 2 on the large cohorts and 1.8 on the small; shuffled 0.95."""
-    cases = [(name, kind) for kind in ("good", "shuffled") for name in SMALL + LARGE]
-    return pd.concat(
-        {
-            (name, kind): saving(run, name, partial(with_proxy, kind=kind), proxy=PROXY, **RIDGE)
-            for name, kind in cases
-        }
-    )
+    """A good proxy. Targets: 2 on the large cohorts and 1.8 on the small."""
+    return one_proxy(run, "good")
+
+
+def shuffled(run):
+    """A proxy that says nothing. Target: 0.95."""
+    return one_proxy(run, "shuffled")
 
 
 def noise(run):
@@ -195,27 +164,15 @@ def rounds(run):
     return pd.Series(rows).unstack(sort=False)
 
 
-SECTIONS = [plain, proxy, noise, default, default_noise, intervals, weibull, paper, rounds]
-
-
-def main():
-    sections = {section.__name__: section for section in SECTIONS}
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("sections", nargs="*", help=f"any of {', '.join(sections)}; default: all")
-    parser.add_argument("--repeats", type=int, default=200)
-    parser.add_argument("--n-jobs", type=int, default=1)
-    arguments = parser.parse_args()
-    if unknown := set(arguments.sections) - set(sections):
-        parser.error(f"no such section: {', '.join(unknown)}")
-
-    def run(job, most=arguments.repeats):
-        seeds = range(min(most, arguments.repeats))
-        return run_jobs(job, seeds, n_jobs=arguments.n_jobs, progress=None)
-
-    for name in arguments.sections or sections:
-        print(f"{name}: {sections[name].__doc__}", flush=True)
-        print(sections[name](run).round(3).to_string(), end="\n\n", flush=True)
-
-
-if __name__ == "__main__":
-    main()
+SECTIONS = [
+    plain,
+    proxy,
+    shuffled,
+    noise,
+    default,
+    default_noise,
+    intervals,
+    weibull,
+    paper,
+    rounds,
+]
