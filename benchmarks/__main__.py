@@ -18,7 +18,7 @@ from benchmarks import report  # noqa: E402
 from benchmarks.rows import HEADINGS, SECTIONS, Row, geometric_mean  # noqa: E402
 
 # Modules with their own options.
-STUDIES = ["labels", "inference", "plann", "boosting", "records", "assessment"]
+STUDIES = ["labels", "inference", "plann", "boosting", "records", "assessment", "incidence"]
 LINE = "{:<28} {:>11}  {:<17} {:>11} {:>7} {:>9}  {:<7} {}"
 
 
@@ -48,7 +48,16 @@ def run_section(name, words):
 
 
 def main():
-    for module in "paths", "groups", "fits", "aft", "resources", "features", "assessment":
+    for module in (
+        "paths",
+        "groups",
+        "fits",
+        "aft",
+        "competing",
+        "resources",
+        "features",
+        "assessment",
+    ):
         import_module(f"benchmarks.{module}")
     parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)
     names = f"by default {', '.join(SECTIONS)}; when named, the studies {', '.join(STUDIES)}"

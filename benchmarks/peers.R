@@ -61,6 +61,7 @@ jobs <- list(
   scaled_schoenfeld = residual("scaledsch"),
   test_ph = function() cox.zph(fit),
   `Kaplan-Meier` = function() summary(survfit(Surv(time, status) ~ arm), times = 0)$table,
+  `Aalen-Johansen` = function() survfit(Surv(time, factor(status)) ~ arm)$std.err,
   Score = function() {
     riskRegression::Score(list(fit), Surv(time, status) ~ 1, rows, times = quantile(time, 1:3 / 4))
   },
@@ -72,7 +73,7 @@ if (startsWith(job, "survreg")) jobs[[job]] <- function() {
   sqrt(diag(vcov(survreg(Surv(time, status) ~ ., rows, dist = sub("survreg ", "", job)))))
 }
 if (grepl("glmnet", job)) invisible(loadNamespace("glmnet")) else invisible(rows)
-if (!grepl("glmnet|survreg|coxph", job)) invisible(fit)
+if (!grepl("glmnet|survreg|coxph|Aalen", job)) invisible(fit)
 if (job == "Score") suppressMessages(library(riskRegression))
 set.seed(0)
 cat(fastest(jobs[[job]]))

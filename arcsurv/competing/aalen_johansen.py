@@ -13,8 +13,8 @@ from numpy.typing import ArrayLike
 from arcsurv.arrays import Floats, Ints
 from arcsurv.base import Model
 from arcsurv.checks import check_number
-from arcsurv.columns import Level, spell
-from arcsurv.competing.causes import AllCauses, as_incidence, causes_in, find_cause
+from arcsurv.columns import Level
+from arcsurv.competing.causes import AllCauses, as_incidence, causes_in, find_cause, name_of
 from arcsurv.competing.gray import GrayTest, gray_test, obstacle
 from arcsurv.curves import Curves, Steps, read_times
 from arcsurv.curves.aalen_johansen import AalenJohansenCurves, CumulativeIncidence, as_cumhaz
@@ -144,11 +144,11 @@ class AalenJohansenResults(GroupResults, AllCauses[Any]):
         risks = self.tidy(alpha, times=times).set_index("group").rename_axis(None)
         risks = risks.rename(columns={"lower": f"{level}LCL", "upper": f"{level}UCL"})
         for cause, own in zip(self.causes, self._by_cause):
-            name = f"cause {spell(cause)}"
+            name = name_of(cause)
             counts[name] = as_counts(np.bincount(steps["group"], own["events"], size))
             tables[f"Risk of {name}"] = risks[risks["cause"] == cause].drop(columns="cause")
         tests = [
-            f"Gray's test, cause {spell(cause)}= {GrayTest(**test).line}"
+            f"Gray's test, {name_of(cause)}= {GrayTest(**test).line}"
             for cause, test in zip(self.causes, self._tests)
         ]
         return Summary(
@@ -172,7 +172,7 @@ class AalenJohansenResults(GroupResults, AllCauses[Any]):
         options are those of `KaplanMeierResults.plot`.
         """
         causes = self.causes if cause is None and self.causes else [find_cause(cause, self.causes)]
-        curves = {f"cause {spell(each)}": self.incidence_curves(cause=each) for each in causes}
+        curves = {name_of(each): self.incidence_curves(cause=each) for each in causes}
         test = None
         if len(causes) == 1 and self._tests:
             test = ("Gray's", self._tests[self.causes.index(causes[0])]["pvalue"])

@@ -8,7 +8,8 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from arcsurv.columns import Level, spell
+from arcsurv.columns import Level
+from arcsurv.competing.causes import name_of
 from arcsurv.cox import CoxResults, RegCoxModel
 from arcsurv.frame import Frame
 from arcsurv.surv import Surv
@@ -40,9 +41,7 @@ class CauseHazardResults(CoxResults):
 
     @property
     def title(self) -> str:
-        return (
-            f"Cox model for the hazard of cause {spell(self.event)} ({self.ties.capitalize()} ties)"
-        )
+        return f"Cox model for the hazard of {name_of(self.event)} ({self.ties.capitalize()} ties)"
 
     def frame_of(self, newdata: Any, **needs: bool) -> Frame:
         return censor_others(super().frame_of(newdata, **needs), self.event)

@@ -10,10 +10,10 @@ import pandas as pd
 
 from arcsurv.base import Model
 from arcsurv.checks import check_choice
-from arcsurv.columns import Level, spell
+from arcsurv.columns import Level
 from arcsurv.competing.cause_hazard import CauseHazardModel
 from arcsurv.competing.cause_specific_results import CauseSpecificResults
-from arcsurv.competing.causes import causes_in, find_cause
+from arcsurv.competing.causes import causes_in, find_cause, name_of
 from arcsurv.exceptions import ArcsurvError, first_few
 from arcsurv.plotting.style import literal, panels
 from arcsurv.risk.riskset import TIES
@@ -151,7 +151,7 @@ class CauseSpecificPath(Mapping[Level, "Path[Any]"]):
         """Draw each cause's standardised coefficients against lambda."""
         figure, axes = panels(len(self), 1, (6.4, 3.6 * len(self)))
         for ax, (cause, path) in zip(axes, self.items()):
-            path.plot(ax).set_title(literal(f"Cause {spell(cause)}"), loc="left")
+            path.plot(ax).set_title(literal(name_of(cause, "Cause")), loc="left")
         return figure
 
     def __repr__(self) -> str:

@@ -14,10 +14,10 @@ from numpy.typing import ArrayLike
 from arcsurv.arrays import Bools
 from arcsurv.base import Model, counts_of
 from arcsurv.checks import check_flag
-from arcsurv.columns import Level, spell
+from arcsurv.columns import Level
 from arcsurv.competing.cause_hazard import CauseHazardResults
 from arcsurv.competing.cause_specific_curves import AbsoluteRiskCurves
-from arcsurv.competing.causes import AllCauses, as_incidence, find_cause
+from arcsurv.competing.causes import AllCauses, as_incidence, find_cause, name_of
 from arcsurv.curves.absolute_risk import Hazards
 from arcsurv.documents import Section, section, write_document
 from arcsurv.exceptions import first_few
@@ -247,7 +247,7 @@ class CauseSpecificResults(AllCauses[Any]):
 
     @property
     def _names(self) -> list[str]:
-        return [f"Cause {spell(cause)}" for cause in self.causes]
+        return [name_of(cause, "Cause") for cause in self.causes]
 
     def _by_cause(self, parts: list[Any], axis: int = 0) -> pd.DataFrame:
         return pd.concat(parts, axis=axis, keys=list(self.causes), names=["cause"])

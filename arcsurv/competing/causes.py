@@ -30,6 +30,11 @@ def causes_in(y: Surv) -> tuple[Level, ...]:
     return tuple(cause for code, cause in enumerate(y.causes or (), 1) if np.any(y.cause == code))
 
 
+def name_of(cause: Level, word: str = "cause") -> str:
+    """A cause in a title: text names itself, and a number is "cause 1"."""
+    return cause if isinstance(cause, str) else f"{word} {spell(cause)}"
+
+
 def find_cause(cause: object, causes: tuple[Level, ...]) -> Level:
     """The one of `causes` that the user means. It need not be named if there is no other."""
     if cause is None and len(causes) == 1:
@@ -58,7 +63,7 @@ def if_saved(parts: PartsT | None) -> PartsT:
 
 def as_incidence(curves: CurvesT, cause: Level) -> CurvesT:
     """Make curves show one minus their survival, as the risk of `cause`."""
-    curves.cause, curves.quantity = cause, f"Cumulative incidence of cause {spell(cause)}"
+    curves.cause, curves.quantity = cause, f"Cumulative incidence of {name_of(cause)}"
     return curves
 
 

@@ -10,8 +10,8 @@ import pandas as pd
 
 from arcsurv.arrays import Bools, Floats, Ints
 from arcsurv.checks import check_choice, check_flag
-from arcsurv.columns import Level, name_rows, spell
-from arcsurv.competing.causes import as_incidence, find_cause, if_saved
+from arcsurv.columns import Level, name_rows
+from arcsurv.competing.causes import as_incidence, find_cause, if_saved, name_of
 from arcsurv.competing.fine_gray_curves import CurveVariance, FineGrayCurves, curve_variance
 from arcsurv.competing.loss import FineGrayLikelihood, FineGrayLoss
 from arcsurv.cox.baseline import Baseline
@@ -87,6 +87,11 @@ class FineGrayResults(
         """
         return self.for_cause(cause).curves_of(self.frame_of(newdata))
 
+    def predict(self, newdata: Any = None, which: str = "lp", cause: object = None) -> pd.Series:
+        """x'beta + offset for each row; higher is a higher risk of the model's cause."""
+        self.for_cause(cause)
+        return super().predict(newdata, which)
+
     def survival_curves(self, *args: Any, **options: Any) -> NoReturn:
         """Refused: survival depends on every cause."""
         raise ArcsurvError(
@@ -151,12 +156,12 @@ class FineGrayResults(
 
     @property
     def title(self) -> str:
-        return f"Fine-Gray model for the cumulative incidence of cause {spell(self.cause)}"
+        return f"Fine-Gray model for the cumulative incidence of {name_of(self.cause)}"
 
     @cached_property
     def facts(self) -> list[str]:
         others = int(self.model.frame.y.event.sum()) - self.n_events
-        own = f"{self.n_events} events are of cause {spell(self.cause)}, and {others} compete"
+        own = f"{self.n_events} events are of {name_of(self.cause)}, and {others} compete"
         return [*super().facts, own]
 
     def coefficient_tables(self, alpha: float) -> list[pd.DataFrame]:
