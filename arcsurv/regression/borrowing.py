@@ -55,8 +55,8 @@ def borrow(
     prior: Prior,
     centre: Floats,
     tune: Callable[[Floats | None], Tuned],
-    *,
     default_lams: bool,
+    progress: bool | None,
 ) -> Tuned:
     """The fit nearest to `centre` that the data support; `centre` is on the loss's scale.
 
@@ -67,7 +67,7 @@ def borrow(
     covariates, penalty = job.covariates, job.penalty
     plain = type(penalty) is ElasticNet and penalty.factor is None and str(penalty) == _DEFAULT
     if plain and default_lams and job.standardize and len(centre) <= MOST_AVERAGED:
-        (estimate, weight), choice = _averaged(job, prior, centre), None
+        (estimate, weight), choice = _averaged(job, prior, centre, progress), None
         if weight < _NEGLIGIBLE:
             estimate, choice = tune(None)
         elif weight < 1 - _NEGLIGIBLE:
@@ -82,12 +82,14 @@ def borrow(
     return replace(estimate, borrowed=Borrowed(float(weight), centre, notes)), choice
 
 
-def _averaged(job: Job, prior: Prior, centre: Floats) -> tuple[Estimate, float]:
+def _averaged(
+    job: Job, prior: Prior, centre: Floats, progress: bool | None
+) -> tuple[Estimate, float]:
     loss, covariates, unit = job.loss, job.covariates, job.covariates.unit
     counts = bool((loss.weights == np.round(loss.weights)).all())
     power = prior.precision_gain * likelihood_power(loss, job.offset, counts, job.frame.cluster)
     new = np.array([name not in prior.coefficients for name in job.frame.design.names])
-    average = average_modes(loss, job.offset, covariates, centre * unit, new, power)
+    average = average_modes(loss, job.offset, covariates, centre * unit, new, power, progress)
     # The ridge of the same mean strength.
     lam = float(np.mean(np.diag(average.precision) / covariates.scale**2) / loss.weights.sum())
     job.warn_of([], [] if average.converged else [lam], average.kkt)

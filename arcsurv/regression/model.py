@@ -221,7 +221,7 @@ class RegressionModel(Model, Generic[ResultsT]):
             estimate, choice = tune()
         else:
             centre = earlier.centre(self.exog_names, lambda beta: self.reported(beta)[0])
-            estimate, choice = borrow(job, earlier, centre, tune, default_lams=lams is None)
+            estimate, choice = borrow(job, earlier, centre, tune, lams is None, progress)
         return self.results_class(self, estimate, options, choice if lam == "cv" else None)
 
     def fit_path(

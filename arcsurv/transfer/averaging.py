@@ -11,6 +11,7 @@ from scipy.special import softmax
 
 from arcsurv.arrays import Bools, Floats, Ints
 from arcsurv.linalg.design import DesignMatrix
+from arcsurv.parallel import run_jobs
 from arcsurv.solver.loss import Loss
 
 # Standard deviations of a standardised coefficient, under the priors that are centred on zero.
@@ -66,14 +67,21 @@ def likelihood_power(loss: Loss, offset: Floats, counts: bool, cluster: Ints | N
 
 
 def average_modes(
-    loss: Loss, offset: Floats, covariates: DesignMatrix, centre: Floats, new: Bools, power: float
+    loss: Loss,
+    offset: Floats,
+    covariates: DesignMatrix,
+    centre: Floats,
+    new: Bools,
+    power: float,
+    progress: bool | None,
 ) -> Average:
     """Weigh the priors around `centre` against those around zero; the likelihood has a `power`."""
     scale = covariates.scale
     m = np.where(covariates.constant, 0, centre * scale)
     posterior = _Posterior(loss, offset, covariates, power)
     priors = gaussian_priors(m, new)
-    modes, evidences, gradients = zip(*(posterior.mode(*prior) for prior in priors))
+    found = run_jobs(lambda each: posterior.mode(*each), priors, progress=progress, label="prior")
+    modes, evidences, gradients = zip(*found)
     near = np.arange(len(modes)) >= len(_AROUND_ZERO)
     log_odds = np.array(evidences) + near * np.log(_ODDS)
     shares, mode = softmax(log_odds), softmax(log_odds[near]) @ np.array(modes)[near]
