@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future, wait
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import cache
 from numbers import Integral
@@ -25,7 +26,7 @@ class Bar(Protocol):
 
 
 @contextmanager
-def progress_bar(total: int, label: str, progress: bool | None) -> Iterator[Bar]:
+def progress_bar(total: int | None, label: str, progress: bool | None) -> Iterator[Bar]:
     """A bar of `total` steps. `None` shows it to a person, once the work has taken two seconds."""
     watched = "ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty())
     if not (watched if progress is None else progress):
@@ -79,6 +80,22 @@ def run_jobs(
             bar.update(1)
             advance()
     return answers
+
+
+def interruptibly(work: Callable[[], Answer]) -> Answer:
+    """Wait for one long call to LAPACK on another thread, so that Ctrl-C is heard at once."""
+    answer: Future[Answer] = Future()
+
+    def run() -> None:
+        try:
+            answer.set_result(work())
+        except Exception as error:
+            answer.set_exception(error)
+
+    Thread(target=run, daemon=True).start()  # unlike a pool's thread, it does not delay an exit
+    while not wait([answer], timeout=0.2).done:  # on Windows, only a timed wait is interrupted
+        pass
+    return answer.result()
 
 
 def _on_one_thread(job: Callable[[Task], Answer], task: Task) -> Answer:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
-from itertools import chain, islice
+from itertools import chain, count, islice
 from typing import Any, ClassVar
 
 import numpy as np
@@ -17,11 +17,14 @@ from arcsurv.learners.support import require_covariates
 from arcsurv.linalg.columns import Columns
 from arcsurv.parallel import progress_bar, run_jobs
 from arcsurv.regression.copied import Copied
+from arcsurv.regression.outliers import outlying, within_training
 from arcsurv.risk.likelihood import PartialLikelihood
 from arcsurv.risk.riskset import TIES, RiskSets
 from arcsurv.selection import fold_labels, make_folds
 
+_RATES, _STEPS_A_RATE = (0.1, 0.1, 0.2, 0.4, 0.8), 100
 _ROUND = 50  # steps that cross-validation takes before it first asks whether to go on
+_LONGEST_ROUND = 200
 _NEGLIGIBLE = 1.0  # a fall in the whole deviance, at weights of 1, that is not worth more steps
 
 
@@ -66,7 +69,7 @@ class CoxBoostModel(BoostingModel):
         self,
         steps: int | str = "cv",
         *,
-        learning_rate: float = 0.1,
+        learning_rate: float | None = None,
         cv: Any = 10,
         max_steps: int = 10_000,
         seed: int = 0,
@@ -79,9 +82,10 @@ class CoxBoostModel(BoostingModel):
         ----------
         steps : int or "cv"
             "cv" takes the number with the least cross-validated deviance.
-        learning_rate : float
+        learning_rate : float, optional
             About the share of a Newton step that each step takes: the penalty is
-            events x (1 / learning_rate - 1).
+            events x (1 / learning_rate - 1). By default it is 0.1 for 200 steps, and then doubles
+            every 100 up to 0.8, since correlated columns would otherwise take thousands.
         cv : int or array-like
             A number of folds, or a fold label for each row.
         max_steps : int
@@ -90,12 +94,13 @@ class CoxBoostModel(BoostingModel):
             The folds depend on the seed alone, not on the number of workers.
         """
         options = {key: value for key, value in locals().items() if key != "self"}
-        check_number("learning_rate", learning_rate, 0, 1, strict=True)
+        if learning_rate is not None:
+            check_number("learning_rate", learning_rate, 0, 1, strict=True)
         check_running(n_jobs, progress)
         booster = _Booster(
             Columns(self.frame.verified()), self.frame.offset, self.risk_sets, learning_rate
         )
-        table, how = None, f"learning rate {learning_rate:g}"
+        table, how = None, ""
         if isinstance(steps, str):
             check_choice("steps, if not a number,", steps, ["cv"])
             folds = make_folds(self.frame, cv, np.random.default_rng(check_count("seed", seed, 0)))
@@ -105,14 +110,13 @@ class CoxBoostModel(BoostingModel):
             table = _cross_validate(
                 booster, training, check_count("max_steps", max_steps), n_jobs, progress
             )
-            steps, how = (
-                table["deviance"].idxmin(),
-                f"by {len(training)}-fold cross-validation; {how}",
-            )
+            steps, how = table["deviance"].idxmin(), f"by {len(training)}-fold cross-validation; "
         steps, beta = check_count("steps", steps, 0), np.zeros(len(booster.columns))
         with progress_bar(steps, "CoxBoost", progress) as bar:
-            for _ in islice(booster.climb(self.risk_sets, beta), steps):
+            for _ in islice(booster.climb(self.risk_sets, beta, 0), steps):
                 bar.update(1)
+        rates = dict.fromkeys(f"{booster.rate(step):g}" for step in (0, steps - 1))
+        how += f"learning rate {' rising to '.join(rates)}"
         results = CoxBoostResults(self, options, booster.columns.on_data_scale(beta), steps, how)
         results.cv = table
         return results
@@ -123,15 +127,19 @@ class _Booster:
     columns: Columns
     offset: Floats
     sets: RiskSets
-    learning_rate: float
+    learning_rate: float | None
 
-    def climb(self, sets: RiskSets, beta: Floats) -> Iterator[tuple[Floats, float]]:
+    def rate(self, taken: int) -> float:
+        """The learning rate after so many steps."""
+        return self.learning_rate or _RATES[min(max(taken, 0) // _STEPS_A_RATE, len(_RATES) - 1)]
+
+    def climb(self, sets: RiskSets, beta: Floats, taken: int) -> Iterator[tuple[Floats, float]]:
         """Change `beta` a step at a time, giving after each the predictor and log-likelihood."""
-        penalty = sets.dead_weight.sum() * (1 / self.learning_rate - 1)
+        events = sets.dead_weight.sum()
         eta = self.offset + self.columns.combine(beta)
         likelihood, floors = PartialLikelihood(sets, eta), np.zeros(len(beta))
-        while True:
-            j, step, column = self._best_step(likelihood, penalty, floors)
+        for rate in map(self.rate, count(taken)):
+            j, step, column = self._best_step(likelihood, events * (1 / rate - 1), floors)
             change = step * column
             beta[j] += step
             eta = eta + change
@@ -156,7 +164,7 @@ class _Booster:
                 best, chosen = step * score[j], (j, step, column)
         return chosen
 
-    def held_out(self, steps: int, fold: tuple[Bools, Floats]) -> tuple[Floats, Floats]:
+    def held_out(self, taken: int, steps: int, fold: tuple[Bools, Floats]) -> tuple[Floats, Floats]:
         """Go on from a fold's coefficients: the new ones, and the deviance all along the way.
 
         The deviance is that of all rows less that of the training rows.
@@ -164,9 +172,20 @@ class _Booster:
         sets, beta = self.sets.only(fold[0]), fold[1].copy()
         eta = self.offset + self.columns.combine(beta)
         path = chain(
-            [(eta, PartialLikelihood(sets, eta).loglik)], islice(self.climb(sets, beta), steps)
+            [(eta, PartialLikelihood(sets, eta).loglik)],
+            islice(self.climb(sets, beta, taken), steps),
         )
-        deviances = [2 * (own - PartialLikelihood(self.sets, eta).loglik) for eta, own in path]
+        held_out = ~fold[0]
+        rows, deviances = np.flatnonzero(held_out), []
+        wild, checked = np.zeros(len(rows), bool), np.zeros(len(beta), bool)
+        for eta, own in path:
+            for j in np.flatnonzero((beta != 0) & ~checked).tolist():
+                wild |= outlying(self.columns[j][:, None], rows, sets.weights)[:, 0]
+                checked[j] = True
+            scored = eta - self.offset
+            if wild.any():
+                scored[rows[wild]] = within_training(scored, rows[wild], held_out, self.sets.event)
+            deviances.append(2 * (own - PartialLikelihood(self.sets, scored + self.offset).loglik))
         return beta, np.array(deviances)
 
 
@@ -176,29 +195,23 @@ def _cross_validate(
     """Take the folds further and further, until the least deviance is well behind them."""
     betas = [np.zeros(len(booster.columns))] * len(training)
     total, taken = np.zeros(1), 0
-    while True:
-        more = min(max(_ROUND, taken // 2), max_steps - taken)
-        answers = run_jobs(
-            partial(booster.held_out, more),
-            list(zip(training, betas)),
-            n_jobs=n_jobs,
-            progress=progress,
-            label=f"CoxBoost, steps to {taken + more}",
-        )
-        betas = [beta for beta, _ in answers]
-        total = np.append(total[:-1], np.sum([path for _, path in answers], axis=0))
-        taken += more
-        if (
-            total[: taken * 2 // 3 + 1].min() - total.min()
-            < _NEGLIGIBLE * booster.sets.weights.mean()
-        ):
-            break
-        if taken == max_steps:
+    negligible = _NEGLIGIBLE * booster.sets.weights.mean()
+    with progress_bar(None, "CoxBoost's cross-validation", progress) as bar:
+        while taken < max_steps:
+            more = min(max(_ROUND, taken // 2), _LONGEST_ROUND, max_steps - taken)
+            folds = list(zip(training, betas))
+            answers = run_jobs(partial(booster.held_out, taken, more), folds, n_jobs=n_jobs)
+            betas = [beta for beta, _ in answers]
+            total = np.append(total[:-1], np.sum([path for _, path in answers], axis=0))
+            taken += more
+            bar.update(more)
+            if total[: taken * 2 // 3 + 1].min() - total.min() < negligible:
+                break
+        else:
             if total.argmin() == taken:
                 warn(
                     f"The cross-validated deviance is still falling after {taken} steps. "
                     "Raise max_steps or learning_rate.",
                     ConvergenceWarning,
                 )
-            break
     return pd.DataFrame({"deviance": total / booster.sets.weights.sum()}).rename_axis("steps")

@@ -35,11 +35,11 @@ def calibration_shifts(eta: Floats, rows: FollowUp, y: Surv, ends: Floats) -> Fl
         lacking = max(_FEWEST_SURVIVORS - np.sum(cells.trials - cells.dead), 0)
         for step in _HALVINGS:
             spared = 1 / (1 + odds * np.exp(shifts[k]))
-            slope, mean = cells.slope(1 - spared), survival @ spared
-            alive = mean + surplus @ spared + slope.sum() + lacking
+            gradient, mean = cells.gradient(1 - spared), survival @ spared
+            alive = mean + surplus @ spared + gradient.sum() + lacking
             target = min(max(kaplan_meier[k], alive - leeway[k]), alive + leeway[k])
             shifts[k] += step if mean > target else -step
-        survival, surplus = survival * spared, surplus * spared + slope
+        survival, surplus = survival * spared, surplus * spared + gradient
     return shifts
 
 

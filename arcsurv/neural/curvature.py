@@ -1,37 +1,49 @@
 """A network's Hessian and its rows' scores, which the selection criteria need."""
 
+from functools import partial
+
 import numpy as np
 from scipy.linalg import lu_factor, lu_solve
 from scipy.special import expit
 
 from arcsurv.arrays import Floats
 from arcsurv.neural.loss import Likelihood
-from arcsurv.neural.network import Network, chunks
+from arcsurv.neural.network import Network, chunks, count_weights
+from arcsurv.parallel import interruptibly
+
+_QUICK = 1000  # weights, whose matrix is factorised before Ctrl-C could be missed
 
 
-def hessian_and_scores(network: Network, likelihood: Likelihood) -> tuple[Floats, Floats]:
+def hessian_and_scores(
+    network: Network, likelihood: Likelihood, basis: Floats | None = None
+) -> tuple[Floats, Floats]:
     """The exact Hessian of minus the log-likelihood, and each row's share of its gradient.
 
     Derivatives are first taken by (w'x, u, v, c) and summed over the intervals, so that the
-    covariates enter once a row, not once a row and interval.
+    covariates enter once a row, not once a row and interval. With a `basis` of the inputs, each
+    unit's w is taken in its coordinates.
     """
-    H, z, size = network.hidden, likelihood.z, len(network.theta)
-    columns = likelihood.X.shape[1]
+    H, z, inputs = (
+        network.hidden,
+        likelihood.z,
+        likelihood.X if basis is None else likelihood.X @ basis,
+    )
+    columns = inputs.shape[1]
+    size = count_weights(columns, H)
     upper, scores = np.zeros((size, size)), np.empty((len(likelihood.X), size))
     a, u, v = np.arange(3 * H).reshape(3, H)
     k, powers = np.arange(len(z))[:, None], z[:, None] ** [0, 1, 2]
     for rows in chunks(len(scores)):
-        X = likelihood.X[rows]
-        units = network.units(X, z)
+        X, units = inputs[rows], network.units(likelihood.X[rows], z)
         cells, hazard = likelihood.follow_up.take(rows).cells(k), expit(network.output(units)).T
-        slope, bend = cells.slope(hazard).T, cells.bend(hazard).T
+        gradient, curvature = cells.gradient(hazard).T, cells.curvature(hazard).T
         rise = units * (1 - units)
         inner = network.v[:, None] * rise
         jacobian = np.concatenate([inner, inner * z, units, np.ones_like(units[:, :1])], axis=1)
-        scores[rows] = _by_weights(np.einsum("ifk,ik->if", jacobian, slope), X, H)
+        scores[rows] = _by_weights(np.einsum("ifk,ik->if", jacobian, gradient), X, H)
 
-        M = (jacobian * bend[:, None]) @ jacobian.swapaxes(1, 2)
-        moments = slope[:, :, None] * powers
+        M = (jacobian * curvature[:, None]) @ jacobian.swapaxes(1, 2)
+        moments = gradient[:, :, None] * powers
         first, second = rise @ moments, (inner * (1 - 2 * units)) @ moments
         M[:, a, a] += second[..., 0]
         M[:, a, u] += second[..., 1]
@@ -42,7 +54,9 @@ def hessian_and_scores(network: Network, likelihood: Likelihood) -> tuple[Floats
             own = slice(h * columns, (h + 1) * columns)
             upper[own, own.start :] += X.T @ _by_weights(M[:, h, h:], X, H - h)
         upper[H * columns :, H * columns :] += M[:, H:, H:].sum(axis=0)
-    return np.triu(upper) + np.triu(upper, 1).T, scores
+    for row in range(size):
+        upper[row + 1 :, row] = upper[row, row + 1 :]
+    return upper, scores
 
 
 def complexity(hessian: Floats, scores: Floats, decays: Floats) -> tuple[float, float]:
@@ -51,8 +65,15 @@ def complexity(hessian: Floats, scores: Floats, decays: Floats) -> tuple[float, 
     A is the penalised loss's Hessian, in units that make the decay's share the identity, and B is
     the sum of the outer products of the rows of `scores`.
     """
+    work = partial(_complexity, hessian, scores, decays)
+    return work() if len(decays) <= _QUICK else interruptibly(work)
+
+
+def _complexity(A: Floats, scores: Floats, decays: Floats) -> tuple[float, float]:
     size, unit = len(decays), np.sqrt(2 * decays)
-    A, scores = hessian / unit / unit[:, None], scores / unit
+    scores = scores / unit
+    A = A / unit
+    A /= unit[:, None]
     A[np.diag_indices(size)] += 1
     lu, pivots = factors = lu_factor(A)
     if len(scores) < size:  # the same trace, from the smaller system

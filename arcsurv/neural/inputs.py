@@ -92,6 +92,6 @@ def _fenced(X: Floats, centre: Any, scale: Any, low: Any, high: Any) -> Floats:
 
 def _reshape(X: Floats, *shape: Floats) -> Floats:
     *fences, power = shape
-    X, bent = _fenced(X, *fences), power != 1
-    X[:, bent] = yeo_johnson(X[:, bent], power[bent])
+    X, transformed = _fenced(X, *fences), power != 1
+    X[:, transformed] = yeo_johnson(X[:, transformed], power[transformed])
     return X

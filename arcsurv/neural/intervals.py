@@ -40,11 +40,11 @@ class Cells(NamedTuple):
     dead: Floats
     unseen: Floats
 
-    def slope(self, h: Floats) -> Floats:
+    def gradient(self, h: Floats) -> Floats:
         """The loss's derivative by the log odds."""
         return (self.trials - self.unseen * (1 - h)) * h - self.dead
 
-    def bend(self, h: Floats) -> Floats:
+    def curvature(self, h: Floats) -> Floats:
         """Its second derivative."""
         return (self.trials - self.unseen * (1 - 2 * h)) * h * (1 - h)
 

@@ -63,7 +63,7 @@ def _evaluate(
         for h in range(hidden):
             interval[k, h] = _factor(u[h] * z[k])
     units, back = np.zeros((hidden, _BLOCK)), np.empty((hidden, _BLOCK))
-    eta, slopes, product = np.empty(_BLOCK), np.empty(_BLOCK), np.empty(_BLOCK)
+    eta, by_eta, product = np.empty(_BLOCK), np.empty(_BLOCK), np.empty(_BLOCK)
     odds = np.empty((len(z), _BLOCK))
     for b in range(len(X)):
         subject, block = np.dot(w, X[b]), rows[b]
@@ -72,7 +72,7 @@ def _evaluate(
                 subject[h, i] = _factor(subject[h, i])
                 back[h, i] = 0.0
         product[:] = 1.0
-        done = 0  # the rows of the interval before, whose slopes are yet to be passed back
+        done = 0  # the rows of the interval before, whose derivatives are yet to go back
         for k in range(len(z) + 1):
             m, bias = reach[b, k] if k < len(z) else 0, theta[-1]
             both = max(m, done)
@@ -80,12 +80,12 @@ def _evaluate(
                 continue
             for i in range(both):
                 eta[i] = bias
-            slopes[done:both] = 0.0
+            by_eta[done:both] = 0.0
             # This interval's divisions and the last one's products keep different circuits busy.
             for h in range(hidden):
                 factor, weight, outer, inner = interval[k % len(z), h], v[h], 0.0, 0.0
                 for i in range(both):
-                    by_v = slopes[i] * units[h, i]
+                    by_v = by_eta[i] * units[h, i]
                     by_input = by_v - by_v * units[h, i]
                     outer += by_v
                     inner += by_input
@@ -94,7 +94,7 @@ def _evaluate(
                     eta[i] += weight * unit
                 gradient[at_v + h] += outer
                 gradient[at_u + h] += inner * weight * z[k - 1]
-            linear, total = _cross_entropy(eta, slopes, odds, product, block, k, m)
+            linear, total = _cross_entropy(eta, by_eta, odds, product, block, k, m)
             loss, done = loss + linear, m
             gradient[-1] += total
         loss += _logs(odds, product, block)
@@ -112,16 +112,16 @@ def _factor(x: float) -> float:
 
 @compiled
 def _cross_entropy(
-    eta: Floats, slopes: Floats, odds: Floats, product: Floats, rows: Floats, k: int, m: int
+    eta: Floats, by_eta: Floats, odds: Floats, product: Floats, rows: Floats, k: int, m: int
 ) -> tuple[float, float]:
-    """The loss of a block's first m rows in interval k, but for `_logs`, and its slope.
+    """The loss of a block's first m rows in interval k, but for `_logs`, and its derivative.
 
     -log(1 - h) is max(eta, 0) + log(1 + odds), with the odds of the rarer outcome, which are at
-    most 1. Each row's slope goes into `slopes`.
+    most 1. Each row's derivative by eta goes into `by_eta`.
     """
     for i in range(m):
         odds[k, i] = exp(-abs(eta[i]))
-    loss = slope = 0.0
+    loss = by_bias = 0.0
     for i in range(m):
         begin, end, fatal = rows[0, i], rows[1, i], rows[2, i]
         unseen, weight, rarer, logit = rows[3, i], rows[4, i], odds[k, i], eta[i]
@@ -130,9 +130,9 @@ def _cross_entropy(
         hazard = (1.0 if logit > 0 else rarer) / (1.0 + rarer)
         product[i] *= 1.0 + (rarer if seen > 0 else 0.0)
         loss += trials * max(logit, 0.0) - dead * (logit + unseen * hazard)
-        slopes[i] = trials * hazard - dead * (1.0 + unseen * hazard * (1.0 - hazard))
-        slope += slopes[i]
-    return loss, slope
+        by_eta[i] = trials * hazard - dead * (1.0 + unseen * hazard * (1.0 - hazard))
+        by_bias += by_eta[i]
+    return loss, by_bias
 
 
 @compiled

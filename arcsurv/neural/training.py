@@ -8,7 +8,7 @@ import numpy as np
 from scipy import sparse
 from scipy.special import logit
 
-from arcsurv.arrays import Floats
+from arcsurv.arrays import Floats, Ints
 from arcsurv.curves import last_times
 from arcsurv.frame import Frame
 from arcsurv.neural.bfgs import minimise
@@ -87,8 +87,10 @@ class Trainer:
     def criteria(self, fit: Fit) -> dict[str, float]:
         """The log-likelihood, BIC, NIC and the log of the evidence (Laplace's approximation)."""
         theta, decays = fit.network.theta, fit.recipe.decays(self.likelihood.X.shape[1])
-        hessian, scores = hessian_and_scores(fit.network, self.likelihood)
-        log_det, effective = complexity(hessian, self._to_subjects @ scores, decays)
+        hessian, scores = hessian_and_scores(fit.network, self.likelihood, self._row_space)
+        log_det, effective = complexity(
+            hessian, self._to_subjects @ scores, decays[-len(hessian) :]
+        )
         loglik = decays @ theta**2 - fit.loss
         return {
             "loglik": loglik,
@@ -107,15 +109,29 @@ class Trainer:
         ends = last_times(self.frame.y.stop, self.frame.strata, self.frame.n_strata)
         return Hazards(self.inputs, self.intervals, network, shifts, ends)
 
+    @cached_property
+    def _row_space(self) -> Floats | None:
+        """With more inputs than rows, an orthonormal basis of the rows.
+
+        In every other direction the Hessian is the decay's alone, which adds to no criterion.
+        """
+        X = self.likelihood.X
+        return np.linalg.qr(X.T)[0] if len(X) < X.shape[1] else None
+
     @property
     def _subjects(self) -> float:
-        cluster = self.frame.cluster
-        return self.weights.sum() if cluster is None else len(np.unique(cluster))
+        return self.weights.sum() if self._groups is None else len(np.unique(self._groups))
+
+    @property
+    def _groups(self) -> Ints | None:
+        """Each row's cluster or subject, if there are any."""
+        frame = self.frame
+        return None if frame.cluster is None and frame.subject is None else frame.groups
 
     @cached_property
     def _to_subjects(self) -> sparse.csr_array:
         """Takes rows' weighted scores to terms whose outer products sum to B."""
-        rows, cluster = np.arange(len(self.frame)), self.frame.cluster
+        rows, cluster = np.arange(len(self.frame)), self._groups
         if cluster is not None:
             return sparse.csr_array((np.ones(len(rows)), (cluster, rows)))
         return sparse.csr_array((self.weights ** (-0.5 if self._counts else 0), (rows, rows)))

@@ -34,6 +34,14 @@ def mixed_columns(penalty: Penalty, width: int) -> Bools:
     return np.bincount(entries, minlength=width) > 1
 
 
+def within_training(etas: Floats, rows: Ints, held_out: Bools, event: Bools) -> Floats:
+    """These rows' linear predictors, clipped to the range of those that are not held out."""
+    fitted = etas[..., ~held_out]
+    # However low its risk, a row without an event adds nothing to the deviance.
+    lowest = np.where(event[rows], fitted.min(axis=-1, keepdims=True), -np.inf)
+    return etas[..., rows].clip(lowest, fitted.max(axis=-1, keepdims=True))
+
+
 def restrain(
     etas: Floats, X: Matrix, betas: Floats, training: Floats, event: Bools, mixed: Bools
 ) -> None:
@@ -45,10 +53,7 @@ def restrain(
     if not (held_out[etas.argmin(axis=1)] | held_out[etas.argmax(axis=1)]).any():
         return
     rows = np.flatnonzero(held_out)
-    fitted, own = etas[:, ~held_out], etas[:, rows]
-    # However low its risk, a row without an event adds nothing to the deviance.
-    lowest = np.where(event[rows], fitted.min(axis=1, keepdims=True), -np.inf)
-    clipped = own.clip(lowest, fitted.max(axis=1, keepdims=True))
+    own, clipped = etas[:, rows], within_training(etas, rows, held_out, event)
     beyond = (clipped != own).any(axis=0)
     wild = abs(betas) @ (outlying(X, rows[beyond], training) | mixed).T > 0
     etas[:, rows[beyond]] = np.where(wild, clipped[:, beyond], own[:, beyond])

@@ -201,7 +201,9 @@ class RegressionResults(Fitted[RegressionT], Effects):
         if not self.penalty:
             return super().tidy(alpha)
         table = pd.concat([self.params, self.ratios], axis=1)
-        return table.rename_axis("term", columns=f"shrunken by a penalty (lambda {self.lam:.3g})")
+        return table.rename_axis(
+            index="term", columns=f"shrunken by a penalty (lambda {self.lam:.3g})"
+        )
 
     @property
     def has_rows(self) -> bool:

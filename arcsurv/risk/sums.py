@@ -239,6 +239,11 @@ def _evaluate(
 
 @compiled
 def _add_rows(groups: Any, factors: Floats, values: Any, sums: Floats) -> None:
+    if values.shape[1] == 1:  # entering a loop over columns would cost more than the sum
+        for i in range(len(groups)):
+            if groups[i] < len(sums):
+                sums[groups[i], 0] += factors[i] * values[i, 0]
+        return
     for i in range(len(groups)):
         if groups[i] < len(sums):
             into, row, factor = sums[groups[i]], values[i], factors[i]

@@ -73,8 +73,8 @@ def test_more_steps_approach_the_unpenalised_fit(formula, name, settings):
     cox = RegCoxModel.from_formula(formula, table(name), **settings).fit(lam=0)
     model = CoxBoostModel.from_formula(formula, table(name), **settings)
     fits = [model.fit(steps, learning_rate=0.4) for steps in (3, 30, 500)]
-    gaps = [(fit.params - cox.params).abs().max() for fit in fits]
-    assert gaps[0] > gaps[1] > gaps[2] and gaps[2] < 1e-7
+    distances = [(fit.params - cox.params).abs().max() for fit in fits]
+    assert distances[0] > distances[1] > distances[2] and distances[2] < 1e-7
     np.testing.assert_allclose(fits[2].predict(), cox.predict(), atol=1e-6)
     curves = [fit.survival_curves().at([2, 8]) for fit in (fits[2], cox)]
     np.testing.assert_allclose(*curves, atol=1e-6)
@@ -106,3 +106,15 @@ def test_the_unit_of_the_weights_does_not_change_the_steps():
         for unit in (1, 1e-4)
     ]
     assert steps[0] == steps[1] > 50
+
+
+def test_the_default_rate_rises_once_many_steps_have_not_been_enough():
+    data = make_weibull(60, 10, 0.9)
+    model = CoxBoostModel.from_formula(DOT, data)
+    assert model.fit(200).params.equals(model.fit(200, learning_rate=0.1).params)
+    fits, limit = (
+        [model.fit(500), model.fit(500, learning_rate=0.1)],
+        RegCoxModel.from_formula(DOT, data),
+    )
+    assert limit.loglike(fits[0].params) > limit.loglike(fits[1].params)
+    assert "learning rate 0.1 rising to 0.8" in str(fits[0].summary())
