@@ -9,10 +9,11 @@ from scipy.linalg import lapack
 from arcsurv.aft.distributions import Distribution
 from arcsurv.aft.likelihood import N_TERMS, split_into_pieces, terms_by_piece
 from arcsurv.aft.products import centred_products
-from arcsurv.aft.profile import profile, profile_many
+from arcsurv.aft.profile import add_derivatives, profile, profile_many
 from arcsurv.arrays import Bools, Floats, Ints, Matrix, Reals
 from arcsurv.exceptions import ArcsurvError, first_few
 from arcsurv.frame import Frame
+from arcsurv.inference.chisquare import inverse
 from arcsurv.solver.loss import Derivatives, Loss
 
 _LEAST_VARIANCE = 0.1  # of z; events that are bunched closer say little about the shape
@@ -37,8 +38,8 @@ class AFTLoss(Loss):
         self.distribution, self.frame, self.weights = distribution, frame, weights
         self.y = frame.y.unmerged()  # tiny times that count as tied may have distant logarithms
         self.event = frame.y.event & (weights > 0)
-        if len(eventless := np.setdiff1d(np.arange(frame.n_strata), frame.strata[self.event])):
-            raise _no_events(frame, eventless)
+        if not (events := np.bincount(frame.strata, self.event, frame.n_strata)).all():
+            raise _no_events(frame, np.flatnonzero(events == 0))
         self.pieces = split_into_pieces(
             distribution.family, self.y, frame.offset, frame.strata, weights
         )
@@ -150,17 +151,12 @@ class ProfileDerivatives(Derivatives):
 
     def __init__(self, loss: AFTLoss, eta: Floats) -> None:
         (origin,), (self._theta,) = loss.guess(eta[None])
-        self._loss, self._eta = loss, eta - origin
-        self.loglik, self._terms, self._information = loss.search(self._eta, self._theta)
-        if self.loglik == -np.inf:
-            self._terms[:], self._information = 0, np.eye(len(self._theta))
-        log_shapes = self._theta[1:]
-        several = len(log_shapes) > 1
-        self._ratio = (
-            np.exp(log_shapes - loss.shares @ log_shapes)[loss.frame.strata] if several else 1.0
-        )
-        self.gradient = -self._by_row(1)
-        self._curvature = self._ratio * self._by_row(3)
+        self._loss, eta = loss, eta - origin
+        self.loglik, terms, self._information = loss.search(eta, self._theta)
+        by_row = np.zeros((4, len(eta)))
+        self.gradient, self._curvature, self._by_own, self._by_mean = by_row
+        if self.loglik > -np.inf:
+            add_derivatives(loss.pieces, loss.shares, eta, self._theta, terms, by_row)
         self.diagonal = np.maximum(self._curvature, 0)
 
     def hessian_times(self, vectors: Floats) -> Floats:
@@ -174,26 +170,19 @@ class ProfileDerivatives(Derivatives):
         information = gram - crossed.T @ self._inverse @ crossed
         return information if self._loss.is_convex else _reflected(information)
 
-    def _by_row(self, term: int) -> Floats:
-        pieces = self._loss.pieces
-        sums = np.bincount(pieces.rows, pieces.weights * self._terms[term], len(self._eta))
-        return np.multiply(self._ratio, sums, dtype=float)
-
     @cached_property
     def _crossed(self) -> Floats:
         """The second derivatives by eta and by each of the intercept and the log shapes."""
         shares, strata = self._loss.shares, self._loss.frame.strata
         crossed = np.empty((len(self._theta), len(strata)))
         crossed[0] = self._curvature
-        by_mean = -self.gradient - (self._eta + self._theta[0]) * self._curvature
-        by_own = self._by_row(4) + self.gradient
         for stratum, share in enumerate(shares):
-            crossed[1 + stratum] = share * by_mean + by_own * (strata == stratum)
+            crossed[1 + stratum] = share * self._by_mean + self._by_own * (strata == stratum)
         return crossed
 
     @cached_property
     def _inverse(self) -> Floats:
-        return np.linalg.pinv(self._information, hermitian=True).astype(float)
+        return inverse(self._information) if self.loglik > -np.inf else np.eye(len(self._theta))
 
 
 def _reflected(information: Floats) -> Floats:

@@ -21,7 +21,8 @@ def centred_products(
         part = np.empty((p, rows.stop - rows.start), "f4" if float32 else "f8")
         _centre_and_weigh(X.T, centre, roots, rows.start, part)
         gram += part @ part.T
-        if (negative := part[:, weights[rows] < 0]).size:
+        if weights[rows].min() < 0:
+            negative = part[:, weights[rows] < 0]
             gram -= 2 * (negative @ negative.T)
     return gram, products
 

@@ -90,6 +90,26 @@ def profile(
 
 
 @compiled
+def add_derivatives(
+    pieces: Pieces, shares: Floats, eta: Floats, theta: Floats, terms: Floats, by_row: Floats
+) -> None:
+    """Add up, in the four rows of `by_row`, minus the log-likelihood's derivatives.
+
+    They are by eta; by eta twice; and by eta and the log shape, first of the row's own stratum
+    and then through the mean of all.
+    """
+    for begin, end, _, stratum in pieces.runs:
+        ratio = _ratio(shares, theta, stratum)
+        for i in range(begin, end):
+            row, weight = pieces.rows[i], ratio * pieces.weights[i]
+            first, second = weight * terms[1, i], weight * ratio * terms[3, i]
+            by_row[0, row] -= first
+            by_row[1, row] += second
+            by_row[2, row] += weight * terms[4, i] - first
+            by_row[3, row] += first - (eta[row] + theta[0]) * second
+
+
+@compiled
 def _evaluate(
     pieces: Pieces,
     shares: Floats,
