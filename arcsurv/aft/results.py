@@ -20,9 +20,10 @@ from arcsurv.checks import check_number, check_size
 from arcsurv.curves import last_times
 from arcsurv.documents import Picture, Section, section
 from arcsurv.inference.chisquare import inverse, square_root
-from arcsurv.inference.wald import INTERCEPT, Ratio
+from arcsurv.inference.wald import INTERCEPT, Ratio, WaldInference
 from arcsurv.metrics import concordance
 from arcsurv.numerics import critical_value, exponential
+from arcsurv.regression.debiased import Debiased
 from arcsurv.regression.predictor import product
 from arcsurv.regression.results import RegressionResults
 
@@ -32,7 +33,22 @@ if TYPE_CHECKING:
     from arcsurv.io import PathLike
 
 
-class AFTResults(RegressionResults["AFTModel"]):
+class TimeRatios(WaldInference):
+    """Coefficients whose exponentials are time ratios."""
+
+    ratio = Ratio("time_ratio", "Time ratio", "TR")
+
+    @property
+    def time_ratios(self) -> pd.Series:
+        """exp(params), without the intercept: how many times longer survival is, for each unit."""
+        return self.ratios
+
+
+class AFTDebiased(Debiased, TimeRatios):
+    """The de-biased estimate of an accelerated failure time fit."""
+
+
+class AFTResults(RegressionResults["AFTModel"], TimeRatios):
     """A fitted accelerated failure time model, with or without a penalty.
 
     `params` are on log time, so a positive one lengthens survival. `predict` is minus the linear
@@ -53,8 +69,7 @@ class AFTResults(RegressionResults["AFTModel"]):
     (1.49, [272.0, 405.0])
     """
 
-    kind = "aft"
-    ratio = Ratio("time_ratio", "Time ratio", "TR")
+    kind, name = "aft", "AFT"
     saved: ClassVar[dict[str, type]] = RegressionResults.saved | {
         "dist": str,
         "follow_up": np.ndarray,
@@ -83,14 +98,8 @@ class AFTResults(RegressionResults["AFTModel"]):
         return DISTRIBUTIONS[self.dist]
 
     @property
-    def name(self) -> str:  # type: ignore[override]
-        """As in "the Weibull accelerated failure time model"."""
-        return f"{self.distribution.title} accelerated failure time"
-
-    @property
-    def time_ratios(self) -> pd.Series:
-        """exp(params), without the intercept: how many times longer survival is, for each unit."""
-        return self.ratios
+    def title(self) -> str:
+        return f"{self.distribution.title} accelerated failure time model"
 
     @property
     def scale(self) -> float | pd.Series:
@@ -198,6 +207,10 @@ class AFTResults(RegressionResults["AFTModel"]):
             The Axes of one panel, or the Figure of several.
         """
         return checking.plot_fit(self, by, dist, ax)
+
+    def debiased(self) -> AFTDebiased:
+        """The estimate with its shrinkage undone, which has standard errors and tests."""
+        return AFTDebiased(self)
 
     def bootstrap(
         self, reps: int = 200, seed: int = 0, n_jobs: int = 1, progress: bool | None = None

@@ -93,6 +93,7 @@ def test_debiasing_a_light_penalty_gives_the_unpenalised_fit():
     model = model_of(DATA, more=" + strata(group)", weights="weight")
     debiased, plain = model.fit("lasso", 0.003).debiased(), model.fit()
     assert_allclose(debiased.params, plain.params, atol=1e-3)
+    assert_allclose(debiased.time_ratios, plain.time_ratios, rtol=1e-3)
     assert_allclose(debiased.bse, plain.bse, rtol=0.03)
 
 
