@@ -62,7 +62,10 @@ def limit(_):
     """CoxBoost's largest distance from the unpenalised coefficients on gbsg, in standard errors."""
     gbsg = datasets.load_gbsg()
     cox, _ = fit_and_time(RegCoxModel, gbsg, lam=0)
-    fits = {n: fit_and_time(CoxBoostModel, gbsg, steps=n)[0] for n in (10, 100, 1000, 10_000)}
+    fits = {
+        n: fit_and_time(CoxBoostModel, gbsg, steps=n, learning_rate=0.1)[0]
+        for n in (10, 100, 1000, 10_000)
+    }
     return pd.Series({n: np.max(abs(f.params - cox.params) / cox.bse) for n, f in fits.items()})
 
 

@@ -44,7 +44,7 @@ class Layout:
         self.nodes: dict[str, list[Node]] = defaultdict(list)
         self.columns: dict[str, list[int]] = defaultdict(list)
         self.basis_columns: list[int] = []
-        self.interactions: list[list[str]] = []
+        crossed: dict[frozenset[str], list[str]] = {}
         for term, columns in zip(terms, design.terms.values()):
             names = columns_in(*term)
             self.terms.append((names, columns))
@@ -57,8 +57,9 @@ class Layout:
                 ]
             if self.bases.intersection(map(label, term)):
                 self.basis_columns += columns
-            if min(len(term), len(names)) > 1 and set(names) not in map(set, self.interactions):
-                self.interactions.append(names)
+            if min(len(term), len(names)) > 1:
+                crossed.setdefault(frozenset(names), names)
+        self.interactions = list(crossed.values())
         self.plain = {
             name: own[0]
             for name, own in self.columns.items()

@@ -127,14 +127,13 @@ class Effects(WaldInference):
         Returns
         -------
         DataFrame
-            `ratio`, `lower`, `upper` and `pvalue`, and the `value` and `reference` compared.
+            `ratio`, `lower`, `upper` and `pvalue`, and the `comparison` in words.
             Under a penalty, the variables that it dropped have no row.
         """
         compared, at = contrasts.comparisons(self, per), self._at(at)
         logs = contrasts.estimate(self, contrasts.differences_of(self, compared, at), alpha)
         table = contrasts.as_ratios(logs).set_axis([each.row for each in compared])
-        for name in ("value", "reference"):
-            table[name] = np.array([getattr(each, name) for each in compared], object)
+        table["comparison"] = [" vs ".join(each.words) for each in compared]
         held = contrasts.held(self, self.shown_variables, at)
         remarks = [self.penalty and "Shrunken", held and f"at {held}"]
         return table.rename_axis(columns=" ".join(filter(None, remarks)) or None)

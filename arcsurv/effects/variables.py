@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 import pandas as pd
 
-from arcsurv.arrays import Bools, Floats, dense
+from arcsurv.arrays import Bools, Floats, Ints, dense
 from arcsurv.columns import Column, Factor, as_factor, as_numbers, spell
 from arcsurv.effects.layout import Layout
 from arcsurv.formula.syntax import Call, Node, columns_in, is_call, label
@@ -107,11 +107,10 @@ class Reader:
             return np.array([*column.levels, None], object)[column.codes]
         return column
 
-    def counts(self, rows: Bools, event: Bools) -> tuple[int, int]:
+    def counts(self, rows: Bools | Ints, event: Bools) -> tuple[int, int]:
         """The subjects and the events among some rows."""
-        subject = self.frame.subject
-        n = np.count_nonzero(rows) if subject is None else len(np.unique(subject[rows]))
-        return int(n), int(np.count_nonzero(event & rows))
+        subject, own = self.frame.subject, event[rows]
+        return len(own if subject is None else np.unique(subject[rows])), int(own.sum())
 
 
 def _describe(name: str, reader: Reader, event: Bools, layout: Layout) -> Variable:
@@ -159,15 +158,16 @@ def _factor_of(name: str, layout: Layout) -> Node | None:
 
 
 def _by_level(factor: Factor, values: np.ndarray, reader: Reader, event: Bools) -> Variable:
-    codes, first, counts = np.unique(factor.codes, return_index=True, return_counts=True)
-    examples = values[first] if values.dtype.kind not in "mM" else _numbers(values[first])
-    levels = [
-        Level(spell(factor.levels[code]), value, *reader.counts(factor.codes == code, event))
-        for code, value in zip(codes, examples.tolist())
-        if code >= 0
-    ]
+    numbers = _numbers(values) if values.dtype.kind in "mM" else values
+    levels, order = [], np.argsort(factor.codes, kind="stable")
+    starts = factor.codes[order].searchsorted(np.arange(len(factor.levels) + 1))
+    for code in np.flatnonzero(np.diff(starts)).tolist():
+        rows = order[starts[code] : starts[code + 1]]
+        own = numbers[rows] if numbers.dtype == object else np.sort(numbers[rows])
+        middle = own[len(own) // 2 :][:1].tolist()[0]  # so that a saved model shows no one's row
+        levels.append(Level(spell(factor.levels[code]), middle, *reader.counts(rows, event)))
     kind = "date" if values.dtype.kind == "M" else "factor"
-    return Variable(levels[counts[codes >= 0].argmax()].value, kind, levels)
+    return Variable(max(levels, key=lambda level: level.n).value, kind, levels)
 
 
 def _numbers(column: np.ndarray) -> Floats:
