@@ -68,7 +68,10 @@ class Cohort:
             outcome.event_code = 2
             frame.design.notes.append(f"{outcome.status_column} came coded 1/2: 2 is an event.")
             used.append(outcome.status_column)
-        sources = {name: table[name].iloc[frame.positions] for name in used}
+        complete = (
+            table[list(dict.fromkeys(used))].iloc[frame.positions] if frame.n_dropped else table
+        )
+        sources = {name: complete[name] for name in used}
         proxies = [values[frame.positions] for _, values in named]
         return cls(frame, outcome, table, asked, proxies, known, sources, terms, id)
 
