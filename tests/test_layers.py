@@ -51,6 +51,18 @@ def test_imports_go_one_way():
     assert upward == []
 
 
+def test_the_parts_of_a_session_import_one_way():
+    parts = ["sampling", "cohort", "study", "storage", "sheets"]
+    for place, part in enumerate(parts):
+        used = {
+            path[2]
+            for file in (ROOT / "active" / part).rglob("*.py")
+            for path in imported(file)
+            if path[:2] == ["arcsurv", "active"]
+        }
+        assert used <= set(parts[: place + 1])
+
+
 def test_no_compiled_function_returns_an_array():
     """numba runs Python code to hand one over, where Ctrl-C would become a SystemError."""
     functions = {

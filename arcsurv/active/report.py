@@ -1,6 +1,7 @@
 """The study's report: its flow, its reviewers' agreement and its model. It names no patient."""
 
 from collections import Counter
+from contextlib import suppress
 from functools import cache
 
 import numpy as np
@@ -14,8 +15,9 @@ from arcsurv.active.study.ledger import INELIGIBLE, STATES
 from arcsurv.active.study.study import Study
 from arcsurv.active.summary import rounds_table, scores_note
 from arcsurv.documents import Picture, Section, section
-from arcsurv.exceptions import first_few
+from arcsurv.exceptions import ArcsurvError, first_few
 from arcsurv.plotting.learning import plot_learning_curve
+from arcsurv.regression.report import effect_sections
 
 
 def report_sections(study: Study) -> list[Section]:
@@ -39,9 +41,10 @@ def report_sections(study: Study) -> list[Section]:
             "Final model",
             "The fit on the labels alone, without a penalty.",
             lambda: plain().summary(),
-            lambda: Picture.of(study.learner.regression(plain()).plot(), "Forest plot"),
         ),
     ]
+    with suppress(ArcsurvError):  # the section above says why there is no fit
+        made += effect_sections(study.learner.regression(plain()))
     if study.settings.lam != 0:
         about = "The session's results, which guided the sampling. Its estimates are shrunken."
         made.append(section("Model for prediction", about, lambda: study.fit().summary()))

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 import pandas as pd
 
+from arcsurv.active.cohort.cohort import Cohort
 from arcsurv.active.report import report_sections
 from arcsurv.active.sampling.samplers import Sampler
 from arcsurv.active.sheets.exporting import export_sheet
@@ -14,7 +15,6 @@ from arcsurv.active.sheets.lines import Sheet
 from arcsurv.active.storage import session_file
 from arcsurv.active.study import agreement, steps
 from arcsurv.active.study.answering import LabelCounts, Sender, checked_reviewer
-from arcsurv.active.study.cohort import Cohort
 from arcsurv.active.study.settings import Settings
 from arcsurv.active.study.study import Study
 from arcsurv.active.summary import summarise

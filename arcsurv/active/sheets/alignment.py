@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from arcsurv.active.cohort.cohort import Cohort
 from arcsurv.active.sheets.lines import Line, key
-from arcsurv.active.study.cohort import Cohort
 from arcsurv.formula.answers import tidy
 
 _FAULT = (

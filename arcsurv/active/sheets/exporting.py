@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from arcsurv.active.cohort.cohort import Cohort
+from arcsurv.active.cohort.ids import as_list
 from arcsurv.active.sheets.files import is_workbook, write_csv, write_workbook
 from arcsurv.active.sheets.instructions import Instructions
 from arcsurv.active.sheets.replacing import check_replaceable
-from arcsurv.active.study.cohort import Cohort
 from arcsurv.active.study.events import SHEET, Event
-from arcsurv.active.study.ids import as_list
 from arcsurv.active.study.study import Study
 from arcsurv.exceptions import ArcsurvError, first_few
 from arcsurv.io import PathLike, as_path

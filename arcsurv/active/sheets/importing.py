@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from arcsurv.active.cohort.cohort import Cohort
 from arcsurv.active.sheets import cells
 from arcsurv.active.sheets.alignment import misplaced
 from arcsurv.active.sheets.files import UNCOMPUTED
 from arcsurv.active.sheets.lines import Line, Sheet
-from arcsurv.active.study.cohort import Cohort
 from arcsurv.active.study.replies import read_replies
 from arcsurv.active.study.statuses import Statuses
 from arcsurv.arrays import Ints

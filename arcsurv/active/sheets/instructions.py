@@ -3,8 +3,8 @@
 import re
 from typing import Any
 
+from arcsurv.active.cohort.cohort import Cohort
 from arcsurv.active.sheets.importing import kind_of
-from arcsurv.active.study.cohort import Cohort
 from arcsurv.active.study.events import VERDICTS
 from arcsurv.active.study.settings import Settings
 from arcsurv.formula.answers import StatusReader

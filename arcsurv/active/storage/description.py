@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from arcsurv.active.cohort.cohort import Cohort
+from arcsurv.active.cohort.ids import plain_ids
 from arcsurv.active.sampling.samplers import SAMPLERS, Sampler, sampler_from, sampler_name
 from arcsurv.active.storage.column_types import type_of
 from arcsurv.active.storage.fingerprint import fingerprint
-from arcsurv.active.study.cohort import Cohort
-from arcsurv.active.study.ids import plain_ids
 from arcsurv.active.study.settings import Settings
 from arcsurv.exceptions import ArcsurvError
 from arcsurv.formula import Design

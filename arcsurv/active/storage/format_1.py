@@ -12,9 +12,9 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from arcsurv.active.cohort.cohort import Cohort
 from arcsurv.active.storage.column_types import blank_text
 from arcsurv.active.storage.records import Entry, Step, event_of, fields_of, unpacked
-from arcsurv.active.study.cohort import Cohort
 from arcsurv.active.study.events import FIRST, SKIP_REASONS
 from arcsurv.active.study.ledger import Ledger
 from arcsurv.columns import Factor, read_column

@@ -11,9 +11,9 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from arcsurv.active.cohort.ids import plain_ids
+from arcsurv.active.cohort.outcomes import Answers
 from arcsurv.active.study.events import SECOND, Chances, Event
-from arcsurv.active.study.ids import plain_ids
-from arcsurv.active.study.outcomes import Answers
 from arcsurv.arrays import Bools, Floats, Ints
 
 

@@ -6,11 +6,11 @@ from typing import Any, NoReturn
 import numpy as np
 import pandas as pd
 
+from arcsurv.active.cohort.cohort import Cohort
+from arcsurv.active.cohort.ids import by_id, plain_ids
 from arcsurv.active.storage import format_1
 from arcsurv.active.storage.column_types import blank_text, respelled, with_type
 from arcsurv.active.storage.fingerprint import changes
-from arcsurv.active.study.cohort import Cohort
-from arcsurv.active.study.ids import by_id, plain_ids
 from arcsurv.exceptions import ArcsurvError, first_few
 from arcsurv.formula import Design, Outcome
 from arcsurv.formula.syntax import parse_expression

@@ -1,1 +1,1 @@
-"""A study in memory: its cohort, its steps, and the state in which they leave each row."""
+"""A study in memory: its steps, and the state in which they leave each row."""

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from arcsurv.active.study.cohort import Cohort
+from arcsurv.active.cohort.cohort import Cohort
 from arcsurv.active.study.readings import Reading, Readings
 from arcsurv.exceptions import ArcsurvError
 

@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from arcsurv.active.study.cohort import Cohort
+from arcsurv.active.cohort.cohort import Cohort
+from arcsurv.active.cohort.ids import plain_ids
 from arcsurv.active.study.events import AMENDMENT, FIRST, Event
 from arcsurv.active.study.ledger import Ledger
 from arcsurv.active.study.replies import read_replies
@@ -23,7 +24,10 @@ def amendment(
     is_test = _test_rows(cohort.groups, ledger.is_test, rng)
     in_view = cohort.known.known[added] & (is_test | (not ledger.is_simulation))
     came = Event("start", added[in_view], cohort.known[added[in_view]], role=FIRST)
-    with_outcomes = [replace(came, source=ledger.events[0].source), _recomputed(cohort, ledger)]
+    with_outcomes = [
+        replace(came, source=ledger.events[0].source),
+        _recomputed(cohort, ledger, detail),
+    ]
     amend = Event("amend", added, detail=detail | {"test": added[is_test].tolist()})
     return [amend, *(event for event in with_outcomes if len(event.rows))]
 
@@ -35,11 +39,16 @@ def _test_rows(groups: Ints, is_test: Bools, rng: np.random.Generator) -> Bools:
     return np.isin(added, [*old[is_test], *new[: round(is_test.mean() * len(new))]])
 
 
-def _recomputed(cohort: Cohort, ledger: Ledger) -> Event:
+def _recomputed(cohort: Cohort, ledger: Ledger, detail: dict[str, Any]) -> Event:
     """The labels whose times follow from a corrected column, such as the date of entry."""
-    rows = np.flatnonzero(ledger.labelled & (cohort.asked != cohort.outcome.columns))
+    corrected = np.full(
+        len(ledger.state), bool({*cohort.outcome.columns} & {*detail["corrected_columns"]})
+    )
+    if ids := detail["corrected_ids"]:  # a file of format 1 knows only the columns
+        corrected &= pd.Index(plain_ids(cohort.ids[: len(corrected)])).isin(ids)
+    rows = np.flatnonzero(ledger.labelled & corrected)
     for event in ledger.events:
-        cohort.settle(event)
+        cohort.settle(event.answers)
     given = pd.DataFrame(ledger.fields(rows, cohort.asked), cohort.ids[rows])
     answers = read_replies(cohort, given, rows).answers
     same = np.isclose(answers.values, ledger.held.values[rows], 1e-12, 0, equal_nan=True)

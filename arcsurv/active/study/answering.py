@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from arcsurv.active.study.cohort import Cohort
+from arcsurv.active.cohort.cohort import Cohort
 from arcsurv.active.study.events import FINAL, FIRST, SECOND, Event
 from arcsurv.active.study.ledger import Ledger
 from arcsurv.active.study.readings import EXCLUDED, Answer, Reading, Readings

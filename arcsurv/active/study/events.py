@@ -4,7 +4,7 @@ import datetime
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from arcsurv.active.study.outcomes import Answers
+from arcsurv.active.cohort.outcomes import Answers
 from arcsurv.arrays import Floats, Ints
 
 SKIP_REASONS = ("deferred", "unanswerable", "ineligible")

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from arcsurv.active.cohort.cohort import Cohort
 from arcsurv.active.sampling.learner import Learner
-from arcsurv.active.study.cohort import Cohort
 from arcsurv.active.study.ledger import Ledger, Milestone
 from arcsurv.active.study.scoring import SCORES, Scorer
 from arcsurv.active.study.settings import Settings

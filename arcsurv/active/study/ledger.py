@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from arcsurv.active.cohort.outcomes import Answers
 from arcsurv.active.sampling.labelled import Labels
 from arcsurv.active.study.events import SECOND, SIMULATION, SKIP_REASONS, Chances, Event
-from arcsurv.active.study.outcomes import Answers
 from arcsurv.arrays import Bools, Floats, Ints
 from arcsurv.columns import Level
 from arcsurv.formula import Outcome

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from arcsurv.active.study.cohort import Cohort
+from arcsurv.active.cohort.cohort import Cohort
 from arcsurv.active.study.events import FIRST, SIMULATION, SPLIT, Event
 from arcsurv.active.study.ledger import Ledger
 from arcsurv.active.study.settings import Settings

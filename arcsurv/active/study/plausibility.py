@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from arcsurv.active.study.cohort import Cohort
+from arcsurv.active.cohort.cohort import Cohort
 from arcsurv.active.study.events import VERDICTS, Event
 from arcsurv.active.study.ledger import Ledger
 from arcsurv.arrays import Floats

@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from arcsurv.active.cohort.outcomes import Answers
 from arcsurv.active.study.events import FIRST, SECOND, SKIP_REASONS, Event
-from arcsurv.active.study.outcomes import Answers
 from arcsurv.arrays import Ints
 
 EXCLUDED = "excluded"  # the role of skip(ids, "ineligible"), which no sheet undoes

@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from arcsurv.active.study.cohort import Cohort
-from arcsurv.active.study.outcomes import Answers, outcome_table, read_answers
+from arcsurv.active.cohort.cohort import Cohort
+from arcsurv.active.cohort.outcomes import Answers, outcome_table, read_answers
 from arcsurv.active.study.readings import Answer
 from arcsurv.active.study.statuses import Statuses
 from arcsurv.arrays import Bools, Ints

@@ -4,7 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from arcsurv.active.study.cohort import Cohort
+from arcsurv.active.cohort.cohort import Cohort
+from arcsurv.active.cohort.outcomes import Answers
 from arcsurv.active.study.events import (
     BATCH,
     DOUBLE,
@@ -15,7 +16,6 @@ from arcsurv.active.study.events import (
 )
 from arcsurv.active.study.history import History
 from arcsurv.active.study.ledger import DEFERRED, LABELLED, STATES, Ledger
-from arcsurv.active.study.outcomes import Answers
 from arcsurv.active.study.settings import Settings
 from arcsurv.arrays import Ints
 from arcsurv.checks import check_choice

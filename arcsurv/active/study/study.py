@@ -6,6 +6,7 @@ from typing import Any, Protocol
 import numpy as np
 import pandas as pd
 
+from arcsurv.active.cohort.cohort import Cohort
 from arcsurv.active.sampling.labelled import (
     FEWEST_DRAWN_EVENTS,
     FEWEST_DRAWN_ROWS,
@@ -15,7 +16,6 @@ from arcsurv.active.sampling.labelled import (
 from arcsurv.active.sampling.learner import Learner
 from arcsurv.active.study import steps
 from arcsurv.active.study.answering import LabelCounts, Sender, answer
-from arcsurv.active.study.cohort import Cohort
 from arcsurv.active.study.events import SECOND, Event
 from arcsurv.active.study.history import History
 from arcsurv.active.study.ledger import Ledger
@@ -48,7 +48,7 @@ class Study:
         self.readings = Readings(ledger.events, cohort.asked_times)
         self.history = History(cohort, settings, ledger)
         for event in ledger.events:
-            cohort.settle(event)
+            cohort.settle(event.answers)
 
     @classmethod
     def begin(cls, cohort: Cohort, settings: Settings, initial: Any, test_size: float) -> "Study":
@@ -100,7 +100,7 @@ class Study:
             self.log.append(taken, self.ledger)
         for event in taken:
             self.ledger.apply(event)
-            self.cohort.settle(event)
+            self.cohort.settle(event.answers)
 
     def pending(self, reviewer: str | None = None) -> Ints:
         """The rows that lack an answer, or a second reading that this reviewer could give."""

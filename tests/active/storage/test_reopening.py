@@ -86,8 +86,10 @@ def test_a_corrected_covariate_is_logged_and_used(path):
 
 def test_a_corrected_entry_changes_the_times_that_follow_from_it(path):
     session = review(DATA, "Surv(a, a + time, status) ~ b", path=path).run(1, expert(DATA))
-    id = session.train[0]
+    id, other = session.train[:2]
+    session.teach(DATA.loc[[other]].assign(a=0.5, time=77))  # a reviewer's own entry stays
     ActiveSession.open(path, DATA.assign(a=DATA["a"] + (DATA.index == id)), amend=True)
+    assert read_labels(path).loc[other, "a"] == 0.5
     [times] = sql(path, f"SELECT start, stop FROM labels WHERE id = '{id}'")
     assert_allclose(times, DATA.loc[id, "a"] + 1 + np.array([0, DATA.loc[id, "time"]]))
 

@@ -7,10 +7,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from arcsurv.active.study.events import Event
-from arcsurv.active.study.ids import as_ids, by_id, checked_ids, names_subjects
-from arcsurv.active.study.outcomes import Answers, array_outcome, outcome_table, read_answers
-from arcsurv.active.study.proxies import ProxyValues, array_proxies, columns_of, proxies_in
+from arcsurv.active.cohort.ids import as_ids, by_id, checked_ids, names_subjects
+from arcsurv.active.cohort.outcomes import Answers, array_outcome, outcome_table, read_answers
+from arcsurv.active.cohort.proxies import ProxyValues, array_proxies, columns_of, proxies_in
 from arcsurv.arrays import Floats, Ints, dense
 from arcsurv.columns import Level, shared_index, spell
 from arcsurv.exceptions import ArcsurvError, first_few
@@ -193,11 +192,11 @@ class Cohort:
         self.listed_causes, self.outcome.causes = tuple(listed), tuple(known.values())
         self._share_coding()
 
-    def settle(self, event: Event) -> None:
+    def settle(self, answers: Answers | None) -> None:
         """Let labels settle the status's coding if the data had no outcome, and add new causes."""
         is_open = self.outcome.event_code is None
-        if event.answers is not None and len(event.rows):
-            self.outcome = self.outcome.settled_by(event.answers.fields)
+        if answers is not None and len(answers.values):
+            self.outcome = self.outcome.settled_by(answers.fields)
             if is_open and self.outcome.kind == "single":
                 self.frame.design.notes += self.outcome.notes
             self._share_coding()
