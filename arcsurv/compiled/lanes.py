@@ -29,15 +29,24 @@ def _address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
     """Of a table's row, these being the first two arguments."""
     table, row = signature.args[:2]
     data = context.make_array(table)(context, builder, arguments[0]).data
-    rows = builder.bitcast(data, context.get_value_type(_Lanes(table.dtype)).as_pointer())
-    return builder.gep(rows, [context.cast(builder, arguments[1], row, types.intp)])
+    if table.ndim == 2:
+        data = builder.bitcast(data, context.get_value_type(_Lanes(table.dtype)).as_pointer())
+    return builder.gep(data, [context.cast(builder, arguments[1], row, types.intp)])
+
+
+def _spread(builder: Any, number: Any) -> Any:
+    lanes = ir.Constant(ir.VectorType(number.type, LANES), ir.Undefined)
+    for lane in range(LANES):
+        lanes = builder.insert_element(lanes, number, ir.IntType(32)(lane))
+    return lanes
 
 
 def _load(typing_context: Any, table: Any, row: Any) -> Any:
-    """``table[row]``."""
+    """``table[row]``. A table of one dimension gives the same number in every lane."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return builder.load(_address(context, builder, signature, arguments), align=4)
+        number_or_lanes = builder.load(_address(context, builder, signature, arguments), align=4)
+        return number_or_lanes if table.ndim == 2 else _spread(builder, number_or_lanes)
 
     return _Lanes(table.dtype)(table, row), generate
 
@@ -55,9 +64,7 @@ def _add_scaled(typing_context: Any, total: Any, factor: Any, lanes: Any) -> Any
     """``total + factor * lanes``, in the precision of `total`."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        spread = ir.Constant(arguments[0].type, ir.Undefined)
-        for lane in range(LANES):
-            spread = builder.insert_element(spread, arguments[1], ir.IntType(32)(lane))
+        spread = _spread(builder, arguments[1])
         terms = arguments[2] if lanes == total else builder.fpext(arguments[2], spread.type)
         return builder.fadd(arguments[0], builder.fmul(spread, terms))
 

@@ -52,11 +52,33 @@ def _by_eights(product: Callable[..., None], X: Matrix, vectors: Reals, sums: Re
     answer = np.empty((len(vectors), len(sums)), X.dtype)
     given, stored = np.zeros((vectors.shape[1], LANES), X.dtype), entries(X)
     for some in chunks(len(vectors), 1, LANES):
-        count = some.stop - some.start
-        given[:, :count], sums[:] = vectors[some].T, 0
+        transpose(vectors[some], given)
+        sums[:] = 0
         product(*stored, given, sums)
-        answer[some] = sums.T[:count]
+        _transpose_back(sums, answer[some])
     return answer
+
+
+def transpose(vectors: Reals, table: Reals) -> None:
+    """Put up to eight `vectors` in the first columns of `table`, three times as fast as NumPy."""
+    _transpose(np.ascontiguousarray(vectors), table)
+
+
+@compiled
+def _transpose(vectors: Reals, table: Reals) -> None:
+    last = len(vectors) - 1
+    for i in range(len(table)):
+        for lane in range(LANES):
+            table[i, lane] = vectors[min(lane, last), i]
+
+
+@compiled
+def _transpose_back(table: Reals, vectors: Reals) -> None:
+    for first in range(0, len(table), 256):  # a piece of the table stays in the cache
+        for lane in range(len(vectors)):
+            vector, piece = vectors[lane, first:], table[first : first + 256]
+            for i in range(len(piece)):
+                vector[i] = piece[i, lane]
 
 
 @compiled

@@ -97,7 +97,7 @@ class Path:
         solved, effort = descend(evaluator, lams, start, guesses, self._curvature)
 
         self._screen.adapt(effort.sweeps)
-        growth = np.clip(tuning.USUAL_STEPS / max(effort.steps, 1), 0.8, 1.25) ** 2
+        growth = min(max(tuning.USUAL_STEPS / max(effort.steps, 1), 0.8), 1.25) ** 2
         size = growth * min(self._block_size, 1.5 * len(lams))
         self._block_size = min(max(size, tuning.FIRST_BLOCK / 3), tuning.FIRST_BLOCK * 3)
         outer, passed = (

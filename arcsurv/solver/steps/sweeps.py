@@ -14,7 +14,8 @@ from arcsurv.compiled.lanes import LANES, add_scaled, load, multiply, store
 from arcsurv.compiled.simd import shrink
 from arcsurv.linalg.chunks import chunks
 from arcsurv.linalg.in_memory import InMemoryMatrix
-from arcsurv.linalg.products import entries
+from arcsurv.linalg.moments import moments
+from arcsurv.linalg.products import entries, times, transpose
 from arcsurv.solver import tuning
 from arcsurv.solver.problem import Points, Problem
 from arcsurv.solver.steps.model import Model
@@ -36,34 +37,36 @@ class SparseSweeps(Model):
         guesses: Floats,
         generation: int = 0,
     ) -> None:
-        covariates = cast(InMemoryMatrix, problem.covariates)
-        self._entries, self.generation = entries(covariates.float32), generation
-        self._columns = (covariates.scale, problem.penalty.l1, problem.penalty.ridge)
+        covariates, self.generation = cast(InMemoryMatrix, problem.covariates), generation
+        X, self._scale, self._penalty = covariates.float32, covariates.scale, problem.penalty
         chosen = live if generation else live[[len(live) // 2]]
+        self._entries, self._place = entries(X), np.zeros(len(guesses), np.int64)
+        self._place[chosen] = np.arange(len(chosen))
         self._diagonals = np.empty((len(chosen), len(problem.offset)), np.float32)
         for some in problem.batches(len(chosen)):
-            etas = covariates.times(guesses[chosen[some]], float32=True)
-            for diagonal, eta in zip(self._diagonals[some], etas):
+            for diagonal, eta in zip(self._diagonals[some], times(X, guesses[chosen[some]])):
                 diagonal[:] = problem.loss.at(problem.offset + eta).diagonal / problem.total_weight
-        self._diagonal_of = np.zeros(len(guesses), np.int64)
-        self._diagonal_of[chosen] = np.arange(len(chosen))
+        self._totals = self._diagonals.sum(axis=1, dtype=float) + 1e-300
+        self._means, sds = np.array([moments(X, d.astype(float)) for d in self._diagonals]).swapaxes(0, 1)
+        rounding = 1e-6 * (self._means**2 + self._scale**2)
+        self._curvatures = self._totals[:, None] * (sds**2 + rounding)
 
     def minimise(self, points: Points, live: Ints) -> Floats:
         """Sweep the columns that are active, or nearly so, for any of eight lambdas."""
-        targets, l1 = points.betas[live], self._columns[1]
+        targets, l1, ridge = points.betas[live], self._penalty.l1, self._penalty.ridge
+        weights = np.empty((self._diagonals.shape[1], LANES), np.float32)
         for some in chunks(len(live), 1, LANES):
-            lanes = np.resize(live[some], LANES)  # repeats fill the register
-            lams, betas, _, gradients, violations = points.rows(lanes)
-            swept = ((abs(gradients) >= 0.95 * lams[:, None] * l1) | (betas != 0)).any(axis=0)
-            swept = swept.nonzero()[0]
-            betas, gradients = betas.T[swept], gradients.T[swept]
-            weights = np.ascontiguousarray(self._diagonals[self._diagonal_of[lanes]].T)
-            goals = tuning.ENOUGH_BY_PRODUCTS * violations
-            lambdas = (lams, goals, weights, betas, gradients)
-            sweeps = _sweep(
-                *self._entries, *self._columns, swept, *lambdas, tuning.MOST_SPARSE_SWEEPS
-            )
-            targets[some, swept] = betas.T[: some.stop - some.start]
+            lanes = live[some].take(range(LANES), mode="clip")  # repeats fill the register
+            (lams, betas, _, gradients, violations), own = points.rows(lanes), self._place[lanes]
+            near = (abs(gradients) >= 0.95 * lams[:, None] * l1) | (betas != 0)
+            swept = np.flatnonzero(near.any(axis=0))
+            tables = [field.T[swept] for field in (betas, gradients, self._means[own], self._curvatures[own])]
+            if self.generation:
+                transpose(self._diagonals[own], weights)
+            by_lane = (lams, tuning.ENOUGH_BY_PRODUCTS * violations, self._totals[own])
+            by_row = weights if self.generation else self._diagonals[0]
+            sweeps = _sweep(*self._entries, by_row, self._scale, l1, ridge, swept, *by_lane, *tables, tuning.MOST_SPARSE_SWEEPS)
+            targets[some, swept] = tables[0].T[: some.stop - some.start]
             self.sweeps = max(self.sweeps, sweeps)
         return targets
 
@@ -73,43 +76,26 @@ def _sweep(
     starts: Indices,
     rows: Indices,
     values: Reals,
+    weights: Reals,
     scale: Floats,
     l1: Floats,
     ridge: Floats,
     swept: Ints,
     lams: Floats,
     goals: Floats,
-    weights: Reals,
+    totals: Floats,
     betas: Floats,
     gradients: Floats,
+    means: Floats,
+    curvatures: Floats,
     most: int,
 ) -> int:
     """Move `betas` until each lane meets its goal, and give the number of sweeps.
 
-    The tables have a column for each lane, and a row for each of the rows or `swept` columns.
+    The last four tables have a row for each `swept` column, and a column for each lane.
     """
-    sums, totals = np.zeros((2, LANES)), np.zeros(LANES)
-    for i in range(len(weights)):
-        store(sums, 0, add_scaled(load(sums, 0), 1.0, load(weights, i)))
-    for lane in range(LANES):
-        totals[lane] = sums[0, lane] + 1e-300
-    means, curvatures = np.empty(betas.shape), np.empty(betas.shape)
-    for k, j in enumerate(swept):
-        sums[:] = 0
-        first, second = load(sums, 0), load(sums, 1)
-        for at in range(starts[j], starts[j + 1]):
-            first = add_scaled(first, values[at], load(weights, rows[at]))
-            second = add_scaled(second, np.float64(values[at]) ** 2, load(weights, rows[at]))
-        store(sums, 0, first)
-        store(sums, 1, second)
-        for lane in range(LANES):
-            means[k, lane] = sums[0, lane] / totals[lane]
-            spread = sums[1, lane] - sums[0, lane] * means[k, lane]
-            rounding = 1e-6 * (sums[1, lane] + totals[lane] * scale[j] ** 2)
-            curvatures[k, lane] = spread + rounding + lams[lane] * ridge[j]
-
     # Each row's weight times its change of eta, and their sums; `spare` passes lanes to and fro.
-    moved, moved_sums = np.zeros(weights.shape, np.float32), np.zeros(LANES)
+    moved, moved_sums = np.zeros((len(weights), LANES), np.float32), np.zeros(LANES)
     spare = np.zeros((2, LANES), np.float32)
     for sweep in range(most):
         settled = True
@@ -120,7 +106,7 @@ def _sweep(
             store(spare, 1, product)
             for lane in range(LANES):
                 gradient = gradients[k, lane] + spare[1, lane] - means[k, lane] * moved_sums[lane]
-                beta, curvature = betas[k, lane], curvatures[k, lane]
+                beta, curvature = betas[k, lane], curvatures[k, lane] + lams[lane] * ridge[j]
                 betas[k, lane] = shrink(curvature * beta - gradient, lams[lane] * l1[j]) / curvature
                 spare[1, lane] = change = betas[k, lane] - beta
                 gradients[k, lane] += lams[lane] * ridge[j] * change
