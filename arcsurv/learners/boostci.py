@@ -11,7 +11,7 @@ from arcsurv.cox import RegCoxModel
 from arcsurv.learners.linear import BoostingModel, LinearResults
 from arcsurv.learners.smooth_c import SmoothC
 from arcsurv.learners.support import refuse_entry_and_offset, require_covariates
-from arcsurv.linalg.columns import Columns
+from arcsurv.linalg.in_memory import InMemoryMatrix
 from arcsurv.parallel import progress_bar
 from arcsurv.risk.riskset import RiskSets
 
@@ -92,14 +92,17 @@ class BoostCIModel(BoostingModel):
         if learning_rate is None:
             learning_rate = _DEFAULT_STEP * unit
         rate = check_number("learning_rate", learning_rate, 0, _LARGEST_STEP * unit, strict=True)
-        columns, objective = Columns(self.frame.verified()), SmoothC(self.frame)
-        beta, score = np.zeros(len(columns)), np.zeros(len(self.frame))  # in units of sigma
+        columns, objective = (
+            InMemoryMatrix.of(self.frame.verified().X, self.frame.weights),
+            SmoothC(self.frame),
+        )
+        beta, score = np.zeros(columns.shape[1]), np.zeros(len(self.frame))  # in units of sigma
         with progress_bar(steps, "BoostCI", progress) as bar:
             for _ in range(steps):
                 changes = rate / unit * columns.correlate(objective.gradient(score))
                 j = int(np.abs(changes).argmax())
                 beta[j] += changes[j]
-                score += changes[j] * columns[j]
+                score += changes[j] * columns.column(j)
                 bar.update(1)
         how = f"learning rate {rate:.4g}, sigma {sigma:g}"
         return BoostCIResults(self, options, sigma * columns.on_data_scale(beta), steps, how)

@@ -14,7 +14,7 @@ from arcsurv.checks import check_choice, check_count, check_number, check_runnin
 from arcsurv.exceptions import ConvergenceWarning, warn
 from arcsurv.learners.linear import BoostingModel, LinearResults
 from arcsurv.learners.support import require_covariates
-from arcsurv.linalg.columns import Columns
+from arcsurv.linalg.in_memory import InMemoryMatrix
 from arcsurv.parallel import progress_bar, run_jobs
 from arcsurv.regression.copied import Copied
 from arcsurv.regression.outliers import outlying, within_training
@@ -98,7 +98,10 @@ class CoxBoostModel(BoostingModel):
             check_number("learning_rate", learning_rate, 0, 1, strict=True)
         check_running(n_jobs, progress)
         booster = _Booster(
-            Columns(self.frame.verified()), self.frame.offset, self.risk_sets, learning_rate
+            InMemoryMatrix.of(self.frame.verified().X, self.frame.weights),
+            self.frame.offset,
+            self.risk_sets,
+            learning_rate,
         )
         table, how = None, ""
         if isinstance(steps, str):
@@ -111,7 +114,7 @@ class CoxBoostModel(BoostingModel):
                 booster, training, check_count("max_steps", max_steps), n_jobs, progress
             )
             steps, how = table["deviance"].idxmin(), f"by {len(training)}-fold cross-validation; "
-        steps, beta = check_count("steps", steps, 0), np.zeros(len(booster.columns))
+        steps, beta = check_count("steps", steps, 0), np.zeros(booster.columns.shape[1])
         with progress_bar(steps, "CoxBoost", progress) as bar:
             for _ in islice(booster.climb(self.risk_sets, beta, 0), steps):
                 bar.update(1)
@@ -124,7 +127,7 @@ class CoxBoostModel(BoostingModel):
 
 @dataclass(frozen=True)
 class _Booster:
-    columns: Columns
+    columns: InMemoryMatrix
     offset: Floats
     sets: RiskSets
     learning_rate: float | None
@@ -157,7 +160,7 @@ class _Booster:
         score = self.columns.correlate(-likelihood.gradient)
         hopes, best = score**2 / (floors + penalty), -1.0
         while hopes[j := int(hopes.argmax())] > best:
-            column = self.columns[j]
+            column = self.columns.column(j)
             floors[j], hopes[j] = likelihood.information(column[:, None]).item(), -1
             step = score[j] / (floors[j] + penalty)
             if step * score[j] > best:
@@ -180,7 +183,7 @@ class _Booster:
         wild, checked = np.zeros(len(rows), bool), np.zeros(len(beta), bool)
         for eta, own in path:
             for j in np.flatnonzero((beta != 0) & ~checked).tolist():
-                wild |= outlying(self.columns[j][:, None], rows, sets.weights)[:, 0]
+                wild |= outlying(self.columns.column(j)[:, None], rows, sets.weights)[:, 0]
                 checked[j] = True
             scored = eta - self.offset
             if wild.any():
@@ -193,7 +196,7 @@ def _cross_validate(
     booster: _Booster, training: list[Bools], max_steps: int, n_jobs: int, progress: bool | None
 ) -> pd.DataFrame:
     """Take the folds further and further, until the least deviance is well behind them."""
-    betas = [np.zeros(len(booster.columns))] * len(training)
+    betas = [np.zeros(booster.columns.shape[1])] * len(training)
     total, taken = np.zeros(1), 0
     negligible = _NEGLIGIBLE * booster.sets.weights.mean()
     with progress_bar(None, "CoxBoost's cross-validation", progress) as bar:

@@ -61,6 +61,8 @@ class InMemoryMatrix:
 
     def take(self, columns: Ints) -> "InMemoryMatrix":
         """Some of the columns. They are copied when first read, in the precision asked for."""
+        if len(columns) == len(self.mean) and (columns == np.arange(len(columns))).all():
+            return self
         many = len(columns) > FEW_COLUMNS * len(self.mean) and self.size > _WORTH_FLOAT32
         return InMemoryMatrix(
             self.source,
@@ -189,18 +191,28 @@ class InMemoryMatrix:
     def combine(self, B: Floats, rows: Ints | None = None) -> Floats:
         """``Z[rows] @ B``, without forming Z."""
         scaled = (B.T * self.inverse_scale).T
-        if rows is not None or self.is_sparse:
-            return (self.X if rows is None else self.raw(rows)) @ scaled - self.mean @ scaled
-        parts = [self.raw(some) @ scaled for some in chunks(*self.shape)]
-        return np.concatenate(parts) - self.mean @ scaled
+        if rows is not None:
+            return self.raw(rows) @ scaled - self.mean @ scaled
+        if self._is_view:
+            return (
+                np.concatenate([self.raw(some) @ scaled for some in chunks(*self.shape)])
+                - self.mean @ scaled
+            )
+        return self.times(np.atleast_2d(scaled.T)).T.reshape(-1, *B.shape[1:]) - self.mean @ scaled
 
     def correlate(self, weights: Floats, rows: Ints | None = None) -> Floats:
         """``weights @ Z[rows]``, without forming Z."""
-        if rows is not None or self.is_sparse:
-            sums = weights @ (self.X if rows is None else self.raw(rows))
-        else:
+        if rows is not None:
+            sums = weights @ self.raw(rows)
+        elif self._is_view:
             sums = sum(weights[some] @ self.raw(some) for some in chunks(*self.shape))
+        else:
+            sums = self.transposed_times(weights[None])[0]
         return (sums - weights.sum() * self.mean) * self.inverse_scale
+
+    def on_data_scale(self, b: Floats) -> Floats:
+        """From coefficients of Z to those of the user's own columns."""
+        return b * self.inverse_scale / self.unit
 
     @cached_property
     def inverse_scale(self) -> Floats:
@@ -223,6 +235,11 @@ class InMemoryMatrix:
     @property
     def _selected(self) -> Ints | slice:
         return _ALL if self._columns is None else self._columns
+
+    @property
+    def _is_view(self) -> bool:
+        """Whether `X` would be a copy of part of an array, which may be on disk."""
+        return not self.is_sparse and (self._rows is not None or self._columns is not None)
 
     @cached_property
     def _by_row(self) -> sparse.csr_array:

@@ -100,7 +100,7 @@ class RegressionModel(Model, Generic[ResultsT]):
     @cached_property
     def covariates(self) -> InMemoryMatrix:
         """The design with its means and standard deviations."""
-        covariates = InMemoryMatrix.of(self.frame.verified().X, self.frame.weights)
+        covariates = InMemoryMatrix.of(self.frame.X, self.frame.weights)
         if covariates.X is not self.frame.X:
             extreme = np.flatnonzero(abs(np.log10(covariates.unit)) > _MOST_DIGITS)
             if len(extreme):

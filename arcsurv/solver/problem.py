@@ -73,7 +73,9 @@ class Problem(Generic[PenaltyT_co]):
 
     def gradients_by_eta(self, betas: Floats) -> tuple[Floats, Floats]:
         """The log-likelihood at each row of `betas`, and the loss's gradient by eta there."""
-        at_zero = len(betas) == 1 and not betas.any()  # a path's start needs no pass over the design
+        at_zero = (
+            len(betas) == 1 and not betas.any()
+        )  # a path's start needs no pass over the design
         etas = np.zeros((1, len(self.offset))) if at_zero else self.covariates.times(betas)
         return self.loss.evaluate(etas, self.offset), etas
 

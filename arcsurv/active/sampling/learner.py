@@ -28,7 +28,7 @@ from arcsurv.cox import CoxResults
 from arcsurv.curves import Curves
 from arcsurv.exceptions import ArcsurvError, ConvergenceWarning
 from arcsurv.frame import Frame
-from arcsurv.linalg.standardised import Standardised
+from arcsurv.linalg.in_memory import InMemoryMatrix
 from arcsurv.regression import AnyResults
 from arcsurv.risk.riskset import TIES
 from arcsurv.solver.penalty import PenaltyFactory
@@ -70,7 +70,9 @@ class Learner:
         self.prior = None if prior is None else self._matched(prior, lam)
         self.options: dict[str, Any] = {"penalty": penalty, "lam": lam, "seed": seed}
         self.rows = np.arange(len(frame)) if rows is None else rows
-        self.Z = Standardised(frame.X, None if len(self.rows) == len(frame) else self.rows)
+        self.Z = InMemoryMatrix.of_rows(
+            frame.X, None if len(self.rows) == len(frame) else self.rows
+        )
         self.strata, self.offset = frame.strata[self.rows], frame.offset[self.rows]
         proxies = [proxy] if isinstance(proxy, Surv) else list(proxy or [])
         for place, one in enumerate(proxies, 1):
@@ -167,7 +169,7 @@ class Learner:
                 self.frame.design.names, on_log_time=self.model.on_log_time
             )
             rows, q = from_prior(
-                self.Z, self.Z.times(beta * self.Z.sd), self.strata, labels, n, rng
+                self.Z, self.Z.combine(beta * self.Z.scale), self.strata, labels, n, rng
             )
         else:
             rows, q = at_random(labels.probability, labels.available, n, rng)

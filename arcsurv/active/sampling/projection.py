@@ -114,20 +114,26 @@ def _from_model(
     fit: AnyResults, state: State, labels: Labels, weights: SamplingWeights | None, P: Floats
 ) -> Floats:
     """The variances under each row of `P`, were each row to inform as its covariates suggest."""
-    Z, strata, proxy = state.Z.subset(fit.active), state.strata, state.proxy
+    Z, strata, proxy = state.Z.take(fit.active), state.strata, state.proxy
     rows, offset = state.rows, state.offset
     beta = light_ridge(
-        state.y, Z.dense(rows), strata[rows], offset[rows], state.label_weights, state.ties, _RIDGE
+        state.y,
+        Z.standardised(rows),
+        strata[rows],
+        offset[rows],
+        state.label_weights,
+        state.ties,
+        _RIDGE,
     )
     # A flag with no labelled event yet will have some.
     beta = np.where(np.isin(fit.active, fit.unbounded), 0, beta)
-    pi, unexplained = Incidence(state.baseline(STEADY_EVENTS, Z.times(beta) + offset)).chance, 1.0
+    pi, unexplained = Incidence(state.baseline(STEADY_EVENTS, Z.combine(beta) + offset)).chance, 1.0
     if proxy is not None and weights is not None and weights.calibrated:
         pi, unexplained = proxy.chance, 1 - proxy.agreement**2
     information, means = expected_information(Z, pi, strata)
     inverse = np.linalg.pinv(information, hermitian=True)
     inflation = 1 + unexplained * (1 / np.maximum(P * _answered_share(labels), 1e-12) - 1)
-    variances = np.zeros((len(P), Z.n_columns))
+    variances = np.zeros((len(P), Z.shape[1]))
     for some, values in Z.chunks():
         variances += (inflation[:, some] * pi[some]) @ (
             (values - means[strata[some]]) @ inverse
@@ -135,5 +141,5 @@ def _from_model(
     # The labels give the unit of the coefficients, which are on log time in some models.
     labelled = pi * np.bincount(state.rows, fit.model.frame.weights, len(pi))
     expected = np.diag(np.linalg.pinv(expected_information(Z, labelled, strata)[0], hermitian=True))
-    unit = np.diag(fit.bread)[: Z.n_columns] * Z.sd**2 / expected
-    return np.median(unit) * variances / Z.sd**2
+    unit = np.diag(fit.bread)[: Z.shape[1]] * Z.scale**2 / expected
+    return np.median(unit) * variances / Z.scale**2

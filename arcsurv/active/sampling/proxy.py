@@ -6,10 +6,11 @@ from functools import cached_property
 
 import numpy as np
 
+from arcsurv.active.sampling.columns import WIDEST, largest
 from arcsurv.active.sampling.proxy_kinds import OutcomeProxy, Residuals, ScoreProxy
 from arcsurv.arrays import Bools, Floats, Ints
 from arcsurv.checks import check_size
-from arcsurv.linalg.standardised import WIDEST, Standardised
+from arcsurv.linalg.in_memory import InMemoryMatrix
 from arcsurv.risk.likelihood import PartialLikelihood
 from arcsurv.risk.riskset import RiskSets
 from arcsurv.surv import Surv
@@ -25,7 +26,7 @@ class Proxy(Residuals):
     ----------
     y : Surv or None
         The first proxy that is an outcome; None if all are scores.
-    Z : Standardised
+    Z : InMemoryMatrix
         The columns of `scores`.
     shares : ndarray
         Each proxy's share of the residuals. `eta` and `chance` are those of the best one.
@@ -36,7 +37,7 @@ class Proxy(Residuals):
     """
 
     y: Surv | None
-    Z: Standardised
+    Z: InMemoryMatrix
     shares: Floats
     agreement: float
     n_labels: int
@@ -49,7 +50,7 @@ class Proxy(Residuals):
     @property
     def explained(self) -> float:
         """r^2 less the cost of estimating a tilt for each column. Raking pays if it is above 0."""
-        return self.agreement**2 - (self.Z.n_columns + 1) / self.n_labels
+        return self.agreement**2 - (self.Z.shape[1] + 1) / self.n_labels
 
     def auxiliaries(self, rows: Ints, cohort: Bools) -> tuple[Floats, Floats]:
         """(M*, U*) of some rows and their totals over `cohort`, each with a mean square of 1."""
@@ -66,13 +67,13 @@ class Proxies:
     def __init__(
         self,
         given: Sequence[Surv | Floats],
-        Z: Standardised,
+        Z: InMemoryMatrix,
         strata: Ints,
         offset: Floats,
         ties: str,
     ) -> None:
-        columns = len(given) * min(Z.n_columns, WIDEST)
-        check_size("The proxies' residuals", Z.n_rows, columns, "Study fewer rows at once.")
+        columns = len(given) * min(Z.shape[1], WIDEST)
+        check_size("The proxies' residuals", Z.shape[0], columns, "Study fewer rows at once.")
         self._design, self._strata, self._efron = Z, strata, ties == "efron"
         self._y = next((one for one in given if isinstance(one, Surv)), None)
         self._members = [
@@ -84,13 +85,13 @@ class Proxies:
         return len(self._members)
 
     @cached_property
-    def Z(self) -> Standardised:
+    def Z(self) -> InMemoryMatrix:
         """The columns of the fits: of a wide design, those most related to some proxy."""
-        if self._design.n_columns <= WIDEST:
+        if self._design.shape[1] <= WIDEST:
             return self._design
         nulls = (member.null_residuals() for member in self._members)
-        sizes = [self._design.column_sums(M / (M.std() or 1), slice(None)) for M in nulls]
-        return self._design.largest(np.abs(sizes).max(axis=0))
+        sizes = [self._design.correlate(M / (M.std() or 1)) for M in nulls]
+        return largest(self._design, np.abs(sizes).max(axis=0))
 
     def combine(self, rows: Ints, y: Surv, weights: Floats) -> Proxy:
         """The mixture of the proxies' residuals that best predicts those of the labels `y`.

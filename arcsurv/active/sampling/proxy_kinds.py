@@ -11,7 +11,7 @@ from arcsurv.active.sampling.incidence import STEADY_EVENTS, EventTimes, Inciden
 from arcsurv.active.sampling.pilots import light_logistic, light_ridge
 from arcsurv.arrays import Floats, Ints
 from arcsurv.exceptions import ArcsurvError, first_few
-from arcsurv.linalg.standardised import Standardised
+from arcsurv.linalg.in_memory import InMemoryMatrix
 from arcsurv.risk.likelihood import PartialLikelihood
 from arcsurv.risk.riskset import RiskSets
 from arcsurv.surv import Surv
@@ -46,9 +46,9 @@ class OutcomeProxy:
         """The residuals of a fit without covariates."""
         return PartialLikelihood(self._sets, self._offset).martingale
 
-    def residuals(self, Z: Standardised, rows: Ints, y: Surv, weights: Floats) -> Residuals:
+    def residuals(self, Z: InMemoryMatrix, rows: Ints, y: Surv, weights: Floats) -> Residuals:
         """The residuals on the columns `Z`. They do not depend on the labels."""
-        self._fitted = self._fitted or self._fit(Z.dense())
+        self._fitted = self._fitted or self._fit(Z.standardised())
         return self._fitted
 
     @cached_property
@@ -82,12 +82,12 @@ class ScoreProxy:
         """The residuals of a fit without covariates."""
         return self._score
 
-    def residuals(self, Z: Standardised, rows: Ints, y: Surv, weights: Floats) -> Residuals:
+    def residuals(self, Z: InMemoryMatrix, rows: Ints, y: Surv, weights: Floats) -> Residuals:
         """The residuals on the columns `Z`, given the labels `y` of `rows`."""
-        values, ones = Z.dense(), np.ones(Z.n_rows)
+        values, ones = Z.standardised(), np.ones(Z.shape[0])
         if self._trend is None:
-            covariance = Z.covariance + np.eye(Z.n_columns) / Z.n_rows
-            trend = values @ np.linalg.solve(covariance, self._score @ values / Z.n_rows)
+            covariance = Z.correlations + np.eye(Z.shape[1]) / Z.shape[0]
+            trend = values @ np.linalg.solve(covariance, self._score @ values / Z.shape[0])
             self._trend = trend / (trend.std() or 1)
         # The labels set three coefficients only, so that no label moves its own row much.
         A = np.column_stack([ones, self._trend, self._score])

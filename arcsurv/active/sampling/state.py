@@ -12,7 +12,7 @@ from arcsurv.active.sampling.proxy import Proxy
 from arcsurv.arrays import Bools, Floats, Ints, Matrix
 from arcsurv.base import Results
 from arcsurv.curves import Curves
-from arcsurv.linalg.standardised import Standardised
+from arcsurv.linalg.in_memory import InMemoryMatrix
 from arcsurv.risk.likelihood import PartialLikelihood
 from arcsurv.risk.riskset import RiskSets
 from arcsurv.surv import Surv
@@ -57,7 +57,7 @@ class State:
         Gives the fit's curves for some rows; None under Cox's model, where `eta` determines them.
     ridge : float
         What the penalty adds to the information on standardised columns; at least 1.
-    Z : Standardised
+    Z : InMemoryMatrix
         The design with standardised columns, to be read in chunks.
     """
 
@@ -66,7 +66,7 @@ class State:
     ridge: float
     curves: Callable[[Ints], Curves] | None
     ties: str
-    Z: Standardised
+    Z: InMemoryMatrix
     strata: Ints
     offset: Floats
     rows: Ints
@@ -96,7 +96,7 @@ class State:
 
     @cached_property
     def eta(self) -> Floats:
-        return _read_only(self.Z.times(self.beta * self.Z.sd) + self.offset)
+        return _read_only(self.Z.combine(self.beta * self.Z.scale) + self.offset)
 
     @property
     def n_events(self) -> int:

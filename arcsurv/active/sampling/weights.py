@@ -5,10 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
+from arcsurv.active.sampling.columns import largest
 from arcsurv.active.sampling.labelled import Labels
 from arcsurv.active.sampling.proxy import Proxy
 from arcsurv.arrays import Floats, Ints
-from arcsurv.linalg.standardised import Standardised
+from arcsurv.linalg.in_memory import InMemoryMatrix
 
 _HIGHEST_LEVERAGE = 0.9
 _NEWTON_STEPS = 100
@@ -81,7 +82,7 @@ def _cohort_variance(U: Floats, v: Floats, cluster: Ints | None) -> Floats:
     return (vectors * np.maximum(values, 0)) @ vectors.T
 
 
-def weigh(labels: Labels, Z: Standardised, proxy: Proxy | None) -> SamplingWeights:
+def weigh(labels: Labels, Z: InMemoryMatrix, proxy: Proxy | None) -> SamplingWeights:
     """Weights under which the labels represent all eligible rows that could have been drawn."""
     cohort, answered = labels.probability > 0, labels.answered
     N, n = np.count_nonzero(cohort), len(labels.rows)
@@ -98,7 +99,7 @@ def weigh(labels: Labels, Z: Standardised, proxy: Proxy | None) -> SamplingWeigh
 
 
 def _nonresponse_weights(
-    answered: Ints, labels: Labels, Z: Standardised, proxy: Proxy | None
+    answered: Ints, labels: Labels, Z: InMemoryMatrix, proxy: Proxy | None
 ) -> Floats:
     """Share the unanswered rows' weight among the `answered` rows that resemble them.
 
@@ -108,7 +109,9 @@ def _nonresponse_weights(
         return np.empty(0)
     rows = np.concatenate([answered, np.flatnonzero(labels.unanswerable)])
     w, lost, n = 1 / labels.probability[rows], labels.unanswerable[rows], len(answered)
-    values = Z.largest(Z.column_sums(w * (lost - np.average(lost, weights=w)), rows)).dense(rows)
+    values = largest(Z, Z.correlate(w * (lost - np.average(lost, weights=w)), rows)).standardised(
+        rows
+    )
     if proxy is not None:
         values = np.column_stack([values, proxy.auxiliaries(rows, labels.unanswerable)[0][:, 0]])
     # The more columns, the smaller the effect that each is expected to have.

@@ -44,7 +44,9 @@ def next_model(model: Model, age: int, progress: float) -> Build | None:
     """
     slowed = age >= tuning.OLDEST_HESSIAN or (age >= 3 and progress > tuning.SLOW)
     match model:
-        case SparseSweeps() if model.generation >= tuning.MOST_GENERATIONS:  # columns too collinear for sweeps
+        case SparseSweeps() if (
+            model.generation >= tuning.MOST_GENERATIONS
+        ):  # columns too collinear for sweeps
             return ConjugateGradients
         case SparseSweeps() if age >= 2 and progress > tuning.SLOW_SPARSE:
             return partial(SparseSweeps, generation=model.generation + 1)

@@ -47,7 +47,9 @@ class SparseSweeps(Model):
             for diagonal, eta in zip(self._diagonals[some], times(X, guesses[chosen[some]])):
                 diagonal[:] = problem.loss.at(problem.offset + eta).diagonal / problem.total_weight
         self._totals = self._diagonals.sum(axis=1, dtype=float) + 1e-300
-        self._means, sds = np.array([moments(X, d.astype(float)) for d in self._diagonals]).swapaxes(0, 1)
+        self._means, sds = np.array(
+            [moments(X, d.astype(float)) for d in self._diagonals]
+        ).swapaxes(0, 1)
         rounding = 1e-6 * (self._means**2 + self._scale**2)
         self._curvatures = self._totals[:, None] * (sds**2 + rounding)
 
@@ -60,12 +62,25 @@ class SparseSweeps(Model):
             (lams, betas, _, gradients, violations), own = points.rows(lanes), self._place[lanes]
             near = (abs(gradients) >= 0.95 * lams[:, None] * l1) | (betas != 0)
             swept = np.flatnonzero(near.any(axis=0))
-            tables = [field.T[swept] for field in (betas, gradients, self._means[own], self._curvatures[own])]
+            tables = [
+                field.T[swept]
+                for field in (betas, gradients, self._means[own], self._curvatures[own])
+            ]
             if self.generation:
                 transpose(self._diagonals[own], weights)
             by_lane = (lams, tuning.ENOUGH_BY_PRODUCTS * violations, self._totals[own])
             by_row = weights if self.generation else self._diagonals[0]
-            sweeps = _sweep(*self._entries, by_row, self._scale, l1, ridge, swept, *by_lane, *tables, tuning.MOST_SPARSE_SWEEPS)
+            sweeps = _sweep(
+                *self._entries,
+                by_row,
+                self._scale,
+                l1,
+                ridge,
+                swept,
+                *by_lane,
+                *tables,
+                tuning.MOST_SPARSE_SWEEPS,
+            )
             targets[some, swept] = tables[0].T[: some.stop - some.start]
             self.sweeps = max(self.sweeps, sweeps)
         return targets

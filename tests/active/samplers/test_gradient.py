@@ -26,7 +26,7 @@ def equation_11(y, X, extras, beta, n):
     ids=str,
 )
 def test_the_fast_form_equals_a_literal_loop(shape, storage, monkeypatch):
-    monkeypatch.setattr(gradient, "_CELLS", 200)  # several blocks of rows and of columns
+    monkeypatch.setattr(gradient, "IN_MEMORY", 200)  # several blocks of rows and of columns
     y, X, extras = simulate(**shape)
     state = state_of(y, storage(X), extras, sampler="gradient")
     expected = equation_11(y, X, extras, state.fit.beta, 80)

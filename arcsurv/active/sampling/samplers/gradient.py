@@ -8,9 +8,9 @@ from arcsurv.active.sampling.incidence import EventTimes
 from arcsurv.active.sampling.samplers.ranking import highest
 from arcsurv.active.sampling.state import State
 from arcsurv.arrays import Floats, Ints
-from arcsurv.linalg.standardised import Standardised, spans
+from arcsurv.linalg.chunks import IN_MEMORY, chunks
+from arcsurv.linalg.in_memory import InMemoryMatrix
 
-_CELLS = 2**21  # in one block of rows x event times, or labels x columns
 _MOST_DISTANCES = 10**8
 
 
@@ -52,7 +52,7 @@ class ExpectedGradient:
 
     def log_score(self, rows: Ints) -> Floats:
         """The scores of some rows."""
-        parts = spans(len(rows), _CELLS // len(self.baseline.time))
+        parts = chunks(len(rows), len(self.baseline.time), IN_MEMORY)
         return np.concatenate([self._log_score(rows[part]) for part in parts])
 
     def _log_score(self, rows: Ints) -> Floats:
@@ -60,16 +60,16 @@ class ExpectedGradient:
         # |z - m|^2 = |z|^2 - 2 z'm + |m|^2: one matrix product.
         squares = np.add.outer(self.state.Z.squared_norms[rows], self.mean_norms)
         for block, means in self._blocks():
-            squares -= block.times(2 * means.T, rows)
+            squares -= block.combine(2 * means.T, rows)
         distances = np.sqrt(np.maximum(squares, 0, out=squares), out=squares)
         distances *= baseline.group[rows, None] == baseline.set_group
         top = np.maximum.reduceat(baseline.log_hazard, baseline.starts)
         sums = distances @ np.exp(baseline.log_hazard - top[baseline.set_group])
         return self.state.eta[rows] + top[baseline.group[rows]] + np.log(sums + 1e-300)
 
-    def _blocks(self) -> Iterator[tuple[Standardised, Floats]]:
+    def _blocks(self) -> Iterator[tuple[InMemoryMatrix, Floats]]:
         """Some columns at a time, with their risk-set means."""
         Z, labelled = self.state.Z, self.state.rows
-        for span in spans(Z.n_columns, _CELLS // len(labelled)):
-            block = Z.subset(np.arange(Z.n_columns)[span])
-            yield block, self.baseline.means(block.dense(labelled))
+        for span in chunks(Z.shape[1], len(labelled), IN_MEMORY):
+            block = Z.take(np.arange(Z.shape[1])[span])
+            yield block, self.baseline.means(block.standardised(labelled))

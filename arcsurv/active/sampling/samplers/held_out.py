@@ -2,11 +2,12 @@
 
 import numpy as np
 
+from arcsurv.active.sampling.columns import WIDEST, add_by_stratum, largest
 from arcsurv.active.sampling.pilots import light_ridge
 from arcsurv.active.sampling.state import State
 from arcsurv.arrays import Floats
 from arcsurv.cox import RegCoxModel
-from arcsurv.linalg.standardised import WIDEST, Standardised, add_by_stratum
+from arcsurv.linalg.in_memory import InMemoryMatrix
 
 _HIGHEST_LEVERAGE = 0.9
 _EVENTS_PER_COLUMN = 10
@@ -20,28 +21,28 @@ def held_out_eta(state: State) -> Floats:
     """
     active = np.flatnonzero(state.beta)
     if len(active) <= min(WIDEST, state.n_events / _EVENTS_PER_COLUMN):
-        Z, eta, ridge = state.Z.subset(active), state.eta.copy(), state.ridge
+        Z, eta, ridge = state.Z.take(active), state.eta.copy(), state.ridge
     else:  # one Newton step cannot take a row out of a badly overfitted model
         (Z, eta), ridge = _pilot(state), 1.0
-    if Z.n_columns:
-        eta[state.rows] -= _own_effect(state, Z.dense(state.rows), eta[state.rows], ridge)
+    if Z.shape[1]:
+        eta[state.rows] -= _own_effect(state, Z.standardised(state.rows), eta[state.rows], ridge)
     return eta
 
 
-def _pilot(state: State) -> tuple[Standardised, Floats]:
+def _pilot(state: State) -> tuple[InMemoryMatrix, Floats]:
     """The columns that a lasso keeps at the level of pure noise, and their refit's predictor."""
     y, weights, rows = state.y, state.label_weights, state.rows
     strata, offset = state.strata[rows], state.offset[rows]
     model = RegCoxModel(
         y, state.Z.raw(rows), strata=strata, offset=offset, weights=weights, ties=state.ties
     )
-    lam = np.sqrt(2 * np.log(2 * state.Z.n_columns) * (weights**2 @ y.event)) / len(rows)
-    size = np.abs(model.fit("lasso", lam=lam).beta * state.Z.sd)
-    Z = state.Z.largest(size, int(np.count_nonzero(size)))
-    if not Z.n_columns:
+    lam = np.sqrt(2 * np.log(2 * state.Z.shape[1]) * (weights**2 @ y.event)) / len(rows)
+    size = np.abs(model.fit("lasso", lam=lam).beta * state.Z.scale)
+    Z = largest(state.Z, size, int(np.count_nonzero(size)))
+    if not Z.shape[1]:
         return Z, state.offset.copy()
-    beta = light_ridge(y, Z.dense(rows), strata, offset, weights, state.ties)
-    return Z, Z.times(beta) + state.offset
+    beta = light_ridge(y, Z.standardised(rows), strata, offset, weights, state.ties)
+    return Z, Z.combine(beta) + state.offset
 
 
 def _own_effect(state: State, Z: Floats, eta: Floats, ridge: float) -> Floats:

@@ -2,13 +2,14 @@
 
 import numpy as np
 
+from arcsurv.active.sampling.columns import WIDEST, add_by_stratum
 from arcsurv.active.sampling.incidence import STEADY_EVENTS, Incidence
 from arcsurv.active.sampling.labelled import Labels
 from arcsurv.active.sampling.samplers.chances import chances, draw
 from arcsurv.active.sampling.samplers.held_out import held_out_eta
 from arcsurv.active.sampling.state import State
 from arcsurv.arrays import Floats, Ints
-from arcsurv.linalg.standardised import WIDEST, Standardised, add_by_stratum
+from arcsurv.linalg.in_memory import InMemoryMatrix
 
 _UNIFORM_SHARE = 0.1
 # Before there is a fit, with an earlier model: the mean row's cumulative hazard, the share of the
@@ -32,7 +33,7 @@ class ImportanceSampler:
 
 
 def from_prior(
-    Z: Standardised, eta: Floats, strata: Ints, labels: Labels, n: int, rng: np.random.Generator
+    Z: InMemoryMatrix, eta: Floats, strata: Ints, labels: Labels, n: int, rng: np.random.Generator
 ) -> tuple[Ints, Floats]:
     """A batch for which the labels are too few to fit, guided by an earlier model's `eta`."""
     pi = -np.expm1(-_GUESSED_HAZARD * np.exp(np.clip(_GUESSED_SLOPE * eta, -_REACH, _REACH)))
@@ -66,27 +67,27 @@ def influence(state: State) -> Floats:
     return (1 - r) * _relative(g) + r * _relative(_quadratic(proxy.scores, Q))
 
 
-def expected_influence(Z: Standardised, pi: Floats, strata: Ints, n: int, ridge: float) -> Floats:
+def expected_influence(Z: InMemoryMatrix, pi: Floats, strata: Ints, n: int, ridge: float) -> Floats:
     """g for a fit on `n` labels, from the covariates and each row's chance `pi` of an event."""
     # To pick some of very many columns by the labels would let those steer their own rows.
-    return pi if Z.n_columns > WIDEST else _influence_and_metric(Z, pi, strata, n, ridge)[0]
+    return pi if Z.shape[1] > WIDEST else _influence_and_metric(Z, pi, strata, n, ridge)[0]
 
 
 def _influence_and_metric(
-    Z: Standardised, pi: Floats, strata: Ints, n: int, ridge: float
+    Z: InMemoryMatrix, pi: Floats, strata: Ints, n: int, ridge: float
 ) -> tuple[Floats, Floats]:
     """g = pi z'Qz and Q, where z is a row less the pi-weighted mean of its stratum."""
     information, means = expected_information(Z, pi, strata)
-    H = n / len(pi) * information + ridge * np.eye(Z.n_columns)
-    Q = np.linalg.solve(H, np.linalg.solve(H, Z.covariance).T)
+    H = n / len(pi) * information + ridge * np.eye(Z.shape[1])
+    Q = np.linalg.solve(H, np.linalg.solve(H, Z.correlations).T)
     spread = [_quadratic(values - means[strata[rows]], Q) for rows, values in Z.chunks()]
     return pi * np.concatenate(spread), Q
 
 
-def expected_information(Z: Standardised, pi: Floats, strata: Ints) -> tuple[Floats, Floats]:
+def expected_information(Z: InMemoryMatrix, pi: Floats, strata: Ints) -> tuple[Floats, Floats]:
     """The sum of pi zz' over all rows, and the pi-weighted mean of each stratum."""
     totals = np.bincount(strata, pi)[:, None] + 1e-300
-    sums, products = np.zeros((len(totals), Z.n_columns)), np.zeros((Z.n_columns, Z.n_columns))
+    sums, products = np.zeros((len(totals), Z.shape[1])), np.zeros((Z.shape[1], Z.shape[1]))
     for rows, values in Z.chunks():
         add_by_stratum(sums, values, pi[rows], strata[rows])
         values *= np.sqrt(pi[rows, None])

@@ -25,7 +25,7 @@ def _cumulative_hazard(state: State, rows: Ints) -> Floats:
     horizon = max(state.horizon, state.y.stop[state.y.event].min())
     if state.curves is not None:
         curves, at = state.curves, np.array([[horizon]])
-        parts = (rows[part] for part in chunks(len(rows), state.Z.n_columns))
+        parts = (rows[part] for part in chunks(len(rows), state.Z.shape[1]))
         return np.vstack([curves(own).cumhaz_of(np.arange(len(own)), at) for own in parts])[:, 0]
     baseline = state.baseline()
     log_hazard = state.eta + baseline.log_cumulative((baseline.time <= horizon).astype(np.float64))

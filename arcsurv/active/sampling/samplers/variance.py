@@ -2,11 +2,12 @@
 
 import numpy as np
 
+from arcsurv.active.sampling.columns import WIDEST, largest
 from arcsurv.active.sampling.incidence import Incidence
 from arcsurv.active.sampling.samplers.ranking import highest
 from arcsurv.active.sampling.state import State
 from arcsurv.arrays import Floats, Ints
-from arcsurv.linalg.standardised import WIDEST, Standardised
+from arcsurv.linalg.in_memory import InMemoryMatrix
 
 _FEWEST_STRATUM_EVENTS = 5
 _SHORTLIST = 4000
@@ -25,9 +26,9 @@ class VarianceSampler:
     def select(self, state: State, n: int, rng: np.random.Generator) -> Ints:
         """Choose `n` rows, each the best given those before it."""
         Z = _leading_columns(state)
-        p = Z.n_columns
+        p = Z.shape[1]
         incidence = Incidence(state.baseline(_FEWEST_STRATUM_EVENTS))
-        labelled = Z.dense(state.rows)
+        labelled = Z.standardised(state.rows)
         table = incidence.mean_table(labelled)
 
         def directions(rows: Ints | slice, values: Floats) -> Floats:
@@ -40,7 +41,7 @@ class VarianceSampler:
         V[0, 0] = 1 / state.n_events
         information = state.likelihood(state.eta[state.rows]).information(labelled)
         V[1:, 1:] = np.linalg.inv(information + state.ridge * np.eye(p))
-        W[1:, 1:] = Z.covariance
+        W[1:, 1:] = Z.correlations
 
         pool = np.flatnonzero(state.available)
         if len(pool) > 2 * (size := max(_SHORTLIST, 4 * n)):
@@ -50,18 +51,18 @@ class VarianceSampler:
             best = pool[highest(gains[pool], size, rng)]
             pool = np.union1d(best, rng.choice(pool, size, replace=False))
         pool = rng.permutation(pool)
-        return pool[greedy_design(directions(pool, Z.dense(pool)), V, W, n)]
+        return pool[greedy_design(directions(pool, Z.standardised(pool)), V, W, n)]
 
 
-def _leading_columns(state: State) -> Standardised:
+def _leading_columns(state: State) -> InMemoryMatrix:
     """All the columns or, of a wide design, the active ones and those nearest to entering."""
     Z, beta = state.Z, state.beta
-    if Z.n_columns <= WIDEST:
+    if Z.shape[1] <= WIDEST:
         return Z
     residuals = state.label_weights * state.likelihood(state.eta[state.rows]).martingale
-    score = np.abs(Z.column_sums(residuals, state.rows))
-    size = np.where(beta, score.max() + np.abs(beta * Z.sd), score)
-    return Z.largest(size, max(int(np.count_nonzero(beta)), _FEWEST_COLUMNS))
+    score = np.abs(Z.correlate(residuals, state.rows))
+    size = np.where(beta, score.max() + np.abs(beta * Z.scale), score)
+    return largest(Z, size, max(int(np.count_nonzero(beta)), _FEWEST_COLUMNS))
 
 
 def _gain_terms(u: Floats, V: Floats, W: Floats) -> tuple[Floats, Floats]:
