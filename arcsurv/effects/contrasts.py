@@ -155,6 +155,9 @@ def comparisons(
         if name in steps and fit.layout.nodes[name] == [name]:
             words = (f"per {steps[name]:g}",)
         made.append(Comparison(name, name, own.given(high), own.given(low), words))
+        if own.has_missing:
+            words = "missing", own.shown(own.typical)
+            made.append(Comparison(f"{name}[missing]", name, np.nan, own.given(own.typical), words))
     return made
 
 

@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping
 from functools import cached_property
 from numbers import Real
 from typing import Any
@@ -100,7 +100,7 @@ class Layout:
         """An expression's value in each row, with the knots and levels of the fit."""
         return self._covariates.evaluator.evaluate(node, Table(table))
 
-    def rows(self, table: Mapping[str, Sequence[Any]], count: int) -> sparse.csr_array:
+    def rows(self, table: Mapping[str, Collection[Any]], count: int) -> sparse.csr_array:
         """The design's rows for these values. A plain variable that is left out is 0."""
         given = {name: table[name] for name in table if name in self.plain}
         for name, values in given.items():

@@ -6,13 +6,13 @@ from collections.abc import Mapping, Sequence
 from copy import copy
 from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from arcsurv.arrays import Bools, Floats, dense
+from arcsurv.arrays import dense
 from arcsurv.columns import Factor, as_factor, as_numbers, spell
 from arcsurv.effects import contrasts
 from arcsurv.effects.table import JournalTable, Labels, heading, journal_p, ratio_cells
@@ -21,6 +21,7 @@ from arcsurv.exceptions import ArcsurvError, first_few
 from arcsurv.formula.matrices import NumberedColumns
 from arcsurv.frame import Frame
 from arcsurv.io import PathLike
+from arcsurv.parallel import progress_bar
 from arcsurv.plotting.forest import plot_forest
 
 if TYPE_CHECKING:
@@ -45,45 +46,42 @@ class Subgroups:
         self.variable, self._fit, self._alpha = variable, fit, alpha
         if fit.design.reference_time is not None:
             raise ArcsurvError("Subgroups cannot take a model with tt(). Use split_follow_up.")
-        reader = Reader(fit.model.frame)
-        groupings = {name: _grouping(reader, name, variable) for name in by}
-        everyone = Factor(np.zeros(fit.nobs, np.int64), [_OVERALL])
+        self._own = [j for names, own in fit.layout.terms if names == [variable] for j in own]
+        if not self._own:
+            raise ArcsurvError(f"Subgroups need {variable} as a term by itself. Add it.")
+        reader, parts = Reader(fit.model.frame), []
+        groupings = [(name, _grouping(reader, name, variable)) for name in by]
+        groupings.append((_OVERALL, Factor(np.zeros(fit.nobs, np.int64), [_OVERALL])))
         self._compared = contrasts.comparisons(fit, names=[variable])
-        parts = [self._within(name, groups, reader) for name, groups in groupings.items()]
-        self._logs = pd.concat([*parts, self._within(_OVERALL, everyone, reader)])
+        changes = [_changes_by_row(fit, compared, reader) for compared in self._compared]
+        with progress_bar(len(groupings), "subgroups", None) as bar:
+            for name, groups in groupings:
+                parts.append(self._within(name, groups, changes, reader))
+                bar.update(1)
+        self._logs = pd.concat(parts)
 
-    def _within(self, name: str, groups: Factor, reader: Reader) -> pd.DataFrame:
-        fit, count = self._fit, len(groups.levels)
-        own = [
-            j for names, members in fit.layout.terms if names == [self.variable] for j in members
-        ]
-        if not own:
-            raise ArcsurvError(f"Subgroups need {self.variable} as a term by itself. Add it.")
-        wider = (
-            fit
-            if count == 1
-            else fit.refitted(partial(_with_interaction, groups, own, name), groups.codes >= 0)
-        )
-        members, tables = [groups.codes == code for code in range(count)], []
-        counts = pd.DataFrame(
-            [reader.counts(rows, fit.event_rows) for rows in members], columns=["n", "events"]
-        )
-        tested = []
-        for compared in self._compared:
-            means = _mean_differences(fit, compared, reader, members)
+    def _within(
+        self, name: str, groups: Factor, changes: list[sparse.csr_array], reader: Reader
+    ) -> pd.DataFrame:
+        """The log ratios in one grouping's subgroups: each is the mean over its rows."""
+        fit, count, own = self._fit, len(groups.levels), self._own
+        if count > 1:
+            fit = fit.refitted(partial(_with_interaction, groups, own, name), groups.codes >= 0)
+        members = groups.codes == np.arange(count)[:, None]
+        shares = members * reader.frame.weights / (members @ reader.frame.weights)[:, None]
+        about = pd.DataFrame(
+            [reader.counts(rows, self._fit.event_rows) for rows in members], columns=["n", "events"]
+        ).assign(by=name, subgroup=list(map(spell, groups.levels)))
+        tables, tested = [], []
+        for compared, change in zip(self._compared, changes):
+            means = shares @ change
             added = (np.eye(count)[:, 1:, None] * means[:, None, own]).reshape(count, -1)
             differences = sparse.csr_array(np.hstack([means, np.zeros((count, count - 1)), added]))
-            logs = contrasts.estimate(wider, differences, self._alpha, strictly=count > 1)
-            R = contrasts.on_estimates(wider, differences)[logs["ratio"].notna()]
+            logs = contrasts.estimate(fit, differences, self._alpha, strictly=count > 1)
+            R = contrasts.on_estimates(fit, differences)[logs["ratio"].notna()]
             tested.append(R[1:] - R[:1])
-            index = {
-                "by": name,
-                "subgroup": list(map(spell, groups.levels)),
-                "effect": compared.row,
-            }
-            tables.append(pd.concat([counts, logs], axis=1).assign(**index))
-        interaction = wider.joint_test(np.vstack(tested))[2]
-        return pd.concat(tables).assign(interaction_pvalue=interaction)
+            tables.append(about.join(logs).assign(effect=compared.row))
+        return pd.concat(tables).assign(interaction_pvalue=fit.joint_test(np.vstack(tested))[2])
 
     @property
     def table(self) -> pd.DataFrame:
@@ -187,19 +185,18 @@ def _with_interaction(groups: Factor, own: list[int], name: str, frame: Frame) -
     return replace(frame, X=X, design=design)
 
 
-def _mean_differences(
-    fit: Effects, compared: contrasts.Comparison, reader: Reader, members: list[Bools]
-) -> Floats:
-    """The comparison's change in the design, averaged over each subgroup's rows.
-
-    It differs between rows only where the variable already interacts with others.
-    """
+def _changes_by_row(
+    fit: Effects, compared: contrasts.Comparison, reader: Reader
+) -> sparse.csr_array:
+    """The comparison's change in each fitted row. Rows differ only where it already interacts."""
     name, partners = compared.variable, fit.layout.partners(compared.variable)
     if not partners:
-        return dense(contrasts.differences_of(fit, [compared], {})).repeat(len(members), axis=0)
-    rows = pd.DataFrame({other: reader.values(other) for other in partners})
-    kinds = rows.groupby(partners, sort=False, dropna=False).ngroup().to_numpy()
-    settings: list[Any] = rows.drop_duplicates().to_dict("records")
-    pairs = [(own | {name: compared.value}, own | {name: compared.reference}) for own in settings]
-    shares = np.array([np.bincount(kinds, reader.frame.weights * own) for own in members])
-    return shares / shares.sum(axis=1, keepdims=True) @ contrasts.between(fit, pairs, {})
+        return contrasts.differences_of(fit, [compared], {})[np.zeros(fit.nobs, np.int64)]
+    layout = fit.layout
+    others = (other for other in layout.columns if other not in layout.plain)
+    table = {other: reader.values(other) for other in others}
+    at_value, at_reference = (
+        layout.rows(table | {name: [value] * fit.nobs}, fit.nobs)
+        for value in (compared.value, compared.reference)
+    )
+    return at_value - at_reference

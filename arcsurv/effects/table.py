@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from itertools import groupby
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -62,24 +63,16 @@ def journal_table(
     """See `Effects.table`."""
     compared = contrasts.comparisons(fit, per)
     logs = contrasts.estimate(fit, contrasts.differences_of(fit, compared, at), alpha)
-    cells, variables = iter(zip(compared, ratio_cells(fit, logs))), fit.described()
+    variables, cells = fit.described(), zip(compared, ratio_cells(fit, logs))
     rows: list[tuple[str, ...]] = []
-    for name in fit.shown_variables:
+    for name, own in groupby(cells, lambda cell: cell[0].variable):
         if not (levels := variables[name].levels):
-            comparison, figures = next(cells)
-            rows.append((labels.comparison(comparison), "", "", *figures))
+            rows += [(labels.comparison(each), "", "", *figures) for each, figures in own]
             continue
         rows.append((labels.variable(name), "", "", "", ""))
-        for level in levels:
-            figures = ("Reference", "") if level is levels[0] else next(cells)[1]
-            rows.append(
-                (
-                    f"  {labels.level(name, level.name)}",
-                    f"{level.n:,}",
-                    f"{level.events:,}",
-                    *figures,
-                )
-            )
+        for level, figures in zip(levels, [("Reference", ""), *(figures for _, figures in own)]):
+            sizes = f"{level.n:,}", f"{level.events:,}"
+            rows.append((f"  {labels.level(name, level.name)}", *sizes, *figures))
     table = pd.DataFrame(rows, columns=["Variable", "N", "Events", heading(fit, alpha), "p"])
     table = table.set_index("Variable")
     notes = [f"{fit.ratio.short}: {fit.ratio.label.lower()}, adjusted for the model's other terms."]

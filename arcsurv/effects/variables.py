@@ -46,6 +46,7 @@ class Variable:
     kind: str
     levels: list[Level] = field(default_factory=list)
     quantiles: list[float] = field(default_factory=list)
+    has_missing: bool = False  # the formula gives missing values a term, as with is.na()
 
     def given(self, value: Any) -> Any:
         """One of its values, as the data would hold it."""
@@ -141,8 +142,10 @@ def _describe(name: str, reader: Reader, event: Bools, layout: Layout) -> Variab
     if len(steps) == 2:
         at[2] = ordered[steps[1]]
     if len(steps) == 2 or at[1] == at[3]:
-        at[:2], at[3:] = ordered[0], ordered[-1]
-    return Variable(float(at[2]), kind, quantiles=at.tolist())
+        at[:2], at[3:] = ordered[0], ordered[-1] + (not len(steps))  # a constant is aliased
+    return Variable(
+        float(at[2]), kind, [], at.tolist(), kind == "number" and len(ordered) < len(numbers)
+    )
 
 
 def _factor_of(name: str, layout: Layout) -> Node | None:

@@ -39,15 +39,6 @@ class RegressionResults(Fitted[RegressionT], Effects):
 
     A subclass gives `name`, `ratio` and `curves_of`; to be saved, also `kind`, and in `saved`
     whatever its curves read.
-
-    Attributes
-    ----------
-    lam : float
-        The penalty's weight; 0 for none.
-    converged, kkt : bool, float
-        Whether the fit reached its optimum, and the largest violation of the conditions for one.
-    cv : CrossValidation or None
-        How `lam` was chosen.
     """
 
     name: str  # as in "the Cox model"

@@ -182,3 +182,13 @@ def test_effects_that_change_are_taken_at_the_median_event_time():
     assert res.contrast({"bili": 2}, {"bili": 1})["ratio"] == pytest.approx(then[0])
     assert res.effects()["ratio"].iloc[1] == pytest.approx(then[1])
     assert res.anova()["df"].to_dict() == {"bili": 2, "sex": 2, "GLOBAL": 4}
+
+
+def test_a_term_for_missing_values_has_a_row_and_a_constant_has_no_ratio():
+    data = PBC.assign(lab=PBC["albumin"].mask(PBC["trt"] == 1), one=1)
+    formula = "Surv(time, status) ~ ifelse(is.na(lab), 0, lab) + is.na(lab) + one"
+    res = RegCoxModel.from_formula(formula, data).fit(lam=0)
+    slope, missing, _ = res.params
+    ratios = res.effects()["ratio"]
+    assert ratios["lab[missing]"] == pytest.approx(np.exp(missing - slope * data["lab"].median()))
+    assert np.isnan(ratios["one"]) and len(res.table().table) == 3
