@@ -84,7 +84,7 @@ class Model:
             The subject, where one has several rows. A subject stays in one fold and one resample,
             and has robust errors if it has several events. Its intervals may not overlap.
         missing : {"drop", "raise"}
-            What to do with rows that have a gap.
+            What to do with rows that have a missing value.
         engine : {"formulaic", "patsy"}
             What builds the columns.
         **settings
@@ -211,7 +211,7 @@ class Results(ABC, Generic[ModelT]):
     def frame_of(self, newdata: Any, **needs: bool) -> Frame:
         """`newdata` encoded as at the fit; None stands for the fitted rows, and no others."""
         if newdata is None:
-            return without_gaps(self.model.frame)
+            return without_dropped_rows(self.model.frame)
         return self.design.encode(newdata, **needs).guarded()
 
     def for_cause(self, cause: Any = None) -> Results:
@@ -235,7 +235,7 @@ class Results(ABC, Generic[ModelT]):
         Parameters
         ----------
         newdata : DataFrame or array, optional
-            The fitted rows by default. A row with a gap gives NaN.
+            The fitted rows by default. A row with a missing value gives NaN.
         which : {"lp"}
             The model's score.
         """
@@ -353,7 +353,7 @@ class Results(ABC, Generic[ModelT]):
         from arcsurv.metrics.reading import frame_sample
         from arcsurv.metrics.subjects import forecast_rows
 
-        frame = without_gaps(forecast_rows(frame))
+        frame = without_dropped_rows(forecast_rows(frame))
         efron = getattr(self, "ties", "efron") == "efron"
         return frame_sample(frame, self.risk_of(frame), self.curves_of(frame), efron)
 
@@ -436,7 +436,7 @@ class Results(ABC, Generic[ModelT]):
         return results
 
 
-def without_gaps(frame: Frame) -> Frame:
+def without_dropped_rows(frame: Frame) -> Frame:
     """The same rows, as if the table had held no others."""
     return dataclasses.replace(frame, positions=np.arange(len(frame)), source_index=frame.index)
 
@@ -448,7 +448,7 @@ def counts_of(frame: Frame) -> list[str]:
 
 
 def by_row(frame: Frame, values: Floats, name: str) -> pd.Series:
-    """One value for each row of the frame's table, with NaN where a row had a gap."""
+    """One value for each row of the frame's table, with NaN where a row was dropped."""
     return pd.Series(frame.expand(values), index=frame.source_index, name=name)
 
 

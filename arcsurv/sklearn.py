@@ -13,7 +13,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from arcsurv.aft import AFTModel
 from arcsurv.arrays import Floats
-from arcsurv.base import Model, without_gaps
+from arcsurv.base import Model, without_dropped_rows
 from arcsurv.cox import ElasticNet, RegCoxModel
 from arcsurv.curves import Curves, read_times
 from arcsurv.exceptions import ArcsurvError
@@ -74,7 +74,7 @@ class SurvivalEstimator(BaseEstimator):
         """Harrell's C, on the rows without a missing value."""
         check_is_fitted(self)
         rows = NewData(X, _outcome(y), weights=_by_position(sample_weight))
-        frame = without_gaps(self.results_.frame_of(rows, outcome=True))
+        frame = without_dropped_rows(self.results_.frame_of(rows, outcome=True))
         risk = self.results_.risk_of(frame)
         return float(concordance(frame.y, risk, weights=frame.weights).estimate)
 

@@ -12,7 +12,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from arcsurv.arrays import Bools, Floats, Ints
-from arcsurv.base import Results, without_gaps
+from arcsurv.base import Results, without_dropped_rows
 from arcsurv.exceptions import ArcsurvError
 from arcsurv.frame import Frame
 from arcsurv.metrics.sample import Sample
@@ -79,7 +79,7 @@ class CommonRows:
 
 def _time_lost(fit: Results, frame: Frame, end: float) -> Floats:
     """A risk score across strata: the mean predicted risk from time 0 to `end`."""
-    curves = fit.curves_of(without_gaps(frame))
+    curves = fit.curves_of(without_dropped_rows(frame))
     cumhaz = curves.cumhaz_of(np.arange(len(frame)), np.linspace(0, end, 51)[None, 1:])
     return -np.expm1(-cumhaz).mean(axis=1)
 

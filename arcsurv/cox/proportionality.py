@@ -22,6 +22,7 @@ from arcsurv.tables import Summary
 
 if TYPE_CHECKING:
     from arcsurv.cox.results import CoxResults
+    from arcsurv.surv import Surv
 
 
 class ProportionalityTest:
@@ -69,7 +70,7 @@ class ProportionalityTest:
         title = f"Test of proportional hazards (time transform: {self.transform})"
         return Summary(title, tables=[self.table], notes=notes)
 
-    def plot(self, ax: Any = None, *, terms: Any = None) -> Any:
+    def plot(self, ax: Any = None, *, terms: str | list[str] | None = None) -> Any:
         """Each coefficient over time: scaled Schoenfeld residuals, a spline and its 95% band.
 
         Parameters
@@ -126,7 +127,7 @@ def _with_whole_splines(
     return joined, joined["beta"].to_numpy() + (scaled - beta) @ information @ covariance
 
 
-def _transformed(y: Any, times: Floats, transform: str) -> Floats:
+def _transformed(y: Surv, times: Floats, transform: str) -> Floats:
     """g at the event `times`. As in R, it ignores weights and strata."""
     if transform == "km":
         pooled = ProductLimit(RiskSets(y))

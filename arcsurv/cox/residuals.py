@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from arcsurv.arrays import Floats, Ints
+from arcsurv.arrays import Bools, Floats, Ints
 from arcsurv.checks import check_choice, check_size
 from arcsurv.regression.residual_plots import chosen_columns, plot_against_terms, plot_columns
 
@@ -24,7 +24,7 @@ KINDS = {
 }
 
 
-def residuals(fit: CoxResults, kind: str, columns: Ints | None = None) -> Any:
+def residuals(fit: CoxResults, kind: str, columns: Ints | None = None) -> pd.Series | pd.DataFrame:
     """One kind of residual, labelled; `columns` narrows a table of them."""
     check_choice("kind", kind, KINDS)
     frame, names = fit.model.frame, fit.design.names
@@ -64,7 +64,7 @@ def scaled_schoenfeld(fit: CoxResults, events: Ints) -> Floats:
     return fit.beta[fit.active] + schoenfeld(fit, events, fit.active) @ (len(events) * fit.bread)
 
 
-def _deviance(event: Any, expected: Floats) -> Floats:
+def _deviance(event: Bools, expected: Floats) -> Floats:
     martingale = event - expected
     with np.errstate(divide="ignore"):
         log_expected = np.log(expected, out=np.zeros(len(event)), where=event)

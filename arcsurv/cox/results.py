@@ -22,6 +22,8 @@ from arcsurv.inference.wald import HazardRatios
 from arcsurv.regression import RegressionResults
 
 if TYPE_CHECKING:
+    from numpy.typing import ArrayLike
+
     from arcsurv.cox.model import RegCoxModel  # noqa: F401  (named in the bases)
     from arcsurv.frame import Frame
     from arcsurv.io import PathLike
@@ -128,7 +130,7 @@ class CoxResults(
             )
         return self.uncertainty, covariance, self.centred(self.active, frame.verified().X)
 
-    def predict(self, newdata: Any = None, which: str = "lp") -> Any:
+    def predict(self, newdata: Any = None, which: str = "lp") -> pd.Series | pd.DataFrame:
         """Predict for each row; higher is worse.
 
         Parameters
@@ -141,7 +143,9 @@ class CoxResults(
         """
         return prediction.predict(self, newdata, which)
 
-    def baseline_hazard(self, times: Any = None, centered: bool = False) -> pd.DataFrame:
+    def baseline_hazard(
+        self, times: ArrayLike | None = None, centered: bool = False
+    ) -> pd.DataFrame:
         """The baseline: `time`, `hazard` (its jump there), `cumhaz`, `survival` and any `stratum`.
 
         Parameters
@@ -155,7 +159,7 @@ class CoxResults(
         log_ratio = 0 if check_flag("centered", centered) else at_zero
         return self.baseline.table(times, log_ratio, self.design.strata_labels)
 
-    def residuals(self, kind: str = "martingale") -> Any:
+    def residuals(self, kind: str = "martingale") -> pd.Series | pd.DataFrame:
         """Residuals on the fitted rows' index.
 
         Parameters
@@ -166,7 +170,9 @@ class CoxResults(
         """
         return residuals.residuals(self, kind)
 
-    def plot_residuals(self, kind: str = "deviance", terms: Any = None, ax: Any = None) -> Any:
+    def plot_residuals(
+        self, kind: str = "deviance", terms: str | list[str] | None = None, ax: Any = None
+    ) -> Any:
         """Plot residuals: the Axes of one panel, or the Figure of several.
 
         Parameters

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from arcsurv.base import without_gaps
+from arcsurv.base import without_dropped_rows
 from arcsurv.exceptions import ArcsurvError
 from arcsurv.frame import Frame
 from arcsurv.neural.hazards import NetworkCurves
@@ -96,7 +96,7 @@ def _split(frame: Frame, seed: int) -> tuple[Frame, Frame]:
             'criterion="mse" needs events in at least 2 subjects or clusters. Use "bic" instead.'
         ) from None
     held_out = 10 * folds < _TENTHS_HELD_OUT * (folds.max() + 1)
-    return frame.take(~held_out), without_gaps(frame.take(held_out))
+    return frame.take(~held_out), without_dropped_rows(frame.take(held_out))
 
 
 def _held_out_scores(

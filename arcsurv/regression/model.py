@@ -10,6 +10,7 @@ from typing import Any, Generic
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from arcsurv.arrays import Bools, Floats, Ints
 from arcsurv.base import Model
@@ -75,23 +76,23 @@ class RegressionModel(Model, Generic[ResultsT]):
         frame = self.frame
         return harrell_c(frame.y[rows], etas, frame.weights[rows], frame.strata[rows])
 
-    def loglike(self, params: Any) -> float:
+    def loglike(self, params: ArrayLike) -> float:
         """The log-likelihood at `params`, without any penalty. A NaN counts as 0."""
         return float(self._likelihood(params).loglik)
 
-    def score(self, params: Any) -> Floats:
+    def score(self, params: ArrayLike) -> Floats:
         """The gradient of `loglike`."""
         covariates, gradient = self.covariates, self._likelihood(params).gradient
         return -covariates.transposed_times(gradient[None])[0] * covariates.unit
 
-    def hessian(self, params: Any) -> Floats:
+    def hessian(self, params: ArrayLike) -> Floats:
         """The Hessian of `loglike`."""
         covariates = self.covariates
         check_size("A Hessian", len(covariates.mean), len(covariates.mean), "Use fewer columns.")
         information = self._likelihood(params).information(covariates.X, centre=covariates.mean)
         return -covariates.unit[:, None] * information * covariates.unit
 
-    def _likelihood(self, params: Any) -> Derivatives:
+    def _likelihood(self, params: ArrayLike) -> Derivatives:
         self.frame.verified()
         covariates = self.covariates
         beta = read_params(params, self.exog_names) * covariates.unit
@@ -121,7 +122,7 @@ class RegressionModel(Model, Generic[ResultsT]):
         repeats: int = 1,
         rule: str = "min",
         scoring: str = "deviance",
-        lams: Any = None,
+        lams: ArrayLike | None = None,
         standardize: bool = True,
         curvature: str = "local",
         tol: float = 1e-6,
@@ -228,7 +229,7 @@ class RegressionModel(Model, Generic[ResultsT]):
         self,
         penalty: str | PenaltyFactory = "enet",
         *,
-        lams: Any = None,
+        lams: ArrayLike | None = None,
         n_lams: int = 100,
         lam_min_ratio: float | None = None,
         standardize: bool = True,
@@ -286,7 +287,7 @@ class RegressionModel(Model, Generic[ResultsT]):
         )
 
 
-def read_params(params: Any, names: list[str]) -> Floats:
+def read_params(params: ArrayLike, names: list[str]) -> Floats:
     """A user's coefficients, in the order of `names`. NaN, as for an aliased column, becomes 0."""
     if isinstance(params, pd.Series) and set(params.index) == set(names):
         params = params[names]

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 import numpy as np
 import pandas as pd
 
-from arcsurv.base import Results, without_gaps
+from arcsurv.base import Results, without_dropped_rows
 from arcsurv.curves import read_times
 from arcsurv.documents import Picture, Section, section
 from arcsurv.effects.table import Labels
@@ -18,6 +18,7 @@ from arcsurv.metrics.calibrate import Calibration
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+    from numpy.typing import ArrayLike
 
     from arcsurv.arrays import Floats
     from arcsurv.effects import Effects
@@ -30,7 +31,7 @@ _MOST_TABULATED = 200  # columns, beyond which a table is too long for a page
 _MOST_CURVES = 8
 
 
-def sections(fit: RegressionResults[Any], times: Any, labels: Words) -> list[Section]:
+def sections(fit: RegressionResults[Any], times: ArrayLike | None, labels: Words) -> list[Section]:
     """A part that this fit cannot give says why, in its place."""
     predictions = prediction_sections(fit, times, ci=not fit.penalty)
     return [
@@ -97,7 +98,7 @@ def _tests(fit: Effects, words: Labels) -> pd.DataFrame:
     return fit.anova().rename(index=names).round({"statistic": 2})
 
 
-def validation_sections(fit: Results[Any], newdata: Any, times: Any) -> list[Section]:
+def validation_sections(fit: Results[Any], newdata: Any, times: ArrayLike | None) -> list[Section]:
     """The scores, calibration and decision curve on new patients, if there are any."""
     if newdata is None:
         return []
@@ -113,7 +114,7 @@ def validation_sections(fit: Results[Any], newdata: Any, times: Any) -> list[Sec
     ]
 
 
-def prediction_sections(fit: Results[Any], times: Any, ci: bool) -> list[Section]:
+def prediction_sections(fit: Results[Any], times: ArrayLike | None, ci: bool) -> list[Section]:
     """Typical curves, and the scores on the fitted rows."""
     horizons = _horizons(fit, times)
     curves = section(
@@ -132,7 +133,7 @@ def prediction_sections(fit: Results[Any], times: Any, ci: bool) -> list[Section
     return [curves, scores]
 
 
-def _horizons(fit: Results[Any], times: Any) -> Floats:
+def _horizons(fit: Results[Any], times: ArrayLike | None) -> Floats:
     """The user's, or the roundest time between the first and third quartiles of the event times."""
     if times is not None:
         return np.unique(read_times(times))
@@ -146,7 +147,7 @@ def _horizons(fit: Results[Any], times: Any) -> Floats:
 def _typical_curves(fit: Results[Any], ci: bool) -> Axes:
     order = np.argsort(fit.risk_of(fit.model.frame))
     rows = order[(np.array([0.1, 0.5, 0.9]) * (len(order) - 1)).astype(np.int64)]
-    frame, strata = without_gaps(fit.model.frame.take(rows)), fit.design.strata_labels
+    frame, strata = without_dropped_rows(fit.model.frame.take(rows)), fit.design.strata_labels
     labels = ["Low risk", "Median risk", "High risk"]
     if strata:
         labels = [f"{label} ({strata[code]})" for label, code in zip(labels, frame.strata)]

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, NoReturn
 import numpy as np
 import pandas as pd
 
-from arcsurv.base import by_row, without_gaps
+from arcsurv.base import by_row, without_dropped_rows
 from arcsurv.checks import check_choice
 from arcsurv.cox.baseline import Baseline
 from arcsurv.cox.time_varying.curves import TimeVaryingCurves
@@ -125,7 +125,7 @@ class TimeVaryingCoxResults(RegressionResults[Any], HazardRatios):
 
     def residuals(self, kind: str = "martingale") -> pd.Series | pd.DataFrame:
         """The "martingale", "score" or "dfbeta" residuals, on the fitted rows' index."""
-        frame = without_gaps(self.model.frame)
+        frame = without_dropped_rows(self.model.frame)
         if (
             check_choice("kind, with tt(),", kind, ["martingale", "score", "dfbeta"])
             == "martingale"
