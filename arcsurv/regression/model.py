@@ -196,7 +196,7 @@ class RegressionModel(Model, Generic[ResultsT]):
         rng = np.random.default_rng(check_count("seed", seed, least=0))
         check_running(n_jobs, progress)
         earlier = None if prior is None else Prior.for_fit(prior, self.frame, lam)
-        options = {"penalty": deepcopy(penalty), "lam": lam, "prior": earlier}
+        options: dict[str, Any] = {"penalty": deepcopy(penalty), "lam": lam, "prior": earlier}
         options |= {"cv": cv, "repeats": repeats, "rule": rule}
         options |= {"scoring": scoring, "lams": lams, "standardize": standardize, "tol": tol}
         options |= {"curvature": curvature, "seed": seed, "n_jobs": n_jobs, "progress": progress}
