@@ -16,7 +16,7 @@ def advice(fit: AnyResults | None, left: int, seen: Gain | None) -> str:
     if left == 0:
         return "The pool is empty: there are no more labels to be had, so the study can stop."
     if fit is None:
-        return "The labels hold too few events to fit. Go on: batches are random until they do."
+        return "The labels hold too few events to fit. Go on labelling."
     evidence = ""
     if seen is not None:
         evidence = (

@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from pandas.testing import assert_frame_equal
 
-from arcsurv import ActiveSession
+from arcsurv import ActiveSession, Surv
 from arcsurv.active import read_labels
 from arcsurv.exceptions import ArcsurvError
 from tests.active.studies import OUTCOME, cohort, expert, held, label, review, sql
@@ -93,6 +93,13 @@ def test_double_reading_keeps_its_share_in_small_batches_and_changes_no_draw():
     assert_frame_equal(single.labels, double.labels)
 
 
+def test_an_oracle_of_arrays_answers_the_batch_while_second_readings_wait():
+    y = Surv(*DATA[OUTCOME].to_numpy().T)
+    session = ActiveSession(None, DATA[["a"]].to_numpy(), double=0.5, batch_size=4, lam=0.1)
+    session.run(2, lambda batch: y[batch.index]).teach(y[session.pending], reviewer="B")
+    assert session.agreement()[["n", "time_agreement"]].tolist() == [4, 1]
+
+
 @pytest.mark.parametrize(("first", "double"), [("A", 0), ("A", 1), (None, 1)])
 def test_an_answer_that_may_be_a_second_reading_needs_a_name(first, double):
     session = review(DATA, double=double)
@@ -103,6 +110,13 @@ def test_an_answer_that_may_be_a_second_reading_needs_a_name(first, double):
     with pytest.raises(ArcsurvError, match="must be a name"):
         session.teach(label(id, 6, 1), reviewer=" ")
     assert held(session) == {id: [5, 1]}
+
+
+def test_a_loop_without_names_does_not_wait_for_ever_for_second_readings():
+    session = review(DATA, double=0.2)
+    session.teach(expert(DATA)(session.query()))
+    with pytest.raises(ArcsurvError, match="reviewer="):
+        session.teach(expert(DATA)(session.query()))
 
 
 def test_a_verdict_is_an_answer_on_which_reviewers_can_disagree():

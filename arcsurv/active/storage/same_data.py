@@ -12,7 +12,7 @@ from arcsurv.active.storage import format_1
 from arcsurv.active.storage.column_types import blank_text, respelled, with_type
 from arcsurv.active.storage.fingerprint import changes
 from arcsurv.exceptions import ArcsurvError, first_few
-from arcsurv.formula import Design, Outcome
+from arcsurv.formula import Design, Outcome, as_dataframe
 from arcsurv.formula.syntax import parse_expression
 
 
@@ -64,7 +64,9 @@ class Comparison:
 
     def _of_table(self, formula: str, data: Any) -> Cohort:
         saved, id = self.saved, self.saved["id_column"]
-        row_id = None if saved["has_subjects"] else id
+        row_id, data = None if saved["has_subjects"] else id, as_dataframe(data)
+        if row_id is None and (name := saved["id_name"]) in data and name not in saved["columns"]:
+            data = data.set_index(name)  # an index comes back from a file as a column
         table = self._in_order(by_id(data, id, saved["has_subjects"]), row_id)
         as_given, table = table, self._with_blank_levels(table)
         types = {n: kind for n, kind in saved.get("types", {}).items() if n in table}

@@ -147,7 +147,7 @@ def _role(readings: Readings, row: int, given: Answer, sender: Sender) -> str | 
     if not sender.reviewer:
         if standing.role == EXCLUDED and not sender.sheet:
             return None if is_same else FIRST
-        if readings.needs_two(row) and not (own and is_same):
+        if readings.needs_two(row) and not (own and is_same and sender.sheet):
             raise NeedsReviewer
         if is_same or _is_old(given, readings.of(row), sender.sheet):
             return None

@@ -22,7 +22,7 @@ from arcsurv.active.study.ledger import Ledger
 from arcsurv.active.study.opening import opening_ledger
 from arcsurv.active.study.plausibility import refuse_unlikely
 from arcsurv.active.study.readings import Readings
-from arcsurv.active.study.replies import read_replies
+from arcsurv.active.study.replies import Replies, read_replies
 from arcsurv.active.study.settings import Settings
 from arcsurv.arrays import Ints
 from arcsurv.checks import check_count
@@ -134,7 +134,12 @@ class Study:
 
     def take(self, labels: Any, sender: Sender, confirm: Any, dry_run: bool = False) -> LabelCounts:
         """Record a table of answers. `confirm` is True, or ids whose unlikely times are right."""
-        replies = read_replies(self.cohort, labels, self.pending())
+        replies = read_replies(self.cohort, labels, self.pending(sender.reviewer or None))
+        return self._take(replies, sender, confirm, dry_run)
+
+    def _take(
+        self, replies: Replies, sender: Sender, confirm: Any, dry_run: bool = False
+    ) -> LabelCounts:
         events, counts = answer(self.ledger, self.readings, self.cohort, replies, sender)
         events = refuse_unlikely(events, self.ledger, self.cohort, confirm)
         self._check_intervals(events)
@@ -157,7 +162,8 @@ class Study:
         if oracle is None:
             self.record(*steps.simulated(rows, self.cohort.known[rows]))
             return True
-        self.take(oracle(self.cohort.show(rows)), Sender(), confirm=True)
+        replies = read_replies(self.cohort, oracle(self.cohort.show(rows)), rows)
+        self._take(replies, Sender(), confirm=True)
         if is_stuck := np.array_equal(self.ledger.pending, rows):
             warn(f"run() stopped, as the oracle leaves {len(rows):,} rows pending. skip() them.")
         return not is_stuck

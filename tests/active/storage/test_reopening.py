@@ -54,6 +54,12 @@ def test_the_same_data_in_another_form_opens(path, reform):
     assert sql(path, "SELECT count(*) FROM events") == [(1,)]
 
 
+def test_an_index_that_has_become_a_column_still_names_the_rows(path):
+    session = simulation(DATA.rename_axis("mrn"), path=path)
+    table = pd.read_csv(io.StringIO(DATA.rename_axis("mrn").to_csv()))
+    assert_frame_equal(ActiveSession.open(path, table).labels, session.labels)
+
+
 @pytest.mark.parametrize("column", ["small", "single", "grade", "code", "wait"])
 def test_two_values_that_change_places_are_found(path, column):
     simulation(RICH, "Surv(time, status) ~ small + single + grade + code + wait", path=path)
