@@ -1,4 +1,4 @@
-"""The study's report: its flow, its reviewers' agreement and its model. It names no patient."""
+"""The study's report: its flow, its reviewers' agreement and its model."""
 
 from collections import Counter
 from contextlib import suppress
