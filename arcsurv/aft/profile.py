@@ -141,15 +141,15 @@ def _evaluate(
         m, um, _ = _moments(w, own_u, terms[1, begin:end])
         mm, umm, uumm = _moments(w, own_u, terms[3, begin:end])
         me, ume, _ = _moments(w, own_u, terms[4, begin:end])
-        loglik += _dot(w, terms[0, begin:end])
+        loglik += np.dot(w, terms[0, begin:end])
         observed += 0.0 if kind == SURVIVED else r * r * w.sum()
         first[0] += r * m
-        first[own] += _dot(w, terms[2, begin:end])
+        first[own] += np.dot(w, terms[2, begin:end])
         first[last] -= r * um
         second[0, 0] += r * r * mm
         second[0, own] += r * (me - m)
         second[0, last] += r * (m - r * umm)
-        second[own, own] += _dot(w, terms[5, begin:end])
+        second[own, own] += np.dot(w, terms[5, begin:end])
         second[own, last] += r * (um - ume)
         second[last, last] += r * (r * uumm - um)
     score[0], information[0, 0] = first[0], second[0, 0]
@@ -167,7 +167,7 @@ def _evaluate(
 @compiled
 def _ratio(shares: Floats, theta: Floats, stratum: int) -> float:
     """A stratum's shape over the geometric mean of all."""
-    return np.exp(theta[1 + stratum] - _dot(shares, theta[1:])) if len(shares) > 1 else 1.0
+    return np.exp(theta[1 + stratum] - np.dot(shares, theta[1:])) if len(shares) > 1 else 1.0
 
 
 @compiled
@@ -175,11 +175,11 @@ def _solve(information: Floats, score: Floats, step: Floats) -> None:
     """Newton's step by Cholesky's method, which goes uphill since negative pivots are reversed."""
     size, factor = len(score), information.copy()
     for j in range(size):
-        pivot = abs(information[j, j] - _dot(factor[j, :j], factor[j, :j]))
+        pivot = abs(information[j, j] - np.dot(factor[j, :j], factor[j, :j]))
         factor[j, j] = np.sqrt(max(pivot, 1e-14 * abs(information[j, j]), 1e-100))
         for k in range(j + 1, size):
-            factor[k, j] = (information[k, j] - _dot(factor[k, :j], factor[j, :j])) / factor[j, j]
-        step[j] = (score[j] - _dot(factor[j, :j], step[:j])) / factor[j, j]
+            factor[k, j] = (information[k, j] - np.dot(factor[k, :j], factor[j, :j])) / factor[j, j]
+        step[j] = (score[j] - np.dot(factor[j, :j], step[:j])) / factor[j, j]
     for j in range(size - 1, -1, -1):
         step[j] /= factor[j, j]
         for k in range(j):
@@ -196,14 +196,6 @@ def _moments(weights: Floats, u: Floats, values: Floats) -> tuple[float, float, 
         once += term * u[i]
         twice += term * u[i] * u[i]
     return plain, once, twice
-
-
-@compiled
-def _dot(a: Floats, b: Floats) -> float:
-    total = 0.0
-    for i in range(len(a)):
-        total += a[i] * b[i]
-    return total
 
 
 @compiled
