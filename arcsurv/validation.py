@@ -136,7 +136,7 @@ def _cross_validate(
     held_out = np.full((repeats, len(plan.scores)), np.nan)
     for repeat in np.flatnonzero(~np.isnan(predicted).any(axis=(1, 2))):
         risk, cumhaz = predicted[repeat, :, 0].copy(), predicted[repeat, :, 1:]
-        table = FromTable(np.exp(-cumhaz), times=plan.times)
+        table = FromTable(np.exp(-cumhaz), times=plan.times, proportional=sample.proportional)
         pooled = replace(sample, predictions=table, risk=risk, strata=strata[repeat])
         held_out[repeat] = plan.values(pooled)
     how = (

@@ -126,6 +126,11 @@ class Curves(ABC):
         return np.exp(-cumhaz) if self.cause is None else -np.expm1(-cumhaz)
 
     @property
+    def proportional(self) -> bool:
+        """Whether these are the curves of a model whose hazards are proportional within strata."""
+        return False
+
+    @property
     def risk_strata(self) -> Ints | None:
         """The strata within which the model's risk scores can be compared, if it has any."""
         return None
@@ -247,7 +252,7 @@ class Curves(ABC):
         columns = pd.Index(times, name="time")
         table = pd.DataFrame(self.expand(values), self.index, columns, copy=False)
         shows = shows or ("survival" if self.cause is None else "risk")
-        return marked(table, shows, self.cause, self._first_hazard())
+        return marked(table, shows, self.cause, self.proportional, self._first_hazard())
 
     def _first_hazard(self) -> float:
         """The time before which no curve has left its start."""
@@ -318,6 +323,15 @@ class _Conditional(JoinedCurves):
         positions, follow_up = source.positions[rows], source.follow_up[rows]
         super().__init__(source.index, positions, follow_up, source, pieces)
         self._time, self._before = time, before[rows]
+
+    @property
+    def proportional(self) -> bool:
+        return self._source.proportional
+
+    @property
+    def risk_strata(self) -> Ints | None:
+        strata = self._source.risk_strata
+        return None if strata is None else strata[self._pieces.rows]
 
     def _rmst(self, tau: float) -> Floats:
         source, survived = self._source, min(self._time, tau)

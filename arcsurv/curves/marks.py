@@ -17,6 +17,7 @@ class Mark(NamedTuple):
 
     shows: str  # "survival", "risk" (of one cause) or "cumhaz"
     cause: object
+    proportional: bool
     first_hazard: float  # before this time, every curve is at its start
     values: tuple[float, ...]  # a few of the table's, which tell it from 1 - table
 
@@ -24,12 +25,14 @@ class Mark(NamedTuple):
         return self  # pandas copies attrs at every step
 
 
-def marked(table: pd.DataFrame, shows: str, cause: object, first_hazard: float) -> pd.DataFrame:
+def marked(
+    table: pd.DataFrame, shows: str, cause: object, proportional: bool, first_hazard: float
+) -> pd.DataFrame:
     """The table, with its mark."""
     rows = min(len(table), _MOST_ROWS, 1 + _MOST_VALUES // max(table.shape[1], 1))
     values: Floats = table.to_numpy()[np.linspace(0, len(table) - 1, rows).astype(np.int64)]
     telling = values[(values > 0) & (values < 1)]
-    table.attrs[_KEY] = Mark(shows, cause, first_hazard, tuple(telling.tolist()))
+    table.attrs[_KEY] = Mark(shows, cause, proportional, first_hazard, tuple(telling.tolist()))
     return table
 
 

@@ -84,6 +84,10 @@ class ProportionalCurves(Curves):
         return exponential(logs, out=logs)
 
     @property
+    def proportional(self) -> bool:
+        return self.risk_strata is not None  # Kaplan-Meier's groups are no strata
+
+    @property
     def risk_strata(self) -> Ints | None:
         return self.strata
 

@@ -35,7 +35,8 @@ class Calibration:
     slope : float
         The coefficient of a Cox model on log(-log predicted survival), with follow-up ended at
         `time`. It is 1 at best, below 1 for predictions that are too extreme, and NaN where it has
-        no finite estimate.
+        no finite estimate. For a model whose hazards are not proportional, and for a cause's
+        risk, a binomial regression of the outcome at `time` takes the Cox model's place.
     predicted, observed : float
         The mean predicted risk of an event by `time`, and Kaplan-Meier's or Aalen-Johansen's.
     predicted_over_observed : float

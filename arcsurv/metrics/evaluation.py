@@ -61,7 +61,8 @@ def evaluate(
     times : array-like, optional
         Where the Brier score is integrated; by default the deciles of the event times. The scores
         that need one horizon take the middle one, or the later of the middle two. The calibration
-        slope ends at that horizon if `times` is given, and otherwise takes all follow-up.
+        slope ends at that horizon; without `times`, that of proportional hazards takes all
+        follow-up.
     weights : array-like, optional
         One weight a row.
     strata : array-like, optional
@@ -145,7 +146,7 @@ class Plan:
         }
         if not self.chosen and self.times[-1] > sample.outcomes.latest_weighable:
             weighted = ["brier", "auc", "predicted_over_observed"]
-            weighted += ["calibration_slope"] * (sample.outcomes.cause is not None)
+            weighted += ["calibration_slope"] * (not sample.proportional)
             recipes |= dict.fromkeys(weighted, lambda: undefined(len(sample)))
         return [recipes[name]() for name in self.scores]
 
@@ -184,4 +185,4 @@ class Plan:
         return [f"{span}: {', '.join(names)}." for span, names in by_span.items()]
 
     def _slope_ends(self, sample: Sample) -> bool:
-        return self.chosen or sample.outcomes.cause is not None
+        return self.chosen or not sample.proportional

@@ -28,6 +28,11 @@ class FromCurves:
         """The latest time to which the model's own data followed any of these rows."""
         return float(self.curves.follow_up[self.rows].max())
 
+    @property
+    def proportional(self) -> bool:
+        """Whether the model's hazards are proportional."""
+        return self.curves.proportional
+
     def cumhaz(self, times: Floats) -> Floats:
         """-log of the chance of no event between the origin and each time, (rows, times)."""
         check_size("A table of curves", len(self.rows), len(times), "Score fewer times.")
@@ -41,7 +46,7 @@ class FromCurves:
 
     def linear_predictor(self, time: float) -> Floats | None:
         """That of a model with proportional hazards, which no horizon or origin changes."""
-        return None if self.curves.risk_strata is None else self.curves.log_risk(self.rows, time)
+        return self.curves.log_risk(self.rows, time) if self.proportional else None
 
     @cached_property
     def _given(self) -> tuple[Curves, Ints]:
@@ -70,6 +75,7 @@ class FromTable:
     times: Floats | None = None
     mark: Mark | None = None
     of_cause: bool = False  # probabilities are a cause's risks, and not survival
+    proportional: bool = True  # the hazards behind the numbers are taken to be
 
     follow_up = np.inf
 

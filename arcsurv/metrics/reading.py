@@ -180,7 +180,8 @@ def _table(given: ArrayLike, values: Floats, outcomes: Outcomes) -> FromTable:
     mark, times = mark_of(given), None
     if isinstance(given, pd.DataFrame) and given.columns.name == "time":
         times = read_times(given.columns, "The table's columns")
-    return FromTable(values, outcomes.origin, times, mark, outcomes.cause is not None)
+    proportional = mark is None or mark.proportional
+    return FromTable(values, outcomes.origin, times, mark, outcomes.cause is not None, proportional)
 
 
 def _one_column(table: FromTable) -> Floats:

@@ -49,6 +49,11 @@ class Sample:
         """The events that are scored: those of other causes are not."""
         return int(self.outcomes.case.sum())
 
+    @property
+    def proportional(self) -> bool:
+        """Whether the predicted risks come from one hazard, which is proportional between rows."""
+        return self.outcomes.cause is None and self.predictions.proportional
+
     @cached_property
     def latest(self) -> float:
         """The latest horizon that both these rows and the model's own were followed to."""

@@ -23,16 +23,17 @@ _LOG_HAZARDS = (-100, 6)  # beyond these, a risk is 0 or 1 to the last digit
 def slope_of(sample: Sample, horizon: Horizon, until_horizon: bool = True) -> Estimate:
     """The coefficient of a Cox model on log(-log predicted survival); NaN if none is finite.
 
-    A cause's risk is no function of one hazard, so its slope is that of `RiskRegression`.
+    That is 1 for a true model only if its hazards are proportional. For any other, and for a
+    cause's risk, the slope is that of `RiskRegression`.
     """
     outcomes = sample.outcomes
-    within_strata = outcomes.cause is None and sample.strata is not None
+    within_strata = sample.proportional and sample.strata is not None
     x = sample.predictions.linear_predictor(horizon.time) if within_strata else None
     x = log_cumhaz(horizon.cumhaz) if x is None else x
     if (spread := x.std()) <= 1e-13 * np.abs(x).max():
         return undefined(len(x))
     column = ((x - x.mean()) / spread)[:, None]
-    if outcomes.cause is not None:
+    if not sample.proportional:
         fit = RiskRegression.fit(horizon, np.column_stack([np.ones(len(x)), column]))
         if fit is None:
             return undefined(len(x))

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 
-from arcsurv import RegCoxModel, Surv, compare_models, datasets, metrics
+from arcsurv import AFTModel, RegCoxModel, Surv, compare_models, datasets, metrics
 from arcsurv.exceptions import ArcsurvError
 from arcsurv.metrics.subjects import looks_split
 from arcsurv.selection import make_folds, resample
@@ -175,6 +175,17 @@ def test_a_slope_at_a_horizon_ends_there():
     assert metrics.calibration(later, curves, 0.6).slope == pytest.approx(expected)
     scores = metrics.evaluate(later, eta, curves, times=[0.3, 0.6, 0.9])
     assert scores["calibration_slope"] == pytest.approx(expected)
+
+
+def test_a_true_model_has_a_slope_of_one_although_its_hazards_are_not_proportional():
+    rng = np.random.default_rng(0)
+    x, end = rng.normal(size=12_000), rng.exponential(4, 12_000)
+    time = np.exp(x + rng.normal(size=len(x)))
+    y = Surv(np.minimum(time, end), time < end)
+    res = AFTModel(y, x[:, None], dist="lognormal").fit()
+    slopes = [res.evaluate(None, times)["calibration_slope"] for times in (None, [0.2], [3])]
+    assert_allclose(slopes, 1, atol=0.05)
+    assert metrics.calibration(y, res.survival_curves().at(3)).slope == pytest.approx(slopes[2])
 
 
 def test_what_is_printed_says_its_rows_and_horizons():
