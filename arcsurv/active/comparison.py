@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from arcsurv.active.cohort.ids import by_id, names_subjects
 from arcsurv.active.sampling.samplers import Sampler, sampler_from, sampler_name
 from arcsurv.active.savings import WITHOUT_PRIOR, SamplerComparison
 from arcsurv.active.session import ActiveSession
@@ -85,6 +86,7 @@ def compare_samplers(
         _one_repeat,
         partial(ActiveSession.from_formula, formula, **settings),
         as_dataframe(data),
+        by_id(data, options.get("id"), names_subjects(formula, data, options.get("id"))),
         _labelled(samplers),
         check_count("rounds", rounds),
         options,
@@ -116,15 +118,18 @@ def _labelled(samplers: Any) -> dict[str, Sampler]:
 def _one_repeat(
     start: Callable[..., ActiveSession],
     data: pd.DataFrame,
+    identified: pd.DataFrame,
     samplers: dict[str, Sampler],
     rounds: int,
     options: dict[str, Any],
     seed: int,
 ) -> pd.DataFrame:
-    """Every sampler's rounds on one split, each set against the fit on all labels."""
+    """Every sampler's rounds on one split, each set against the fit on all labels.
+
+    `identified` is the `data` with a session's ids as its index.
+    """
     complete = start(data, sampler="random", seed=seed, batch_size=len(data), prior=None)
-    ids = data[options["id"]] if options.get("id") in data else data.index
-    ideal = _Ideal(complete.run(1, progress=False), data[ids.isin(complete.test)], options)
+    ideal = _Ideal(complete.run(1, progress=False), identified.loc[complete.test], options)
 
     def learning_curve(sampler: Sampler, **changes: object) -> pd.DataFrame:
         session = start(data, sampler=deepcopy(sampler), seed=seed, **changes)

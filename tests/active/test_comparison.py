@@ -6,7 +6,7 @@ from scipy.stats import ttest_rel
 
 from arcsurv import ActiveSession, RegCoxModel, compare_samplers
 from arcsurv.active.savings import SamplerComparison
-from arcsurv.datasets import load_gbsg
+from arcsurv.datasets import load_gbsg, load_mgus2, load_pbcseq
 from arcsurv.exceptions import ArcsurvError
 
 FORMULA = "Surv(time, status) ~ age + log(nodes) + grade"
@@ -125,3 +125,32 @@ def test_with_a_prior_the_savings_are_counted_against_random_sampling_without_it
     assert plain.final.loc["random", "labels_saved"] == pytest.approx(1)
     assert borrowing.final.loc["random", "labels_saved"] > 1.5
     assert "the prior alone" in " ".join(str(borrowing.summary()).split())
+
+
+@pytest.mark.parametrize("case", ["subjects", "cause"])
+def test_the_error_is_over_the_test_rows_for_subjects_with_several_rows_and_for_a_cause(case):
+    formula, data, options = (
+        "Surv(start, stop, status) ~ age + log(bili)",
+        load_pbcseq(),
+        {"id": "id"},
+    )
+    if case == "cause":
+        formula, data, options = (
+            "Surv(time, status, censored=0) ~ age + sex",
+            load_mgus2(),
+            {"cause": 2},
+        )
+    options |= {"initial": 300, "lam": 0.01, "test_size": 0.3}
+    trial = compare_samplers(formula, data, "random", batch_size=9, rounds=1, repeats=1, **options)
+    seed = int(np.random.SeedSequence(0).generate_state(1)[0])
+    session = ActiveSession.from_formula(formula, data, seed=seed, batch_size=9999, **options)
+    first, whole = session.results, session.run(1).results
+    test = data.iloc[session.test] if case == "subjects" else data.loc[session.test]
+    if case == "cause":
+        horizon = data.drop(session.test).query("status == 2")["time"].median()
+        risks = [fit.incidence_curves(test, 2).at(horizon).mean().item() for fit in (first, whole)]
+        assert trial.table["risk_ratio"][0] == pytest.approx(risks[0] / risks[1])
+        first, whole = first[2], whole[2]
+    assert trial.table["error"][0] == pytest.approx(
+        np.var(first.predict(test) - whole.predict(test))
+    )
