@@ -133,8 +133,8 @@ class FineGrayResults(
         return bool(whole and frame.cluster is None and self.custom_score_variance is None)
 
     def score_residuals_of(self, x: Floats) -> Floats:
-        """Each row's influence on the score of these centred columns, before its weight."""
-        return self.likelihood.score_residuals(x)
+        """Each row's influence on the score, in place of this copy of the centred columns."""
+        return self.likelihood.to_score_residuals(x)
 
     def score_variance(self, residuals: Floats) -> Floats:
         if not self.weights_are_counts:

@@ -5,7 +5,7 @@ import numpy as np
 from arcsurv.arrays import Bools, Floats, Ints, Matrix, Reals
 from arcsurv.columns import Level
 from arcsurv.competing.censoring import Censoring
-from arcsurv.competing.sums import Layout, Sums, add_picked, scale_rows
+from arcsurv.competing.sums import Layout, Picks, Sums, scale_rows
 from arcsurv.linalg.chunks import chunks
 from arcsurv.risk.riskset import RiskSets
 from arcsurv.solver.loss import Derivatives, Loss
@@ -112,51 +112,66 @@ class FineGrayLikelihood(Derivatives):
         """The log of each increment of the baseline subdistribution hazard, at eta = 0."""
         return np.log(self.sets.dead_weight) - self._sums.log_total
 
-    def means(self, X: Floats, centre: Reals | float = 0.0) -> Floats:
-        """Each risk set's mean of ``X - centre``."""
-        followed, competing = (part.means(X, np.zeros(X.shape[1]) + centre) for part in self._parts)
+    def means(self, X: Floats) -> Floats:
+        """Each risk set's mean row."""
+        followed, competing = (part.means(X) for part in self._parts)
         followed += competing
         return followed
 
     def hessian_times(self, vectors: Floats) -> Floats:
         """Each row's expected deviation from the means of its risk sets."""
         products = np.multiply(self.diagonal[:, None], vectors, order="C")
-        self._add_shares(-self.sets.dead_weight[:, None] * self.means(vectors), products)
+        self._add_shares(self.means(vectors), -self.sets.dead_weight, products)
         return products
 
     def information(self, X: Matrix, *, centre: Reals, float32: bool = False) -> Floats:
         """The sum of the risk sets' covariances."""
         if not isinstance(X, np.ndarray):
             return super().information(X, centre=centre)
-        dtype = np.float32 if float32 else np.float64
-        X, centre = np.require(X, requirements=["C", "W"]), np.array(centre, np.float64)
-        expected = _gram(X, centre, self.diagonal, dtype)
-        return expected - _gram(self.means(X, centre), 0 * centre, self.sets.dead_weight, dtype)
+        p, dtype = X.shape[1], np.float32 if float32 else np.float64
+        centre, roots = np.array(centre, float), np.sqrt(self.diagonal)
+        sums, information = np.zeros((2, len(self.sets) + 1, p)), np.zeros((p, p))
+        for rows in chunks(len(X), 2 * p, least=4 * p):
+            centred = np.empty(X[rows].shape)
+            scale_rows(X[rows], centre, np.ones(len(centred)), centred)
+            for part, own in zip(self._parts, sums):
+                part.add(centred, rows.start, own)
+            information += _gram(centred, roots[rows], dtype)
+        means, competing = (part.to_means(own) for part, own in zip(self._parts, sums))
+        means += competing
+        return information - _gram(means, np.sqrt(self.sets.dead_weight), dtype)
 
-    def score_residuals(self, X: Floats) -> Floats:
-        """Each row's influence on the score before its weight, that through G included."""
+    def to_score_residuals(self, X: Floats) -> Floats:
+        """Overwrite `X` with each row's influence on the score, before its weight."""
         sets, loss, (followed, competing) = self.sets, self.loss, self._parts
-        deaths, zero = sets.dead_weight[:, None], np.zeros(X.shape[1])
-        means, of_competing = followed.means(X, zero), competing.means(X, zero)
+        deaths, every = sets.dead_weight, np.arange(len(sets))
+        means, of_competing = followed.means(X), competing.means(X)
         means += of_competing
-        steps, events = deaths * means, np.flatnonzero(sets.event)
 
-        residuals = np.multiply(X, (-self.gradient / sets.weights)[:, None], order="C")
-        add_picked(residuals, events, -np.ones(len(events)), means, sets.last[events] - 1)
-        tables = [part.per_risk(steps) for part in self._parts]
-        for part, table in zip(self._parts, tables):
-            add_picked(
-                residuals, part.rows, part.risk / sets.weights[part.rows], table, part.enters
-            )
+        # G enters the score through each pair of a competing row and a later set: at both times.
+        by_g = np.zeros((len(loss.censoring.sets) + 1, X.shape[1]))
+        share = competing.means(np.ones((len(X), 1)))[:, 0]
+        loss.censoring.gather(
+            by_g,
+            Picks(loss.examples, deaths * share, means, every),
+            Picks(loss.examples, -deaths, of_competing, every),
+        )
+        del of_competing  # fresh memory costs more here than the sums do
+        later = competing.per_risk(means, deaths)
+        expected = competing.per_risk(np.ones((len(sets), 1)), deaths)[competing.enters, 0]
+        loss.censoring.gather(
+            by_g,
+            Picks(competing.rows, competing.risk * expected, X, competing.rows),
+            Picks(competing.rows, -competing.risk, later, competing.enters),
+        )
 
-        # G enters the score through each pair of a competing row and a later set.
-        by_set = steps * competing.means(np.ones((len(X), 1)), zero[:1])
-        by_set -= deaths * of_competing
-        by_row = X.take(competing.rows, axis=0)
-        by_row *= competing.risk[:, None] * competing.per_risk(deaths)[competing.enters]
-        add_picked(by_row, np.arange(len(by_row)), -competing.risk, tables[1], competing.enters)
-        loss.censoring.add_influence(residuals, (loss.examples, by_set), (loss.staying, by_row))
-        return residuals
+        events = np.flatnonzero(sets.event)
+        X *= (-self.gradient / sets.weights)[:, None]
+        Picks(events, -np.ones(len(events)), means, sets.last[events] - 1).add_to(X)
+        loss.censoring.add_influence(by_g, X)
+        del by_g, later
+        self._add_shares(means, deaths, X, sets.weights)
+        return X
 
     def hazard_influence(self, slopes: Floats) -> Floats:
         """Each row's weighted influence on statistics with these `slopes` by `log_hazard`.
@@ -164,21 +179,20 @@ class FineGrayLikelihood(Derivatives):
         The coefficients and G are held fixed.
         """
         influence = self.sets.event_shares(slopes)
-        self._add_shares(-slopes, influence)
+        self._add_shares(slopes, -1.0, influence)
         return influence
 
-    def _add_shares(self, values: Floats, into: Floats) -> None:
+    def _add_shares(
+        self, values: Floats, factors: Floats | float, into: Floats, weights: Floats | None = None
+    ) -> None:
+        """Add each row's fractions of the sets' `factors` x `values`, over any `weights`."""
         for part in self._parts:
-            add_picked(into, part.rows, part.risk, part.per_risk(values), part.enters)
+            risk = part.risk if weights is None else part.risk / weights[part.rows]
+            Picks(part.rows, risk, part.per_risk(values, factors), part.enters).add_to(into)
 
 
-def _gram(X: Reals, centre: Floats, weights: Floats, dtype: type[np.floating]) -> Floats:
-    """(X - centre)' diag(weights) (X - centre), through one small buffer."""
-    roots, gram = np.sqrt(weights), np.zeros((X.shape[1], X.shape[1]))
-    parts = list(chunks(len(X), 4 * X.shape[1], least=8 * X.shape[1]))
-    buffer = np.empty((parts[0].stop if parts else 0, X.shape[1]), dtype)
-    for rows in parts:
-        part = buffer[: rows.stop - rows.start]
-        scale_rows(X[rows], centre, roots[rows], part)
-        gram += part.T @ part
-    return gram
+def _gram(X: Floats, roots: Floats, dtype: type[np.floating]) -> Reals:
+    """X' diag(roots^2) X. It may overwrite X."""
+    scaled = X if X.dtype == dtype else np.empty(X.shape, dtype)
+    scale_rows(X, np.zeros(X.shape[1]), roots, scaled)
+    return scaled.T @ scaled

@@ -17,7 +17,6 @@ from arcsurv.compiled.jit import compiled
 from arcsurv.compiled.simd import exp, log
 
 Indices = NDArray[np.uint32]  # unsigned, which spares the loops a test for negative ones
-Whole = Indices | Ints
 
 _ONE_SCALE = 200.0  # the range of eta within which one scale serves all the sets
 _NO_SCALE = -1e300
@@ -51,23 +50,43 @@ class Part(NamedTuple):
     share: Floats  # by set
     forward: bool
 
-    def means(self, X: Reals, centre: Floats) -> Floats:
-        """This part of each set's mean of ``X - centre``."""
+    def means(self, X: Floats) -> Floats:
+        """This part of each set's mean row."""
         sums = np.zeros((len(self.carry), X.shape[1]))
-        _means(np.require(X, requirements=["C", "W"]), centre, sums, *self)
+        self.add(np.require(X, float, ["C", "W"]), 0, sums)
+        return self.to_means(sums)
+
+    def add(self, X: Floats, first: int, sums: Floats) -> None:
+        """Add the rows `X`, which start at row `first`, to the `sums` where they enter."""
+        own = slice(*self.rows.searchsorted(np.array([first, first + len(X)], np.uint32)))
+        Picks(self.enters[own], self.risk[own], X, self.rows[own] - first).add_to(sums)
+
+    def to_means(self, sums: Floats) -> Floats:
+        """Turn what was added into this part of each set's mean, in place."""
+        cumulate(sums, self.carry, self.forward)
+        scale_rows(sums[:-1], np.zeros(sums.shape[1]), self.share, sums[:-1])
         return sums[:-1]
 
-    def per_risk(self, values: Floats) -> Floats:
-        """A row's fractions of the sets' `values`, summed, for each unit of its `risk`."""
+    def per_risk(self, values: Floats, factors: Floats | float) -> Floats:
+        """A row's fractions of the sets' `factors` x `values`, summed, for each unit of `risk`."""
         sums = np.zeros((len(self.carry), values.shape[1]))
-        np.multiply(values, self.share[:, None], out=sums[:-1])
+        np.multiply(values, (factors * self.share)[:, None], out=sums[:-1])
         cumulate(sums, self.carry, not self.forward)
         return sums
 
 
-def add_picked(into: Floats, rows: Whole, factors: Floats, table: Floats, picks: Whole) -> None:
-    """``into[rows] += factors * table[picks]``, with no copy of either."""
-    _add_picked(into, np.asarray(rows, np.uint32), factors, table, np.asarray(picks, np.uint32))
+class Picks(NamedTuple):
+    """``factors * table[picked]``, one for each of `rows`, which is never formed."""
+
+    rows: Indices | Ints
+    factors: Floats
+    table: Floats
+    picked: Indices | Ints
+
+    def add_to(self, into: Floats) -> None:
+        """Add each to its row of `into`. Rows may repeat."""
+        rows, picked = np.asarray(self.rows, np.uint32), np.asarray(self.picked, np.uint32)
+        _add_picked(into, rows, self.factors, self.table, picked)
 
 
 class Sums:
@@ -242,29 +261,6 @@ def cumulate(sums: Floats, carry: Floats, forward: bool) -> None:
         factor = carry[k]
         for j in range(len(into)):
             into[j] += factor * before[j]
-
-
-@compiled
-def _means(
-    X: Reals,
-    centre: Floats,
-    sums: Floats,
-    rows: Indices,
-    enters: Indices,
-    risk: Floats,
-    carry: Floats,
-    share: Floats,
-    forward: bool,
-) -> None:
-    for i in range(len(rows)):
-        total, x, own = sums[enters[i]], X[rows[i]], risk[i]
-        for j in range(len(x)):
-            total[j] += own * (x[j] - centre[j])
-    cumulate(sums, carry, forward)
-    for k in range(len(share)):
-        total, factor = sums[k], share[k]
-        for j in range(len(total)):
-            total[j] *= factor
 
 
 @compiled
