@@ -49,6 +49,8 @@ class Screen:
         certain = int(np.count_nonzero(likely == np.inf))
         sparse = covariates.size < p * len(self._problem.offset)  # there a column costs little
         room = self._share * max(tuning.ROOM_PER_ACTIVE * certain, tuning.ROOM, sparse * p / 8)
+        if not isinstance(self._problem.penalty, WeightedL1):
+            room *= tuning.ADMM_ROOM
         fitting = np.count_nonzero(lams >= _nth_largest(likely, certain + room))
         if 1.3 * fitting < len(lams):  # a short remainder would cost more than it saves
             lams = lams[: max(fitting, 1)]
@@ -90,7 +92,7 @@ class Screen:
         else:
             gradients = gradient + (last - lams)[:, None] * drift
             betas = np.broadcast_to(previous.betas[-1], gradients.shape)
-            entering = penalty.short_step(betas, gradients, 0.93 * lams) != 0
+            entering = penalty.short_step(betas, gradients, lams) != 0
             entries[:] = (entering * lams[:, None]).max(axis=0)
         entries[:, previous.betas[1:].any(axis=0)] = np.inf
         entries[:, np.asarray(penalty.unpenalised, int)] = np.inf

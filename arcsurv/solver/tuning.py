@@ -14,6 +14,7 @@ WORTH_THREADS = 2e6  # numbers in the design; below, waking BLAS's threads costs
 # Working sets (screening.py)
 ROOM = 130  # how many columns may be expected to enter during one block,
 ROOM_PER_ACTIVE = 0.7  # or so many for each active one, if that is more
+ADMM_ROOM = 3  # times as many under other penalties, where each block inverts a matrix
 LIKELY, POSSIBLE = 0.02, 0.9  # the caution of the two forecasts of entry; 1 is the strong rule
 MARGIN = 2.5  # possible columns that are taken in, for each likely one
 MOST_COPIED = 0.75  # of the columns; beyond, all are worked on where they lie
@@ -33,7 +34,7 @@ MOST_SWEEPS = 200  # for a step with a Hessian
 MOST_SPARSE_SWEEPS = 10  # for a step over a sparse design
 LARGEST_HESSIAN = 1200  # columns; beyond, conjugate gradients come first
 LARGEST_RIDGE_HESSIAN = 250  # with no support to find, they do well sooner
-ADMM_RHO = 0.3  # as a share of the Hessian's typical diagonal
+ADMM_RHO = 0.8  # as a share of the Hessian's typical diagonal
 
 # Single precision (reference.py)
 FLOAT32_ROWS = 1000  # over so many rows, the rounding of the predictors averages out
