@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from arcsurv.loading import load
     from arcsurv.neural import PLANNModel
     from arcsurv.penalties import OSCAR, AdaptiveLasso, ElasticNet, GroupLasso, KernelElasticNet
+    from arcsurv.pickles import migrate_pickle
     from arcsurv.surv import Surv
 
 __version__ = "0.2.0"
@@ -48,6 +49,7 @@ __all__ = [
     "load",
     "merge_visits",
     "metrics",
+    "migrate_pickle",
     "split_follow_up",
 ]
 
@@ -74,6 +76,7 @@ _HOMES = {
     "compare_models": "comparison",
     "compare_samplers": "active",
     "load": "loading",
+    "migrate_pickle": "pickles",
     "merge_visits": "followup",
     "split_follow_up": "followup",
 }

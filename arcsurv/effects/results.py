@@ -17,7 +17,7 @@ from arcsurv.effects.contrasts import Per, Setting
 from arcsurv.effects.layout import Layout
 from arcsurv.effects.subgroups import Subgroups
 from arcsurv.effects.table import JournalTable, Labels, heading, journal_table
-from arcsurv.effects.variables import Variables
+from arcsurv.effects.variables import Reader, Variables
 from arcsurv.exceptions import ArcsurvError
 from arcsurv.inference.wald import WaldInference
 from arcsurv.plotting.effects import plot_effect
@@ -64,17 +64,19 @@ class Effects(WaldInference):
 
     @cached_property
     def variables(self) -> Variables | None:
-        """Their levels or quartiles in the fitted rows; None if a saved model left them out."""
+        """Their levels or quartiles in the fitted rows; None if a file left them out."""
         layout, shown = self.layout, set(self.shown_variables)
         names = [name for name in layout.columns if name in shown or name not in layout.plain]
+        if not all(map(Reader(self.model.frame).__contains__, names)):
+            return None
         return Variables.of(self.model.frame, self.event_rows, layout, names)
 
     def described(self) -> Variables:
         """`variables`, or else an error."""
         if self.variables is None:
             raise ArcsurvError(
-                "This needs the quartiles and levels of the training rows, which this saved model "
-                "does not hold. Fit the model again."
+                "This needs the quartiles and levels of the training rows, which this model's "
+                "file does not hold. Fit the model again."
             )
         return self.variables
 

@@ -74,7 +74,9 @@ class Evaluator:
         for call in calls:
             if call.name in ("strata", "tt"):
                 continue
-            if (known := FUNCTIONS.get(call.name)) is None or _is_redefined(call, scope):
+            if callable(pickled := self.memory.get(call.name)):  # a saved model holds no function
+                self.own[call.name] = pickled
+            elif (known := FUNCTIONS.get(call.name)) is None or _is_redefined(call, scope):
                 self.own[call.name] = _find_function(call, scope)
             elif known.learn and saved is not None and call.text not in saved:
                 raise ArcsurvError(f"The saved model lacks the coding of {call.text}.")

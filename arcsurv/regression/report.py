@@ -64,6 +64,8 @@ def coefficient_sections(fit: RegressionResults[Any], labels: Words = None) -> l
 def effect_sections(fit: Effects, labels: Words = None) -> list[Section]:
     """The table and forest plot of the effects, the curves of splines, and tests by variable."""
     words, layout, short = Labels(labels), fit.layout, len(fit.active) <= _MOST_TABULATED
+    if fit.variables is None:
+        return [section(f"{fit.ratio.label}s", fit.tidy(), Picture.of(fit.plot(), "Forest plot"))]
     made = [
         section(
             f"{fit.ratio.label}s",
