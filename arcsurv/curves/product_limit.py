@@ -174,9 +174,6 @@ class GroupCurves(ProportionalCurves):
     def risk_strata(self) -> None:
         return None  # the groups are what is compared
 
-    def log_risk(self, rows: Ints, time: float) -> Floats:
-        return Curves.log_risk(self, rows, time)
-
     def se_at(self, rows: Ints, times: Floats) -> Floats:
         """The standard errors, (rows, times)."""
         return np.append(self._se, 0)[self.baseline.locate(self.strata[rows], times[None])]
