@@ -7,6 +7,7 @@ from arcsurv.documents.web import write_page
 from arcsurv.documents.word import write_word
 from arcsurv.exceptions import ArcsurvError
 from arcsurv.io import PathLike, as_path
+from arcsurv.parallel import progress_bar
 
 __all__ = ["Picture", "Section", "section", "write_document"]
 
@@ -20,4 +21,5 @@ def write_document(
     if (writer := _WRITERS.get(as_path(path).suffix.lower())) is None:
         endings = " or ".join(filter(None, [".html", ".docx", or_else]))
         raise ArcsurvError(f"Cannot write {path} in that format. End its name in {endings}.")
-    writer(path, title, sections())
+    with progress_bar(1, "Writing", None):
+        writer(path, title, sections())

@@ -182,8 +182,8 @@ class WaldInference:
 
         effect, null, covariance = self._contrast(r_matrix, cov_p)
         value, df = chi_square(effect - null, covariance)
-        statistic = value if scalar else np.array([[value]])
-        if use_f:
+        statistic = value if check_flag("scalar", scalar) else np.array([[value]])
+        if use_f is not None and check_flag("use_f", use_f):
             return ContrastResults(
                 F=statistic / df, df_num=df, df_denom=self.nobs - len(self.active)
             )
@@ -227,7 +227,7 @@ class WaldInference:
         from statsmodels.stats.contrast import WaldTestResults
 
         self.covariance()  # a fit that has none says why, even if it has no term
-        terms = self.design.terms
+        terms, skip_single = self.design.terms, check_flag("skip_single", skip_single)
         groups = [(name, own) for name, own in terms.items() if len(own) > 1 or not skip_single]
         for text in [combine_terms] if isinstance(combine_terms, str) else combine_terms or []:
             groups.append((text, [j for name in terms if text in name for j in terms[name]]))

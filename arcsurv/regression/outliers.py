@@ -35,11 +35,16 @@ def mixed_columns(penalty: Penalty, width: int) -> Bools:
 
 
 def within_training(etas: Floats, rows: Ints, held_out: Bools, event: Bools) -> Floats:
-    """These rows' linear predictors, clipped to the range of those that are not held out."""
-    fitted = etas[..., ~held_out]
+    """These rows' linear predictors, with those beyond the training rows' brought among them.
+
+    They go to the 1st or 99th percentile, since the most extreme training row may be wild too.
+    """
+    fitted, own = etas[..., ~held_out], etas[..., rows]
+    tail = fitted.shape[-1] // 100
+    ranks = [0, tail, -1 - tail, -1]
+    least, low, high, most = np.split(np.sort(fitted)[..., ranks], 4, axis=-1)
     # However low its risk, a row without an event adds nothing to the deviance.
-    lowest = np.where(event[rows], fitted.min(axis=-1, keepdims=True), -np.inf)
-    return etas[..., rows].clip(lowest, fitted.max(axis=-1, keepdims=True))
+    return np.where(own > most, high, np.where((own < least) & event[rows], low, own))
 
 
 def restrain(
