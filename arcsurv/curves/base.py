@@ -10,7 +10,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from arcsurv.arrays import Bools, Floats, Ints
-from arcsurv.checks import check_number, check_size
+from arcsurv.checks import check_flag, check_number, check_size
 from arcsurv.curves.marks import marked
 from arcsurv.curves.pieces import Pieces
 from arcsurv.curves.times import reach, read_time, read_times
@@ -187,7 +187,7 @@ class Curves(ABC):
         """
         end = read_time(tau, "tau")
         area = self._rmst(end)
-        if not extend:
+        if not check_flag("extend", extend):
             short = np.flatnonzero(self._past_follow_up(self._rows, np.array([end]))[:, 0])
             area[short[np.isfinite(self.cumhaz_of(short, np.array([[end]]))[:, 0])]] = np.nan
         return pd.Series(self.expand(area), self.index, name="rmst")
@@ -209,7 +209,7 @@ class Curves(ABC):
         times = self._plot_times(rows)
         unseen = self._past_follow_up(rows, times)
         lines = [self._shown(self.cumhaz_of(rows, times[None]))]
-        if ci:
+        if check_flag("ci", ci):
             lines += self._bounds(rows, times, check_number("alpha", alpha, 0, 1, strict=True))
         survival, *band = (np.where(unseen, np.nan, line) for line in lines)
         labels = self.index[self.positions[rows]]
@@ -247,7 +247,7 @@ class Curves(ABC):
         return times > self.follow_up[rows, None] * (1 + ROUNDING)
 
     def _table(self, values: Floats, times: Floats, extend: bool, shows: str = "") -> pd.DataFrame:
-        if not extend:
+        if not check_flag("extend", extend):
             values[self._past_follow_up(self._rows, times)] = np.nan
         columns = pd.Index(times, name="time")
         table = pd.DataFrame(self.expand(values), self.index, columns, copy=False)
