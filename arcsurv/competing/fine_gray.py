@@ -11,6 +11,7 @@ import pandas as pd
 from arcsurv.arrays import Bools, Floats, Ints
 from arcsurv.checks import check_choice, check_flag
 from arcsurv.columns import Level, name_rows
+from arcsurv.competing.cause_hazard import censor_others
 from arcsurv.competing.causes import as_incidence, find_cause, if_saved, name_of
 from arcsurv.competing.fine_gray_curves import CurveVariance, FineGrayCurves, curve_variance
 from arcsurv.competing.loss import FineGrayLikelihood, FineGrayLoss
@@ -22,6 +23,7 @@ from arcsurv.metrics import concordance
 from arcsurv.metrics.harrell import Pairs
 from arcsurv.regression import RegressionModel, RegressionResults
 from arcsurv.risk.riskset import RiskSets
+from arcsurv.selection import make_folds
 
 if TYPE_CHECKING:
     from arcsurv.curves import Curves
@@ -237,6 +239,10 @@ class FineGrayModel(RegressionModel[FineGrayResults]):
         """Minus the log of the weighted partial likelihood."""
         frame = self.frame
         return FineGrayLoss.of(frame.y, self.cause, frame.strata, frame.weights)
+
+    def folds(self, cv: Any, rng: np.random.Generator) -> Ints:
+        """Folds that share out the events of the cause, so that every fit has some."""
+        return make_folds(censor_others(self.frame, self.cause), cv, rng)
 
     def held_out_concordance(self, rows: Bools, etas: Floats) -> Floats:
         """Harrell's C for the cause, in which a row with a competing event stays at risk."""

@@ -129,7 +129,10 @@ class FineGrayLikelihood(Derivatives):
         if not isinstance(X, np.ndarray):
             return super().information(X, centre=centre)
         p, dtype = X.shape[1], np.float32 if float32 else np.float64
-        centre, roots = np.array(centre, float), np.sqrt(self.diagonal)
+        deaths, expected = self._where_undecided()
+        if expected is not self.diagonal:
+            centre = expected @ X / max(expected.sum(), 1e-300)
+        centre, roots = np.array(centre, float), np.sqrt(expected)
         sums, information = np.zeros((2, len(self.sets) + 1, p)), np.zeros((p, p))
         for rows in chunks(len(X), 2 * p, least=4 * p):
             centred = np.empty(X[rows].shape)
@@ -139,7 +142,20 @@ class FineGrayLikelihood(Derivatives):
             information += _gram(centred, roots[rows], dtype)
         means, competing = (part.to_means(own) for part, own in zip(self._parts, sums))
         means += competing
-        return information - _gram(means, np.sqrt(self.sets.dead_weight), dtype)
+        return information - _gram(means, np.sqrt(deaths), dtype)
+
+    def _where_undecided(self) -> tuple[Floats, Floats]:
+        """The events by set and those expected by row, less the sets that one row dominates.
+
+        Those have no variance, and a wild row's square would swamp the rest before it cancelled.
+        """
+        followed, deaths = self._parts[0], self.sets.dead_weight
+        undecided = followed.risk[self.loss.examples] * followed.share < 1 - 1e-15
+        if undecided.all():
+            return deaths, self.diagonal
+        expected = np.zeros((len(self.diagonal), 1))
+        self._add_shares(1.0 * undecided[:, None], deaths, expected)
+        return deaths * undecided, expected[:, 0]
 
     def to_score_residuals(self, X: Floats) -> Floats:
         """Overwrite `X` with each row's influence on the score, before its weight."""

@@ -1,6 +1,7 @@
 import itertools
 
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -138,6 +139,13 @@ def test_cross_validation_scores_fits_that_have_not_seen_the_fold():
     assert_allclose(concordance, c.mean(axis=0))
 
 
+def test_a_wild_value_in_the_first_event_is_as_if_that_row_were_absent():
+    data = simulated(0, 80)
+    first = data[:1].assign(time=0.0, cause=1, x=1e10)
+    wild, without = model(pd.concat([first, data])).fit(), model(data).fit()
+    assert_allclose([wild.params, wild.bse], [without.params, without.bse], rtol=1e-4)
+
+
 def test_a_column_that_separates_is_named():
     data = simulated(0, 80)
     with pytest.warns(ArcsurvWarning, match="leak"):
@@ -159,6 +167,7 @@ def test_what_it_cannot_do_is_refused_by_name():
         (lambda: model(data, "age", cause=None), "Say which cause.*1, 2"),
         (lambda: model(data, "age", ties="efron"), "breslow"),
         (lambda: res.incidence_curves(data, cause=2), "Fit one with cause=2"),
+        (lambda: model(data[:56], "age").fit("lasso"), "events in at least 2"),
         (lambda: res.survival_curves(data), "incidence_curves"),
         (lambda: res.compare_lr_test(res), "wald_test"),
     ]:
