@@ -26,15 +26,7 @@ ResultsT = TypeVar("ResultsT", bound="RegressionResults[Any]")
 
 
 class Path(Generic[ResultsT]):
-    """The solutions of a penalised regression, one for each lambda.
-
-    Attributes
-    ----------
-    lams : array
-    kkt : array
-        Each lambda's largest violation of the optimality conditions, on standardised columns.
-    converged : array of bool
-    """
+    """The solutions of a penalised regression, each lambda's with its `kkt` and `converged`."""
 
     lams, kkt, converged = Copied[Floats](), Copied[Floats](), Copied[Bools]()
 
