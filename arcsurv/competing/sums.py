@@ -156,6 +156,9 @@ def _evaluate(
             risk[i] = weights[i] * exp(eta[i])
             far += abs(eta[i]) > _ONE_SCALE
         if far:
+            centre = 0.0  # it may be the wild one, and round the others away
+            for i in range(len(eta)):
+                eta[i] = given[i] + offset[i]
             loglik = _rescale(
                 by_row, by_set, weights, observed, last_set, staying, next_set, linked
             )

@@ -4,6 +4,8 @@ from importlib.resources import files
 
 import pandas as pd
 
+from arcsurv.checks import check_flag
+
 
 def load_pbc(raw: bool = False) -> pd.DataFrame:
     """The Mayo Clinic trial in primary biliary cholangitis.
@@ -31,7 +33,7 @@ def load_pbc(raw: bool = False) -> pd.DataFrame:
     (312, 125)
     """
     table = _read("pbc")
-    if raw:
+    if check_flag("raw", raw):
         return table
     trial = table.dropna(subset="trt").set_index("id").assign(status=lambda t: t["status"] == 2)
     return _outcome_first(
@@ -65,7 +67,7 @@ def load_gbsg(raw: bool = False) -> pd.DataFrame:
     (686, 299)
     """
     table = _read("gbsg")
-    if raw:
+    if check_flag("raw", raw):
         return table
     return _outcome_first(table.set_index("pid").rename(columns={"rfstime": "time"}))
 
@@ -96,7 +98,7 @@ def load_colon(raw: bool = False) -> pd.DataFrame:
     (888, 430)
     """
     table = _read("colon")
-    if raw:
+    if check_flag("raw", raw):
         return table
     deaths = table[table["etype"] == 2].dropna().drop(columns=["study", "etype"]).set_index("id")
     return _outcome_first(deaths.astype({"nodes": "int64", "differ": "int64"}))
@@ -129,7 +131,7 @@ def load_lung(raw: bool = False) -> pd.DataFrame:
     (228, 165)
     """
     table = _read("lung")
-    if raw:
+    if check_flag("raw", raw):
         return table
     return _outcome_first(table.drop(columns="inst").assign(status=table["status"] == 2))
 
@@ -159,7 +161,7 @@ def load_veteran(raw: bool = False) -> pd.DataFrame:
     (137, 128)
     """
     table = _read("veteran")
-    return table if raw else _outcome_first(table)
+    return table if check_flag("raw", raw) else _outcome_first(table)
 
 
 def load_heart(raw: bool = False) -> pd.DataFrame:
@@ -188,7 +190,7 @@ def load_heart(raw: bool = False) -> pd.DataFrame:
     (172, 75)
     """
     table = _read("heart")
-    if raw:
+    if check_flag("raw", raw):
         return table
     return _outcome_first(table.set_index("id").rename(columns={"event": "status"}))
 
@@ -219,7 +221,7 @@ def load_mgus2(raw: bool = False) -> pd.DataFrame:
     [409, 115, 860]
     """
     table = _read("mgus2")
-    if raw:
+    if check_flag("raw", raw):
         return table
     first_event = table["pstat"].where(table["pstat"] == 1, 2 * table["death"])
     table = table.assign(time=table["ptime"], status=first_event).set_index("id")
@@ -254,7 +256,7 @@ def load_pbcseq(raw: bool = False) -> pd.DataFrame:
     (1945, 140)
     """
     table = _read("pbcseq")
-    if raw:
+    if check_flag("raw", raw):
         return table
     next_visit = table.groupby("id")["day"].shift(-1)
     table = table.assign(
@@ -293,7 +295,7 @@ def load_rotterdam(raw: bool = False) -> pd.DataFrame:
     (2982, 1713)
     """
     table = _read("rotterdam")
-    if raw:
+    if check_flag("raw", raw):
         return table
     table = table.set_index("pid").assign(
         time=lambda t: t["rtime"].where(t["recur"] == 1, t["dtime"]),

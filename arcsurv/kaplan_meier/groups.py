@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from arcsurv.arrays import Bools, Floats, Ints
 from arcsurv.base import Model, Results, counts_of
-from arcsurv.checks import check_size
+from arcsurv.checks import check_flag, check_size
 from arcsurv.curves import Curves, Steps, last_times, read_times
 from arcsurv.curves.jackknife import running_sums
 from arcsurv.curves.product_limit import KaplanMeierCurves, ProductLimit
@@ -211,6 +211,8 @@ class GroupResults(Results):
         times: ArrayLike | None,
     ) -> "Axes":
         """Draw each named set of curves, with a test's name and p-value as the legend's title."""
+        for name, flag in {"ci": ci, "at_risk": at_risk, "censored": censored}.items():
+            check_flag(name, flag)
         size = len(self._labels)
         detailed = self._model is not None and size <= MOST_LABELLED
         ax = axes(ax, (6.4, 4.2 + (0.3 + 0.2 * size) * (at_risk and detailed)))

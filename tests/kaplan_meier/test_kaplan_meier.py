@@ -149,6 +149,8 @@ def test_bad_input(fit):
         fit.logrank(strata=[None] + [1] * 136)
     with pytest.raises(ArcsurvError, match="alpha"):
         fit.summary(alpha=95)
+    with pytest.raises(ArcsurvError, match="at_risk"):
+        fit.plot(at_risk="no")
 
 
 @pytest.mark.parametrize("extra", [{}, {"weights": [0.5] * 4}, {"cluster": range(4)}])
@@ -169,3 +171,18 @@ def test_the_upper_limit_of_the_median_is_the_first_crossing():
     assert_allclose(fit.table()["upper"], upper, rtol=1e-6)
     assert upper[0] < upper[1] < 0.5
     assert fit.tidy().loc["all", "median_upper"] == 1
+
+
+def test_with_no_event_survival_is_one():
+    fit = KaplanMeier(Surv([1, 2, 3, 4], [0, 0, 0, 0]), list("aabb")).fit()
+    assert_allclose([fit.curves.at(2), *fit.curves.conf_int(2), 1 + fit.nelson_aalen(2)], 1)
+    assert fit.curves.median().isna().all() and fit.logrank().pvalue == 1
+    assert_allclose(fit.rmst(2)[["rmst", "rmst_se"]], [[2, 0]] * 2)
+    assert len(fit.table()) == 0 and fit.table([1])["survival"].tolist() == [1, 1]
+    assert "events= 0" in str(fit.summary()) and len(fit.plot().get_lines()) == 2
+
+
+def test_a_weight_of_zero_is_not_a_missing_value():
+    fit = KaplanMeier(Surv([1, 2, 3, np.nan], [1, 1, 0, 1]), weights=[0, 1, 1, 1]).fit()
+    assert "1 observation deleted due to missingness" in str(fit.summary())
+    assert "1 observation left out for a weight of 0" in str(fit.summary())

@@ -35,11 +35,11 @@ def test_an_unknown_scale_is_refused():
 
 
 @pytest.mark.parametrize(
-    ("data", "formula"),
-    [("veteran", FORMULA), ("cgd", "Surv(tstart, tstop, status) ~ treat + cluster(id)")],
+    ("data", "formula", "id"),
+    [("veteran", FORMULA, None), ("cgd", "Surv(tstart, tstop, status) ~ treat", "id")],
 )
-def test_nelson_aalen_agrees_with_survfit(data, formula):
-    case, fit = R["nelson_aalen"][data], KaplanMeier.from_formula(formula, table(data)).fit()
+def test_nelson_aalen_agrees_with_survfit(data, formula, id):
+    case, fit = R["nelson_aalen"][data], KaplanMeier.from_formula(formula, table(data), id=id).fit()
     assert_allclose(fit.nelson_aalen(case["times"]).to_numpy().ravel(), case["cumhaz"])
     assert_allclose(fit.nelson_aalen_table(case["times"])["se"], case["se"])
     assert fit.nelson_aalen(5000).isna().all(axis=None)
