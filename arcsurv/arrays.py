@@ -10,9 +10,10 @@ Reals: TypeAlias = NDArray[Any]  # float64 or float32
 Ints: TypeAlias = NDArray[np.int64]
 Indices: TypeAlias = NDArray[np.unsignedinteger]  # compiled loops need not test these for a sign
 Bools: TypeAlias = NDArray[np.bool_]
-Matrix: TypeAlias = Any  # a float64 array in C or Fortran order, or a scipy.sparse.csc_array
+# An array is float64, unless it is large and was given as float32 or as integers of 8 or 16 bits.
+Matrix: TypeAlias = Any  # an array in C or Fortran order, or a float64 scipy.sparse.csc_array
 
 
 def dense(X: Matrix) -> Floats:
-    """The matrix with its zeros written out; an array is not copied."""
-    return X if isinstance(X, np.ndarray) else X.toarray()
+    """The matrix with its zeros written out, in float64; such an array is not copied."""
+    return X.astype(float, copy=False) if isinstance(X, np.ndarray) else X.toarray()

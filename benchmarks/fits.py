@@ -9,37 +9,11 @@ import numpy as np
 import arcsurv
 from arcsurv import KaplanMeier, datasets, metrics
 from benchmarks import peers, plann
+from benchmarks.defaults import beside_cv_glmnet
 from benchmarks.optimality import violation
-from benchmarks.problems import FORMULA, SHAPES, cohort, simulate, with_efron
+from benchmarks.problems import FORMULA, SHAPES, simulate, with_efron
 from benchmarks.rows import Row, section
 from benchmarks.timing import fastest, warm
-
-
-def beside_cv_glmnet(ours, res, problem):
-    """cv.glmnet on the same lambdas, with our default penalty and ties."""
-    problem = replace(problem, l1_ratio=0.5, ties="efron")
-    rival = {"cv.glmnet": partial(peers.in_r, "cv.glmnet")}
-    seconds, notes = peers.contest(rival, problem, res.cv.table["lam"])
-    worst = violation(problem, [res.lam], res.params.to_numpy()[None])
-    notes = [str(problem), f"violation {worst:.1e}", *notes]
-    return Row.beside_fastest(ours, seconds, 5, notes, exact=worst <= 1e-6)
-
-
-@section(
-    {
-        "small": (SHAPES["small"],),
-        "ehr": (SHAPES["ehr"],),
-        "many rows": (lambda: simulate(10_000, 40, times=3650),),
-        "many columns": (lambda: simulate(200, 1000),),
-        "pbc": (partial(cohort, "pbc"),),
-        "gbsg": (partial(cohort, "gbsg"),),
-    }
-)
-def cv(make):
-    """The default `fit()` from a formula: elastic net, Efron ties, ten folds."""
-    problem = with_efron(make())
-    return beside_cv_glmnet(*warm(lambda: problem.model("formula").fit()), problem)
-
 
 COXPH = {"coxph": partial(peers.in_r, "coxph")}
 COX_PEERS = COXPH | {
@@ -149,7 +123,9 @@ def rounds(sampler):
     ours, res = warm(one_round, setup=start)
     rows = res.model.frame.index.to_numpy()
     labels = {name: getattr(problem, name)[rows] for name in ("X", "time", "status")}
-    return beside_cv_glmnet(ours, res, replace(problem, **labels, weights=res.model.frame.weights))
+    return beside_cv_glmnet(
+        ours, res, replace(problem, **labels, weights=res.model.frame.weights), 5
+    )
 
 
 @section({sampler: (sampler,) for sampler in ("importance", "variance", "gradient", "uncertainty")})

@@ -11,10 +11,10 @@ from arcsurv import ElasticNet, KernelElasticNet
 from arcsurv.linalg import products
 from arcsurv.linalg.in_memory import InMemoryMatrix
 from arcsurv.risk.likelihood import PartialLikelihood
-from benchmarks import peers, problems
+from benchmarks import peers, problems, shapes
 from benchmarks.optimality import violation
 from benchmarks.problems import SHAPES, cohort, simulate, with_efron, with_strata
-from benchmarks.rows import Row, section
+from benchmarks.rows import RUN, Row, section
 from benchmarks.timing import fastest, warm
 
 TOL = 1e-6
@@ -33,14 +33,16 @@ def our_path(problem, lams, penalty=None, interface="arrays"):
     return problem.model(interface).fit_path(penalty, lams=lams, tol=TOL).params.to_numpy()
 
 
-def race(problem, rivals, target, threads=1, interface="arrays"):
+def race(problem, rivals, target, threads=1, interface="arrays", loosest=np.inf):
     """Our path beside the fastest peer that returns all of it."""
     lams = lambdas(problem)
 
     def check(path):
         if len(path) < len(lams):
             raise peers.Skipped(f"stops at {len(path)} lambdas")
-        return f" ({violation(problem, lams, path / problem.moments[1]):.0e})"
+        if (theirs := violation(problem, lams, path / problem.moments[1])) > loosest:
+            raise peers.Skipped(f"its violation is {theirs:.0e}")
+        return f" ({theirs:.0e})"
 
     with threadpool_limits(threads):
         ours, betas = warm(lambda: our_path(problem, lams, interface=interface), threads)
@@ -50,10 +52,31 @@ def race(problem, rivals, target, threads=1, interface="arrays"):
     return Row.beside_fastest(ours, seconds, target, notes, exact=worst <= TOL)
 
 
-@section({shape: (shape,) for shape in SHAPES}, mean_target=5)
+@section({shape: (shape,) for shape in SHAPES}, mean_target=6)
 def path(shape):
     """The lasso path with Breslow ties. A peer's own violation is in brackets."""
-    return race(SHAPES[shape](), ALL_PEERS, 2 if shape == "small" else 3)
+    return race(SHAPES[shape](), ALL_PEERS, 3)
+
+
+def drawn(number):
+    return shapes.drawn(RUN.seed, number)
+
+
+def codes(n):
+    return replace(shapes.codes(RUN.seed, n), l1_ratio=0.5, lam_min_ratio=0.1)
+
+
+@section(
+    {f"{1 + k}, {shapes.family(k).__name__}": (partial(drawn, k),) for k in range(16)}
+    | {f"codes, {n:,} rows": (partial(codes, n),) for n in (2000, 10_000)}
+    | {"square, mixed": (lambda: shapes.simulated(RUN.seed, shapes.mixed, 1500, 1500),)},
+    mean_target=6,
+)
+def fresh(make):
+    """Lasso and elastic-net paths on shapes that the seed draws, beside peers within 1e-3."""
+    problem = make()
+    rivals = ALL_PEERS if isinstance(problem.X, np.ndarray) else GLMNET
+    return race(problem, rivals, 1, loosest=1e-3)
 
 
 VARIANTS = {
@@ -114,7 +137,7 @@ def sparse(make):
         "heart, (start, stop], lasso": (partial(cohort, "heart"), 1),
     }
 )
-def untuned(make, l1_ratio, interface="arrays"):
+def assorted(make, l1_ratio, interface="arrays"):
     """Paths on other data and penalties than the five shapes'. The peers always get arrays."""
     problem = replace(make(), l1_ratio=l1_ratio)
     return race(problem, GENERAL_PEERS, None, interface=interface)

@@ -13,7 +13,7 @@ read <- function(name) if (file.exists(name)) readBin(name, "double", file.size(
 fastest <- function(job) {
   times <- c()
   spent <- 0
-  while (spent < if (length(times) < 3) 1.5 else 0.2) {
+  while (spent < if (length(times) < 3) 1 else 0.2) {
     calls <- if (length(times)) ceiling(0.05 / max(min(times), 1e-3)) else 1
     seconds <- sum(system.time(for (call in seq_len(calls)) answer <<- job(), FALSE)[clock])
     times <- c(times, seconds / calls)
@@ -27,7 +27,8 @@ status <- read("status")
 x <- if (file.exists("X")) {
   matrix(read("X"), length(time))
 } else {
-  Matrix::sparseMatrix(read("indices"), p = read("indptr"), x = read("data"), index1 = FALSE)
+  size <- c(length(time), length(read("indptr")) - 1)
+  Matrix::sparseMatrix(read("indices"), p = read("indptr"), x = read("data"), dims = size, index1 = FALSE)
 }
 y <- if (file.exists("start")) Surv(read("start"), time, status) else Surv(time, status)
 if (file.exists("strata")) y <- glmnet::stratifySurv(y, read("strata") + 1)

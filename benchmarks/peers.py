@@ -13,7 +13,7 @@ from benchmarks.problems import FORMULA
 from benchmarks.timing import fastest, thread_settings
 
 HERE = Path(__file__).parent
-CAP = 40  # seconds for a peer's whole process
+CAP = 60  # seconds for a peer's whole process
 
 
 class Skipped(Exception):

@@ -41,10 +41,11 @@ class Problem:
 
     @cached_property
     def moments(self):
-        """The columns' weighted means and standard deviations."""
+        """The columns' weighted means and standard deviations (1 for a constant one)."""
         shares = self.row_weights / self.row_weights.sum()
         mean = shares @ self.X
-        return mean, np.sqrt(shares @ (self.X * self.X) - mean**2)
+        variances = shares @ (self.X * self.X) - mean**2
+        return mean, np.sqrt(np.where(variances > 1e-13 * mean**2, variances, 1))
 
     @property
     def row_weights(self):

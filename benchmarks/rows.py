@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from types import SimpleNamespace
 from typing import NamedTuple
 
 import numpy as np
@@ -65,6 +66,7 @@ class Section(NamedTuple):
 
 
 SECTIONS: dict[str, Section] = {}
+RUN = SimpleNamespace(seed=0)  # which draws the shapes
 
 
 def section(cases, mean_target=None):
@@ -78,6 +80,9 @@ def section(cases, mean_target=None):
 
 
 def geometric_mean(rows, target):
-    ours, theirs = np.exp(np.log([(row.ours, row.theirs) for row in rows]).mean(axis=0))
+    raced = [(row.ours, row.theirs) for row in rows if np.isfinite(row.theirs)] or [(np.nan,) * 2]
+    ours, theirs = np.exp(np.log(raced).mean(axis=0))
     exact = all(row.exact for row in rows)
-    return Row(ours, "the fastest peers", theirs, target, exact=exact)
+    worst = min(rows, key=lambda row: np.nan_to_num(row.ratio, nan=np.inf))
+    note = f"the worst is {worst.case}, {worst.ratio:.2g}x"
+    return Row(ours, "the fastest peers", theirs, target, note, exact=exact)

@@ -88,12 +88,18 @@ def simulated(seed, columns, n, p, events=0.5, times=None, effects=20):
 FAMILIES = [equicorrelated, autoregressive, mixed, rare, genotypes, counts, heavy_tails, duplicates]
 
 
+def family(number):
+    return FAMILIES[number % len(FAMILIES)]
+
+
 def drawn(seed, number):
     """The seed's shape of this `number`. The families take turns; all else is random."""
-    rng, columns = np.random.default_rng([seed, number]), FAMILIES[number % len(FAMILIES)]
+    rng, columns = np.random.default_rng([seed, number]), family(number)
     cells, aspect = 10 ** rng.uniform(4.5, 6.3), 10 ** rng.uniform(-1.3, 2.5)
     n = max(int((cells * aspect) ** 0.5), 150)
     events, times = rng.choice([0.08, 0.25, 0.5, 0.8]), rng.choice([0, 30, 365])
-    problem = simulated(seed, columns, n, int(cells / n), events, times, rng.choice([5, 20, 100]))
+    problem = simulated(
+        seed, columns, n, max(int(cells / n), 5), events, times, rng.choice([5, 20, 100])
+    )
     ratio = 1e-3 if problem.status.sum() > 3 * problem.X.shape[1] else 5e-2
     return replace(problem, l1_ratio=rng.choice([1, 0.5]), lam_min_ratio=ratio)

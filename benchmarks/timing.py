@@ -22,14 +22,14 @@ def pin_environment():
 
 
 def fastest(call, threads=1, setup=None):
-    """The least seconds of three calls or more, and an answer. Repeats stop after 1.5 seconds.
+    """The least seconds of three calls or more, and an answer. Repeats stop after a second.
 
     One thread is timed by the CPU's clock, several by the wall's. With `setup`, each call gets a
     new `setup()`, made off the clock, so that it cannot answer from a cache.
     """
     clock, times = time.process_time if threads == 1 else time.perf_counter, []
     first = clock()
-    while clock() - first < (1.5 if len(times) < 3 else 0.2):
+    while clock() - first < (1 if len(times) < 3 else 0.2):
         arguments = [setup()] if setup else []
         begun = clock()
         answer = call(*arguments)

@@ -6,6 +6,7 @@ from arcsurv.aft.likelihood import terms_by_row
 from arcsurv.aft.loss import AFTLoss
 from arcsurv.aft.products import centred_products
 from arcsurv.arrays import Floats, Matrix
+from arcsurv.linalg.products import column_sums
 
 _MOST_STEPS = 100
 
@@ -42,7 +43,7 @@ class FullLikelihood:
         """The gradient."""
         weighted = self.loss.weights * self.by_location
         by_scales = self._by_stratum(self._by_log_scale) @ self.loss.weights
-        return np.r_[weighted @ X - weighted.sum() * centre, weighted.sum(), by_scales]
+        return np.r_[column_sums(X, weighted) - weighted.sum() * centre, weighted.sum(), by_scales]
 
     def score_residuals(self, centred: Floats) -> Floats:
         """Each row's share of the gradient, before its weight."""

@@ -14,6 +14,7 @@ from arcsurv.checks import check_choice, check_size
 from arcsurv.columns import name_rows
 from arcsurv.exceptions import ArcsurvError
 from arcsurv.inference.wald import INTERCEPT
+from arcsurv.linalg.products import column_sums
 from arcsurv.metrics.harrell import harrell_c
 from arcsurv.regression.model import RegressionModel, read_params
 from arcsurv.regression.predictor import product
@@ -131,7 +132,7 @@ class AFTModel(RegressionModel[AFTResults]):
 
     @cached_property
     def _center(self) -> Floats:
-        return self.frame.weights @ self.frame.X / self.frame.weights.sum()
+        return column_sums(self.frame.X, self.frame.weights) / self.frame.weights.sum()
 
     @property
     def _from_params(self) -> Floats:

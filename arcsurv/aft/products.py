@@ -5,13 +5,15 @@ import numpy as np
 from arcsurv.arrays import Floats, Matrix, Reals, dense
 from arcsurv.compiled.jit import compiled
 from arcsurv.linalg.chunks import IN_CACHE, chunks
+from arcsurv.linalg.products import transposed_times
 
 
 def centred_products(
     X: Matrix, centre: Reals, weights: Floats, vectors: Floats, float32: bool = False
 ) -> tuple[Floats, Floats]:
     """Z' diag(weights) Z and ``vectors @ Z``, for Z = X - centre and weights of either sign."""
-    products = vectors.astype(X.dtype, copy=False) @ X - np.outer(vectors.sum(axis=1), centre)
+    precision = np.float32 if float32 and X.dtype == np.float32 and not centre.any() else float
+    products = transposed_times(X, vectors, precision) - np.outer(vectors.sum(axis=1), centre)
     if not isinstance(X, np.ndarray):
         sums = np.outer(weights @ X - weights.sum() * centre / 2, centre)
         return dense(X.T @ (X * weights[:, None])) - sums - sums.T, products

@@ -10,6 +10,9 @@ from arcsurv.checks import check_size
 from arcsurv.columns import as_numbers, read_column
 from arcsurv.exceptions import ArcsurvError
 from arcsurv.formula.missing import MissingValues
+from arcsurv.linalg.chunks import IN_CACHE
+
+_NARROW = [np.dtype(name) for name in ("bool", "int8", "uint8", "int16", "uint16", "float32")]
 
 
 class NumberedColumns:
@@ -48,7 +51,10 @@ class NumberedColumns:
 
 
 def as_matrix(X: Any, one_row: bool = False) -> Matrix:
-    """A contiguous float64 array or a canonical csc_array, copied only if it is not one."""
+    """A contiguous array or a canonical csc_array, copied only if it is not one.
+
+    It is float64, unless it is large and of a narrow type, which would grow several times.
+    """
     if hasattr(X, "tocsc"):
         return _as_csc(X)
     if hasattr(X, "filled"):  # a masked array
@@ -63,6 +69,9 @@ def as_matrix(X: Any, one_row: bool = False) -> Matrix:
         X = X[None, :] if one_row else X[:, None]
     if X.dtype == np.float64 and X.flags.forc:
         return X
+    if X.dtype in _NARROW and X.size > IN_CACHE:
+        X = X if X.flags.forc else X.copy(order="K")
+        return X.view(np.int8) if X.dtype == bool else X
     rows, columns = X.shape
     check_size("A float64 copy of X", rows, columns, "Give X as contiguous float64, or as sparse.")
     if X.dtype.kind in "biuf":

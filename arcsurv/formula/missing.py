@@ -29,6 +29,8 @@ class MissingValues:
 
     def scan(self, block: Floats, name_of: Callable[[int], str], first_row: int = 0) -> None:
         """Record the missing values in a dense block of columns, and refuse an infinite value."""
+        if block.dtype.kind != "f":
+            return
         with np.errstate(all="ignore"):
             finite = np.isfinite(block @ np.ones(block.shape[1], block.dtype))
         if finite.all():

@@ -4,6 +4,7 @@ import numpy as np
 
 from arcsurv.arrays import Floats, Matrix
 from arcsurv.exceptions import ArcsurvError
+from arcsurv.linalg.products import column_sums
 
 MOST_COPIED = 2**20  # numbers
 
@@ -24,7 +25,5 @@ class Fingerprint:
             )
 
     def _measure(self) -> Floats:
-        if isinstance(self.X, np.ndarray) and self.X.dtype != np.float64:
-            return np.einsum("i,ij->j", self._probe, self.X)  # converts a piece at a time
         with np.errstate(all="ignore"):
-            return self._probe @ self.X
+            return column_sums(self.X, self._probe)

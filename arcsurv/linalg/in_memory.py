@@ -8,7 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from arcsurv.arrays import Bools, Floats, Ints, Matrix, Reals, dense
-from arcsurv.linalg.chunks import IN_CACHE, chunks, tiles
+from arcsurv.linalg.chunks import IN_CACHE, chunks
 from arcsurv.linalg.design import Curvature
 from arcsurv.linalg.moments import moments, squared_row_norms
 from arcsurv.linalg.products import columns_of, times, transposed_times
@@ -109,7 +109,10 @@ class InMemoryMatrix:
         """Whether the matrix is large, and its columns can be read in single precision."""
         if self.size <= _WORTH_FLOAT32:
             return False
-        return self.float32.dtype != float and bool(is_ordinary(0 * self.mean, self.scale).all())
+        if self._is_narrow:  # it is read as it is
+            usable = is_ordinary(self.mean, self.scale) & is_nearly_centred(self.mean, self.scale)
+            return bool(usable.all())
+        return self.float32.dtype != float
 
     @cached_property
     def float32(self) -> Matrix:
@@ -121,21 +124,13 @@ class InMemoryMatrix:
 
     def times(self, betas: Floats, float32: bool = False) -> Reals:
         """``betas @ X.T``."""
-        if not self._is_narrow:
-            return times(self.float32 if float32 else self.X, betas)
-        products = np.zeros((len(betas), self.shape[0]))
-        for rows, columns, tile in self._tiles(float32):
-            products[:, rows] += times(tile, betas[:, columns])
-        return products
+        return times(self.float32 if float32 else self.X, betas, self._precision(float32))
 
     def transposed_times(self, vectors: Reals, float32: bool = False) -> Reals:
         """``vectors @ X``."""
-        if not self._is_narrow:
-            return transposed_times(self.float32 if float32 else self.X, vectors)
-        products = np.zeros((len(vectors), self.shape[1]))
-        for rows, columns, tile in self._tiles(float32):
-            products[:, columns] += transposed_times(tile, vectors[:, rows])
-        return products
+        return transposed_times(
+            self.float32 if float32 else self.X, vectors, self._precision(float32)
+        )
 
     def variances(self, weights: Floats) -> Floats:
         """The columns' variances under other weights."""
@@ -249,9 +244,7 @@ class InMemoryMatrix:
     def _is_narrow(self) -> bool:
         return self.source.dtype != float and self.X.dtype != float
 
-    def _tiles(self, float32: bool) -> Iterator[tuple[slice, slice, Reals]]:
-        single = float32 and self.prefers_float32
-        centred = single and not is_nearly_centred(self.mean, self.scale).all()
-        for rows, columns in tiles(self.shape):
-            tile = self.X[rows, columns].astype(np.float32 if single else float, copy=False)
-            yield rows, columns, tile - self.mean[columns].astype(np.float32) if centred else tile
+    def _precision(self, float32: bool) -> type | None:
+        if not self._is_narrow:
+            return None
+        return np.float32 if float32 and self.prefers_float32 else float

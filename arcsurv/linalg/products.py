@@ -8,23 +8,34 @@ from collections.abc import Callable
 
 import numpy as np
 
-from arcsurv.arrays import Indices, Ints, Matrix, Reals
+from arcsurv.arrays import Floats, Indices, Ints, Matrix, Reals
 from arcsurv.compiled.jit import compiled
 from arcsurv.compiled.lanes import LANES, add_scaled, load, store
-from arcsurv.linalg.chunks import chunks
+from arcsurv.linalg.chunks import chunks, tiles
 
 _LONGEST_FLOAT32_SUM = 2**13  # terms; longer sums are split, and their parts added in double
 
 
-def times(X: Matrix, betas: Reals) -> Reals:
-    """``betas @ X.T``, in the precision of `X`."""
+def times(X: Matrix, betas: Reals, precision: type | None = None) -> Reals:
+    """``betas @ X.T``, in the precision of `X`, or in another, a tile of `X` at a time."""
+    if precision is not None and X.dtype != precision and isinstance(X, np.ndarray):
+        products = np.zeros((len(betas), len(X)))
+        for rows, columns in tiles(X.shape):
+            products[:, rows] += times(X[rows, columns].astype(precision), betas[:, columns])
+        return products
     if isinstance(X, np.ndarray):
         return betas.astype(X.dtype, copy=False) @ X.T
     return _by_eights(_scatter, X, betas, np.empty((X.shape[0], LANES), X.dtype))
 
 
-def transposed_times(X: Matrix, vectors: Reals) -> Reals:
-    """``vectors @ X``, in the precision of `X`."""
+def transposed_times(X: Matrix, vectors: Reals, precision: type | None = None) -> Reals:
+    """``vectors @ X``, in a precision as in `times`."""
+    if precision is not None and X.dtype != precision and isinstance(X, np.ndarray):
+        products = np.zeros((len(vectors), X.shape[1]))
+        for rows, columns in tiles(X.shape):
+            tile: Reals = X[rows, columns].astype(precision)
+            products[:, columns] += transposed_times(tile, vectors[:, rows])
+        return products
     if not isinstance(X, np.ndarray):
         return _by_eights(_gather, X, vectors, np.empty((X.shape[1], LANES)))
     if X.itemsize == 8:
@@ -34,6 +45,11 @@ def transposed_times(X: Matrix, vectors: Reals) -> Reals:
     vectors = vectors.astype(X.dtype, copy=False)
     parts = [vectors[:, rows] @ X[rows] for rows in chunks(len(X), 1, _LONGEST_FLOAT32_SUM)]
     return parts[0] if len(parts) == 1 else np.sum(parts, axis=0, dtype=float).astype(X.dtype)
+
+
+def column_sums(X: Matrix, weights: Floats) -> Floats:
+    """``weights @ X``. NumPy would first copy all of an int8 or float32 matrix to float64."""
+    return weights @ X if X.dtype == float else transposed_times(X, weights[None], float)[0]
 
 
 def columns_of(X: Matrix, columns: Ints) -> Matrix:

@@ -10,7 +10,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from scipy import sparse
 
-from arcsurv.arrays import Floats
+from arcsurv.arrays import Floats, dense
 from arcsurv.base import Results
 from arcsurv.checks import check_number
 from arcsurv.columns import spell
@@ -85,7 +85,7 @@ def _with_value(frame: Frame, layout: Layout, name: str, value: Any) -> Frame:
         X, column = reader.frame.X, layout.plain[name]
         number = check_number(f"A value of {name}", value, -np.inf)
         if not sparse.issparse(X):
-            return replace(frame, X=np.where(np.arange(X.shape[1]) == column, number, X))
+            return replace(frame, X=np.where(np.arange(X.shape[1]) == column, number, dense(X)))
         parts = [X[:, :column], np.full((len(frame), 1), number), X[:, column + 1 :]]
         return replace(frame, X=sparse.hstack([sparse.csr_array(x) for x in parts], format="csr"))
     table = pd.DataFrame({own: reader.values(own) for own in design.columns}).infer_objects()

@@ -1,32 +1,36 @@
 """The kernel elastic net's matrix, of which only what the active columns need is computed.
 
-It is ``size * K * size``, or the same of K's Laplacian, K being scaled by the factors' `root`s.
+It is ``size * K * size``, or the same with K's Laplacian for K. `root` holds the square roots of
+the penalty factors, which scale K's rows and columns.
 """
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from typing import Any
+from functools import cached_property
+from typing import Generic, TypeVar
 
 import numpy as np
 
-from arcsurv.arrays import Floats, Ints
+from arcsurv.arrays import Bools, Floats, Ints, Reals
 from arcsurv.checks import check_size
 from arcsurv.linalg.chunks import IN_MEMORY, chunks
 from arcsurv.linalg.products import transposed_times
+from arcsurv.penalties.similarity import Correlated, Given
 
+Kernel = TypeVar("Kernel", bound=Correlated | Given)
 _REMEDY = "Raise l1_ratio or lambda."
 
 
-class Coupling(ABC):
-    """The matrix on a working set, and its pull on the other columns."""
+class Coupling(ABC, Generic[Kernel]):
+    """The matrix on a working set, and its part in the other columns' gradients."""
 
-    def __init__(self, kernel: Any, laplacian: bool, root: Floats, size: Floats) -> None:
+    def __init__(self, kernel: Kernel, laplacian: bool, root: Floats, size: Floats) -> None:
         self._kernel, self._laplacian, self._root, self._size = kernel, laplacian, root, size
         self._sign, self._weight = -1 if laplacian else 1, root * size
         self._degree = np.zeros(len(size))  # K root, off the diagonal, where the row has been seen
         self._seen = np.zeros(len(size), bool)
 
-    def block(self, columns: Ints) -> tuple[Floats, Any]:
+    def block(self, columns: Ints) -> tuple[Floats, Reals]:
         """The matrix on some columns: its diagonal, and the rest in the kernel's precision."""
         check_size("The kernel", len(columns), len(columns), _REMEDY)
         block = self._square(columns)
@@ -36,23 +40,23 @@ class Coupling(ABC):
         own = self._degree if self._laplacian else self._kernel.diagonal * self._root
         return (own * self._root * self._size**2)[columns], block
 
-    def gradient(self, betas: Floats, columns: Ints, slack: Floats) -> tuple[Any, Any]:
+    def gradient(self, betas: Floats, columns: Ints, slack: Floats) -> tuple[Ints | slice, Floats]:
         """Columns outside the working `columns`, and the matrix times `betas` there.
 
         Those on which that is surely less than their `slack` may be left out.
         """
         active = betas.any(axis=0)
         scaled = betas[:, active] * self._weight[columns[active]]
-        pulled, product = self._product(scaled, columns[active], slack)
-        product *= self._sign * self._weight[pulled]
-        return pulled, product
+        coupled, product = self._product(scaled, columns[active], slack)
+        product *= self._sign * self._weight[coupled]
+        return coupled, product
 
     @abstractmethod
-    def _square(self, columns: Ints) -> Any:
+    def _square(self, columns: Ints) -> Reals:
         """K among some columns, off its diagonal; their degrees are known afterwards."""
 
     @abstractmethod
-    def _product(self, scaled: Any, active: Ints, slack: Floats) -> tuple[Any, Any]:
+    def _product(self, scaled: Floats, active: Ints, slack: Floats) -> tuple[Ints | slice, Floats]:
         """Some columns, and `scaled` times K between the `active` ones and them."""
 
     def _unseen(self, columns: Ints) -> Iterator[Ints]:
@@ -60,21 +64,21 @@ class Coupling(ABC):
         self._seen[new] = True
         return (new[some] for some in chunks(len(new), len(self._seen), IN_MEMORY))
 
-    def _rows(self, some: Ints) -> Any:
+    def _rows(self, some: Ints) -> Reals:
         rows = self._kernel.rows(some)
         if self._laplacian:
             self._degree[some] = np.einsum("ij,j", rows, self._root)
         return rows
 
 
-class StoredCoupling(Coupling):
+class StoredCoupling(Coupling[Correlated | Given]):
     """Keeps the row of K of each column that has been worked on."""
 
-    def __init__(self, *definition: Any) -> None:
-        super().__init__(*definition)
-        self._stored: list[tuple[Ints, Any]] = []
+    @cached_property
+    def _stored(self) -> list[tuple[Ints, Reals]]:
+        return []
 
-    def _square(self, columns: Ints) -> Any:
+    def _square(self, columns: Ints) -> Reals:
         check_size("The kernel", self._seen.sum() + len(columns), len(self._seen), _REMEDY)
         self._stored += [(some, self._rows(some)) for some in self._unseen(columns)]
         finest = self._stored[-1][1].dtype if self._stored else float
@@ -83,13 +87,13 @@ class StoredCoupling(Coupling):
             block[place] = rows.take(columns, axis=1)[wanted]
         return block
 
-    def _product(self, scaled: Any, active: Ints, slack: Floats) -> tuple[Any, Any]:
+    def _product(self, scaled: Floats, active: Ints, slack: Floats) -> tuple[Ints | slice, Floats]:
         product = np.zeros((len(scaled), len(slack)))
         for wanted, place, rows in self._stored_for(active):
             product += transposed_times(rows[wanted], scaled[:, place])
         return slice(None), product
 
-    def _stored_for(self, columns: Ints) -> Iterator[tuple[Any, Ints, Any]]:
+    def _stored_for(self, columns: Ints) -> Iterator[tuple[Bools, Ints, Reals]]:
         place = np.full(len(self._seen), -1)
         place[columns] = np.arange(len(columns))
         for stored, rows in self._stored:
@@ -97,27 +101,28 @@ class StoredCoupling(Coupling):
             yield wanted, place[stored[wanted]], rows
 
 
-class BoundedCoupling(Coupling):
+class BoundedCoupling(Coupling[Correlated]):
     """For wide data, whose rows of K would outgrow the design.
 
-    Keeps only each column's largest K with any that has been active. That bounds its pull, which
-    is then computed where the bound leaves doubt.
+    Keeps only each column's largest K with any that has been active. That bounds the product,
+    which is then computed where the bound leaves doubt.
     """
 
-    def __init__(self, *definition: Any) -> None:
-        super().__init__(*definition)
-        self._largest = np.zeros(len(self._seen))
+    @cached_property
+    def _largest(self) -> Floats:
+        return np.zeros(len(self._seen))
 
-    def _square(self, columns: Ints) -> Any:
+    def _square(self, columns: Ints) -> Reals:
         for new in self._unseen(columns) if self._laplacian else ():
             self._largest = np.maximum(self._largest, self._rows(new).max(axis=0))
         return self._kernel.rows(columns, columns)
 
-    def _product(self, scaled: Any, active: Ints, slack: Floats) -> tuple[Any, Any]:
+    def _product(self, scaled: Floats, active: Ints, slack: Floats) -> tuple[Ints | slice, Floats]:
         for new in self._unseen(active):
             self._largest = np.maximum(self._largest, self._kernel.largest(new))
-        one_way = (abs(scaled).sum(axis=1) + abs(scaled.sum(axis=1))).max() / 2
-        doubtful = np.flatnonzero(one_way * self._largest * self._weight > slack.clip(0))
+        # K is positive, so terms of opposite signs cancel: only the larger of their sums counts.
+        largest_sum = (abs(scaled).sum(axis=1) + abs(scaled.sum(axis=1))).max() / 2
+        doubtful = np.flatnonzero(largest_sum * self._largest * self._weight > slack.clip(0))
         product = np.empty((len(scaled), len(doubtful)))
         for some in chunks(len(doubtful), len(active), IN_MEMORY):
             part = self._kernel.between(active, doubtful[some])

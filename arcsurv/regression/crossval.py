@@ -13,11 +13,13 @@ from arcsurv.exceptions import ArcsurvError, ConvergenceWarning, warn
 from arcsurv.parallel import progress_bar, run_jobs
 from arcsurv.regression.job import Job
 from arcsurv.regression.outliers import mixed_columns, restrain
+from arcsurv.solver.solver import Solver
 
 SCORINGS = {"deviance": 1, "concordance": -1}  # the sign that makes lower better
 RULES = ("min", "1se")
 _GRID, _LONGEST_GRID = 100, 364  # lambdas
 _FIRST_ROUND = 100  # active columns; up to so many, a lambda costs too little to be worth skipping
+_SHORTEST_ROUND = 8  # lambdas
 _PATIENCE = 5  # lambdas past the best, before the score may be said to have turned
 _NEGLIGIBLE_SHRINKAGE = 1e-3  # in a standardised coefficient
 
@@ -99,7 +101,7 @@ def cross_validate(
 ) -> CrossValidation:
     """Score `lams` on each repeat's `folds`.
 
-    The default grid is followed in rounds, each with half as many active columns again. It stops
+    The default grid is followed in rounds, each with twice as many active columns. It stops
     once the score has clearly turned, and goes on downwards for as long as its last lambda is best.
     """
     given = lams is not None
@@ -110,22 +112,22 @@ def cross_validate(
     grid = job.grid(solver, count, None) if lams is None else lams
     tasks = [_Fold(fold == k) for fold in folds for k in range(fold.max() + 1)]
     sizes = np.array([job.frame.weights[task.held_out].sum() for task in tasks])
-    scores, path = np.empty((len(tasks), 0)), list[Floats]()
-    nonzero = np.empty(0, np.int64)
-    with progress_bar(count * (len(tasks) + 1), "cross-validation", progress) as bar:
-        while (done := len(nonzero)) < len(grid):
-            most = np.inf if given else max(_FIRST_ROUND, 1.5 * nonzero.max(initial=0))
-            betas = solver.solve(grid[done:], bar.update, most).betas
-            new = grid[done : done + len(betas)]
+    scores, path = np.empty((len(tasks), 0)), _AllRows(solver)
+    with progress_bar(count * len(tasks), "cross-validation", progress) as bar:
+        while (done := scores.shape[1]) < len(grid):
+            new = grid[done : path.end_of_round(grid, done, whole=given)]
             score = partial(_score_fold, job, new, count, scoring)
             advance = partial(bar.update, len(new))
             answers = run_jobs(score, tasks, n_jobs=n_jobs, prefer="threads", advance=advance)
             tasks = [task for _, task in answers]
             scores = np.hstack([scores, [values for values, _ in answers]])
-            nonzero = np.append(nonzero, np.count_nonzero(betas, axis=1))
-            path += list(betas)
             mean, se = _pool(scores, sizes, len(folds))
-            columns = {"lam": grid[: len(mean)], "mean": mean, "se": se, "nonzero": nonzero}
+            columns = {
+                "lam": grid[: len(mean)],
+                "mean": mean,
+                "se": se,
+                "nonzero": path.nonzero[: len(mean)],
+            }
             result = CrossValidation(columns, scoring, len(tasks) // len(folds), len(folds))
             best = result.position("min")
             if len(mean) < len(grid):
@@ -134,12 +136,37 @@ def cross_validate(
             elif (
                 not given
                 and best == len(grid) - 1 < _LONGEST_GRID - 1
-                and _moves_on(job, grid, path)
+                and _moves_on(job, grid, path.betas)
             ):
                 grid = np.append(grid, grid[-1] * (grid[1] / grid[0]) ** np.arange(1, 34))
     if (worst := max(task.violation for task in tasks)) > job.tol:
         warn(f"A fold's fit stopped at a violation of {worst:.2g}.", ConvergenceWarning)
-    return replace(result, starts={rule: path[result.position(rule)].copy() for rule in RULES})
+    return replace(
+        result, starts={rule: path.betas[result.position(rule)].copy() for rule in RULES}
+    )
+
+
+class _AllRows:
+    """The path on all rows, which runs ahead of the folds' and shows what a round will cost."""
+
+    def __init__(self, solver: Solver) -> None:
+        self._solver, self.betas, self.nonzero = solver, list[Floats](), np.empty(0, np.int64)
+
+    def end_of_round(self, grid: Floats, first: int, whole: bool) -> int:
+        """Where a round ends that starts at the `first` lambda. The path is solved that far."""
+        most = np.inf if whole else max(_FIRST_ROUND, 2 * self.nonzero[:first].max(initial=0))
+        while True:
+            crowded = np.flatnonzero(self.nonzero[first:] > most)
+            end = (
+                min(first + max(crowded[0], _SHORTEST_ROUND), len(grid))
+                if len(crowded)
+                else len(grid)
+            )
+            if end <= len(self.betas):
+                return int(end)
+            betas = self._solver.solve(grid[len(self.betas) : end], most_active=most).betas
+            self.betas += list(betas)
+            self.nonzero = np.append(self.nonzero, np.count_nonzero(betas, axis=1))
 
 
 class _Fold(NamedTuple):

@@ -25,6 +25,7 @@ from arcsurv.checks import (
 from arcsurv.exceptions import ArcsurvError, first_few
 from arcsurv.linalg.in_memory import InMemoryMatrix
 from arcsurv.metrics.harrell import harrell_c
+from arcsurv.parallel import progress_bar
 from arcsurv.penalties.choices import as_penalty, candidates
 from arcsurv.regression.borrowing import Tuned, borrow, centred
 from arcsurv.regression.crossval import SCORINGS, cross_validate
@@ -201,7 +202,9 @@ class RegressionModel(Model, Generic[ResultsT]):
         options |= {"scoring": scoring, "lams": lams, "standardize": standardize, "tol": tol}
         options |= {"curvature": curvature, "seed": seed, "n_jobs": n_jobs, "progress": progress}
         if (lam != "cv" and earlier is None) or not self.frame.X.shape[1]:
-            return self.results_class(self, job.estimate(0 if lam == "cv" else float(lam)), options)
+            with progress_bar(1, "fit", progress):
+                estimate = job.estimate(0 if lam == "cv" else float(lam))
+            return self.results_class(self, estimate, options)
 
         folds = cache(lambda: [self.folds(cv, rng) for _ in range(repeats)])
         lams = lams if lam == "cv" else np.array([float(lam)])

@@ -21,7 +21,7 @@ def outlying(X: Matrix, rows: Ints, training: Floats) -> Bools:
     margin, values = _MARGIN * moments(X, training)[1], dense(X[rows])
     if isinstance(X, np.ndarray):
         kept = training[:, None] > 0
-        low, high = X.min(0, initial=np.inf, where=kept), X.max(0, initial=-np.inf, where=kept)
+        low, high = X.min(0, initial=X.max(), where=kept), X.max(0, initial=X.min(), where=kept)
     else:
         fitted = X[training > 0]
         low, high = dense(fitted.min(axis=0)).ravel(), dense(fitted.max(axis=0)).ravel()

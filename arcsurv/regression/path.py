@@ -65,22 +65,20 @@ class Path(Generic[ResultsT]):
     @property
     def params(self) -> pd.DataFrame:
         """The coefficients on the data's scale, one row a lambda."""
-        betas, intercepts = self._reported
+        betas = np.array([beta for beta, _ in self._reported])
+        if not self.lams.all():  # without a penalty, a column may be aliased
+            betas[np.isnan(self._betas)] = np.nan
         table = pd.DataFrame(
-            betas, pd.Index(self.lams, name="lam"), self.model.exog_names, copy=True
+            betas, pd.Index(self.lams, name="lam"), self.model.exog_names, copy=False
         )
-        if intercepts:
-            table.insert(0, INTERCEPT, intercepts)
+        if INTERCEPT in self._reported[0][1]:
+            table.insert(0, INTERCEPT, [ancillary[INTERCEPT] for _, ancillary in self._reported])
         return table
 
     @cached_property
-    def _reported(self) -> tuple[Floats, list[float]]:
-        betas, intercepts = self._betas.copy(), []
-        for beta in betas:
-            reported, ancillary = self.model.reported(np.nan_to_num(beta))
-            np.copyto(beta, reported, where=~np.isnan(beta))
-            intercepts += [ancillary[INTERCEPT]] if INTERCEPT in ancillary else []
-        return betas, intercepts
+    def _reported(self) -> list[tuple[Floats, dict[str, float]]]:
+        known = self._betas if self.lams.all() else np.nan_to_num(self._betas)
+        return [self.model.reported(beta) for beta in known]
 
     def at(self, lam: float) -> ResultsT:
         """Full results at `lam`, which need not be on the path: it is solved, not interpolated."""

@@ -9,6 +9,7 @@ from arcsurv.arrays import Floats, Ints, Matrix
 from arcsurv.base import ModelT, Results
 from arcsurv.frame import Frame
 from arcsurv.linalg.chunks import chunks
+from arcsurv.linalg.products import column_sums
 from arcsurv.marginal.influence import MeanInfluence, ParameterInfluence
 
 
@@ -37,7 +38,7 @@ class LinearPredictor(Results[ModelT]):
     def center(self) -> Floats:
         """The mean row."""
         frame = self.model.frame.verified()
-        return frame.weights @ frame.X / frame.weights.sum()
+        return column_sums(frame.X, frame.weights) / frame.weights.sum()
 
     @cached_property
     def mean_offset(self) -> float:

@@ -1,18 +1,17 @@
 """Cox's partial likelihood at one linear predictor, with its derivatives and residuals."""
 
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
-from arcsurv.arrays import Bools, Floats, Matrix
+from arcsurv.arrays import Bools, Floats, Ints, Matrix, Reals
 from arcsurv.compiled.jit import compiled
+from arcsurv.linalg.chunks import IN_MEMORY, chunks
+from arcsurv.linalg.products import column_sums
 from arcsurv.risk.riskset import RiskSets
 from arcsurv.risk.sums import add_rows
 from arcsurv.risk.ties import Ties
 from arcsurv.solver.loss import Derivatives
-
-_CHUNK = 2**17  # numbers that are worked on while they are in the cache
 
 
 class PartialLikelihood(Derivatives):
@@ -31,8 +30,8 @@ class PartialLikelihood(Derivatives):
     def __init__(self, risk_sets: RiskSets, eta: Floats) -> None:
         self.sets = risk_sets
         self._sums = risk_sets.sums
-        self._rows: Any = None  # each piece's row, where pieces are not rows
-        self._log_scale: Any = eta.max(initial=-1e300)
+        self._rows: Ints | None = None  # each piece's row, where pieces are not rows
+        self._log_scale: Floats = eta.max(initial=-1e300)
         self._evaluate(eta - self._log_scale)
         if np.isnan(self.loglik):
             self._sums, self._rows, scale = self._sums.tree(risk_sets, eta)
@@ -43,12 +42,12 @@ class PartialLikelihood(Derivatives):
     @cached_property
     def expected(self) -> Floats:
         """Each row's expected number of events."""
-        return self._unweighted(self._by_row(self._exposure))
+        return self._unweighted(self._by_row(self._expected_in_full))
 
     @cached_property
     def diagonal(self) -> Floats:  # type: ignore[override]
         """Each row's weighted expected count, with the smallest lost to rounding."""
-        return self._by_row(self._timed_exposure(None))
+        return self._by_row(self._expected_by_piece(None))
 
     @property
     def martingale(self) -> Floats:
@@ -69,14 +68,14 @@ class PartialLikelihood(Derivatives):
 
     def score(self, X: Matrix) -> Floats:
         """The gradient of the log-likelihood."""
-        return -(self.gradient @ X)
+        return -column_sums(X, self.gradient)
 
     def information(
         self,
         X: Matrix,
         time_weights: Floats | None = None,
         *,
-        centre: Any = 0.0,
+        centre: Reals | float = 0.0,
         float32: bool = False,
     ) -> Floats:
         """Minus the Hessian: the sum of the risk sets' covariances, each times its time weight.
@@ -86,7 +85,11 @@ class PartialLikelihood(Derivatives):
         pools the means of risk sets that hardly differ, which can only raise it.
         """
         if not isinstance(X, np.ndarray):
-            blocks = [X.T @ self.hessian_times(part, time_weights) for part in self._dense_parts(X)]
+            parts = (
+                X[:, some].toarray(order="C")
+                for some in chunks(X.shape[1], X.shape[0], IN_MEMORY, 8)
+            )
+            blocks = [X.T @ self.hessian_times(part, time_weights) for part in parts]
             return np.hstack([np.empty((X.shape[1], 0)), *blocks])
         if time_weights is not None and (lowest := time_weights.min(initial=0)) < 0:
             lifted = self.information(X, time_weights - lowest, centre=centre)
@@ -97,13 +100,12 @@ class PartialLikelihood(Derivatives):
             time_weights = np.where(
                 self._undecided(), 1.0 if time_weights is None else time_weights, 0
             )
-            exposure = self._by_row(self._timed_exposure(time_weights))
-            centre = exposure @ X / max(exposure.sum(), 1e-300)
-        root = np.sqrt(self._timed_exposure(time_weights)).astype(dtype)[:, None]
+            expected = self._by_row(self._expected_by_piece(time_weights))
+            centre = column_sums(X, expected) / max(expected.sum(), 1e-300)
+        root = np.sqrt(self._expected_by_piece(time_weights)).astype(dtype)[:, None]
         sums, information = self._no_sums(X), np.zeros((p, p))
-        step = max(_CHUNK // max(p, 1), 2 * p)
-        for begin in range(0, len(root), step):
-            pieces = slice(begin, begin + step)
+        # Enough rows at once for BLAS to be fast, and few enough that Ctrl-C is soon heard.
+        for pieces in chunks(len(root), p, least=min(2 * p, 1000)):
             rows = X[pieces if self._rows is None else self._rows[pieces]]
             part = np.subtract(rows, centre, out=np.empty(rows.shape, dtype), casting="same_kind")
             self._add(pieces, part, *sums)
@@ -114,13 +116,14 @@ class PartialLikelihood(Derivatives):
             roots[0] = self._pooled(roots[0])
         for part in roots:
             part = part.astype(dtype, copy=False)
-            information -= part.T @ part
+            for some in chunks(len(part), 1, 2000):
+                information -= part[some].T @ part[some]
         return information
 
     def hessian_times(self, X: Floats, time_weights: Floats | None = None) -> Floats:
         """Minus the Hessian by eta, times `X`: each row's expected deviation from the mean."""
-        exposure = self._by_row(self._timed_exposure(time_weights))
-        return exposure[:, None] * X - self._expected_means(*self._risk_set_means(X), time_weights)
+        expected = self._by_row(self._expected_by_piece(time_weights))
+        return expected[:, None] * X - self._expected_means(*self._risk_set_means(X), time_weights)
 
     def _expected_means(
         self, mean: Floats, tied_mean: Floats, time_weights: Floats | None = None
@@ -179,11 +182,11 @@ class PartialLikelihood(Derivatives):
         self._total, self._hazard, self._spared = by_node[:3, : len(self.sets)]
 
     @cached_property
-    def _exposure(self) -> Floats:
-        """Each piece's weighted expected count. Summed anew: the slope has lost the small ones."""
-        return self._timed_exposure(np.ones(len(self.sets)))
+    def _expected_in_full(self) -> Floats:
+        """Each piece's weighted expected events, summed anew so that small ones are not lost."""
+        return self._expected_by_piece(np.ones(len(self.sets)))
 
-    def _timed_exposure(self, time_weights: Floats | None) -> Floats:
+    def _expected_by_piece(self, time_weights: Floats | None) -> Floats:
         if time_weights is None:
             return np.maximum(self._gradient + self._sums.observed, 0)
         steps, spared = self._hazard * time_weights, self._spared * time_weights
@@ -191,9 +194,9 @@ class PartialLikelihood(Derivatives):
 
     def _accumulate(self, steps: Floats, spared: Floats) -> Floats:
         """Each piece's risk times the steps that it lives through, less what its tie spares it."""
-        flow = self._sums
-        sums = flow.sum_over_sets(steps)
-        sums[flow.tied_pieces] -= spared.repeat(self._ties.sizes, axis=0)
+        structure = self._sums
+        sums = structure.sum_over_sets(steps)
+        sums[structure.tied_pieces] -= spared.repeat(self._ties.sizes, axis=0)
         sums *= self._risk[:, None]
         return sums
 
@@ -268,16 +271,10 @@ class PartialLikelihood(Derivatives):
     def _unweighted(self, by_row: Floats) -> Floats:
         return (by_row.T / np.where(self.sets.weights > 0, self.sets.weights, 1)).T
 
-    @staticmethod
-    def _dense_parts(X: Matrix) -> Any:
-        step = max(16 * _CHUNK // X.shape[0], 8)
-        for begin in range(0, X.shape[1], step):
-            yield X[:, begin : begin + step].toarray(order="C")
-
 
 @compiled
 def _finish_residuals(
-    into: Floats, X: Floats, means: Floats, own: Any, unweight: Floats, expected: Floats
+    into: Floats, X: Floats, means: Floats, own: Ints, unweight: Floats, expected: Floats
 ) -> None:
     """into / weight - expected x, plus x - the mean of its `own` set for an event."""
     for i in range(len(X)):

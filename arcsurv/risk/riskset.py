@@ -101,7 +101,7 @@ class RiskSets:
 
     @cached_property
     def sums(self) -> RiskSums:
-        """The sets as the kernels read them."""
+        """The sets as the compiled loops read them."""
         tied = self.n_deaths > (1 if self.efron else np.inf)
         rows = self._by_set(self.event & tied[self.last - 1]) if tied.any() else self.last[:0]
         return RiskSums.chain(self, tied.nonzero()[0], rows)

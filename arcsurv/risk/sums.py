@@ -1,17 +1,19 @@
 """Sums over risk sets in linear time, and the partial likelihood that is made of them.
 
-A row's risk enters at one node and flows from node to node until it has reached each of the
-row's risk sets; nodes 0 to K - 1 are the K sets. Hazard flows back the same way. Ordinarily the
-nodes are a chain from each stratum's last set to its first, and a late entry is subtracted again.
+Each sum is cumulative. A row's risk is added at one node, and passed from node to node until it has
+reached each of the row's risk sets; nodes 0 to K - 1 are the K sets. The hazard is summed in the
+other direction. Ordinarily the nodes are a chain from each stratum's last set to its first, and
+a late entry is subtracted again (Therneau and Grambsch, 2000, Modeling Survival Data, ch. 3).
 Where the risks span so wide a range that this overflows or cancels, the nodes are a segment tree:
 it never subtracts, and each node has a scale of its own.
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple, Protocol
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from arcsurv.arrays import Floats, Ints
+from arcsurv.arrays import Bools, Floats, Indices, Ints, Reals
 from arcsurv.compiled.jit import compiled
 from arcsurv.compiled.simd import exp, log
 
@@ -19,38 +21,51 @@ _SAFE_RANGE = 1e140  # its square is still a float
 _SAFE_CANCELLATION = 1e-7
 
 
+class Sets(Protocol):
+    """What is read here of a `RiskSets`."""
+
+    stratum: Ints
+    first: Ints
+    last: Ints
+    n_deaths: Ints
+    event: Bools
+    weights: Floats
+    dead_weight: Floats
+
+    def __len__(self) -> int: ...
+
+
 class RiskSums(NamedTuple):
     """The nodes, and the pieces of follow-up that enter them. In a chain a piece is a row.
 
-    The last node is a drain for pieces that are never at risk. Indices are unsigned, which spares
-    the kernels a test for negative ones.
+    The last node is unused: pieces that are never at risk enter there.
     """
 
-    enters: Any  # by piece: its node
-    leaves: Any  # by piece: the node at which it is subtracted; empty if none is
-    late: Any  # the pieces that leave anywhere but at the drain
-    source: Any  # by node: the later node whose risk flows into it
-    carry: Floats  # by node: the factor on that flow
+    enters: Indices  # by piece: its node
+    leaves: Indices  # by piece: the node at which it is subtracted; empty if none is
+    late: Indices  # the pieces that leave at a node that is used
+    source: Indices  # by node: the later node whose sum is added to its own
+    carry: Floats  # by node: the factor on that sum
     weights: Floats  # by piece
     observed: Floats  # by piece: the weight of its event
     dead_weight: Floats  # by set
-    tied_sets: Any  # the sets to which Efron's correction applies
-    tied_starts: Any  # where each one's events begin in `tied_pieces`
-    tied_pieces: Any
+    tied_sets: Indices  # the sets to which Efron's correction applies
+    tied_starts: Indices  # where each one's events begin in `tied_pieces`
+    tied_pieces: Indices
 
     @classmethod
-    def chain(cls, sets: Any, tied_sets: Ints, tied_rows: Ints) -> "RiskSums":
-        """The flow of a `RiskSets` at ordinary risks."""
-        drain = len(sets)
-        carry = np.zeros(drain + 1)
-        carry[: max(drain - 1, 0)] = sets.stratum[1:] == sets.stratum[:-1]
+    def chain(cls, sets: Sets, tied_sets: Ints, tied_rows: Ints) -> "RiskSums":
+        """The nodes for ordinary risks."""
+        unused = len(sets)
+        carry = np.zeros(unused + 1)
+        carry[: max(unused - 1, 0)] = sets.stratum[1:] == sets.stratum[:-1]
         exposed = sets.last > sets.first
         late = exposed & (carry[sets.first - 1] > 0)
         return cls(
-            _indices(np.where(exposed, sets.last - 1, drain)),
-            _indices(np.where(late, sets.first - 1, drain) if late.any() else ()),
+            _indices(np.where(exposed, sets.last - 1, unused)),
+            _indices(np.where(late, sets.first - 1, unused) if late.any() else ()),
             _indices(late.nonzero()[0]),
-            np.arange(1, drain + 2, dtype=np.uint32),
+            np.arange(1, unused + 2, dtype=np.uint32),
             carry,
             np.array(sets.weights),
             sets.weights * sets.event,
@@ -60,9 +75,9 @@ class RiskSums(NamedTuple):
             _indices(tied_rows),
         )
 
-    def tree(self, sets: Any, eta: Floats) -> tuple["RiskSums", Ints, Floats]:
-        """The flow that is safe at `eta`, each piece's row, and each node's log scale."""
-        n_sets, drain = len(sets), 2 * len(sets) - 1
+    def tree(self, sets: Sets, eta: Floats) -> tuple["RiskSums", Ints, Floats]:
+        """The nodes that are safe at `eta`, each piece's row, and each node's log scale."""
+        n_sets, unused = len(sets), 2 * len(sets) - 1
         deaths = sets.event.nonzero()[0]
         rows, nodes = [deaths], [sets.last[deaths] - 1]  # an event's own set is a piece apart
         row, low, high = np.arange(len(eta)), sets.first, sets.last - sets.event
@@ -74,25 +89,25 @@ class RiskSums(NamedTuple):
             low, high = n_sets + (low + 1) // 2, n_sets + high // 2
         row, node = np.concatenate(rows), np.concatenate(nodes)
 
-        source = np.minimum(n_sets + np.arange(drain + 1) // 2, drain)
-        scale = np.full(drain + 1, -1e300)
+        source = np.minimum(n_sets + np.arange(unused + 1) // 2, unused)
+        scale = np.full(unused + 1, -1e300)
         np.maximum.at(scale, node, eta[row])
-        for _ in range(drain.bit_length()):
+        for _ in range(unused.bit_length()):
             scale = np.maximum(scale, scale[source])
-        flow = self._replace(
+        tree = self._replace(
             enters=_indices(node),
             leaves=_indices(()),
             late=_indices(()),
             source=_indices(source),
-            carry=np.exp(scale[source] - scale) * (source < drain),
+            carry=np.exp(scale[source] - scale) * (source < unused),
             weights=self.weights[row],
             observed=self.weights[row] * (np.arange(len(row)) < len(deaths)),
             tied_pieces=_indices(deaths.searchsorted(self.tied_pieces)),
         )
-        return flow, row, scale
+        return tree, row, scale
 
     def evaluate(
-        self, etas: Any, offset: Floats, reference: int = -1
+        self, etas: Reals, offset: Floats, reference: int = -1
     ) -> tuple[bool, Floats, Floats, Floats]:
         """The log partial likelihood at each row of ``etas + offset``, less its `reference`'s.
 
@@ -108,14 +123,14 @@ class RiskSums(NamedTuple):
         safe = _evaluate(etas, offset, reference, logliks, by_piece, by_node, *self)
         return safe, logliks, by_piece[0], by_node
 
-    def add(self, pieces: slice, factors: Floats, values: Any, sums: Floats) -> None:
+    def add(self, pieces: slice, factors: Floats, values: Reals, sums: Floats) -> None:
         """Add some pieces' values to their nodes' `sums`."""
         add_rows(self.enters[pieces], factors[pieces], values, sums)
         if len(self.leaves):
             add_rows(self.leaves[pieces], -factors[pieces], values, sums)
 
     def cumulate(self, sums: Floats) -> Floats:
-        """Let what was poured flow on, and give each set's total."""
+        """Cumulate what was added to the nodes, and give each set's total."""
         _cumulate(self.source, self.carry, sums)
         return sums[: len(self.dead_weight)]
 
@@ -123,47 +138,47 @@ class RiskSums(NamedTuple):
         """For each piece, the sum of `steps` (a row a set) over the sets in which it is at risk."""
         sums = np.zeros((len(self.source), steps.shape[1]))
         sums[: len(steps)] = steps
-        _flow_back(self.source, self.carry, sums)
+        _cumulate_back(self.source, self.carry, sums)
         totals = sums.take(self.enters, axis=0)
         if len(self.leaves):
             totals -= sums.take(self.leaves, axis=0)
         return totals
 
 
-def add_rows(groups: Any, factors: Floats, values: Any, sums: Floats) -> None:
+def add_rows(groups: Ints | Indices, factors: Floats, values: Reals, sums: Floats) -> None:
     """Add each row of `values`, times its factor, to its group's row of `sums`, if it has one."""
     _add_rows(_indices(groups), factors, values, sums)
 
 
-def _indices(values: Any) -> Any:
+def _indices(values: ArrayLike) -> Indices:
     return np.asarray(values, np.uint32)
 
 
 @compiled
 def _evaluate(
-    etas: Any,
+    etas: Reals,
     offset: Floats,
     reference: int,
     logliks: Floats,
     by_piece: Floats,
     by_node: Floats,
-    enters: Any,
-    leaves: Any,
-    late: Any,
-    source: Any,
+    enters: Indices,
+    leaves: Indices,
+    late: Indices,
+    source: Indices,
     carry: Floats,
     weights: Floats,
     observed: Floats,
     dead_weight: Floats,
-    tied_sets: Any,
-    tied_starts: Any,
-    tied_pieces: Any,
+    tied_sets: Indices,
+    tied_starts: Indices,
+    tied_pieces: Indices,
 ) -> bool:
     total, hazard, spared, cumulative = by_node[0], by_node[1], by_node[2], by_node[3]
-    risk, lived, drain, safe = by_piece[0], by_piece[1], len(source) - 1, True
-    chain = drain == len(dead_weight)  # there the running sum can stay in a register
-    for lane in range(len(etas)):
-        eta, loglik, everyone = etas[lane], 0.0, 0.0
+    risk, lived, unused, safe = by_piece[0], by_piece[1], len(source) - 1, True
+    chain = unused == len(dead_weight)  # there the running sum can stay in a register
+    for row in range(len(etas)):
+        eta, loglik, everyone = etas[row], 0.0, 0.0
         centre = eta[reference] + offset[reference] if reference >= 0 else 0.0
         for i in range(len(eta)):
             centred = eta[i] + offset[i] - centre
@@ -177,9 +192,9 @@ def _evaluate(
             total[enters[i]] += risk[i]
         for piece in late:
             total[leaves[piece]] -= risk[piece]
-        total[drain] = running = 0.0
-        for back in range(drain):
-            down = np.uint32(drain - 1 - back)
+        total[unused] = running = 0.0
+        for back in range(unused):
+            down = np.uint32(unused - 1 - back)
             running = total[down] + carry[down] * (running if chain else total[source[down]])
             total[down] = running
 
@@ -211,21 +226,21 @@ def _evaluate(
             spared[tied] = hazard[tied] * fractions / deaths / deaths
             hazard[tied] *= inverses / deaths
         if unsafe or np.isnan(loglik):
-            logliks[lane], safe = np.nan, False
+            logliks[row], safe = np.nan, False
             continue
-        logliks[lane] = loglik
+        logliks[row] = loglik
 
         if chain:
             running, carried = 0.0, 0.0
-            for node in range(drain):
+            for node in range(unused):
                 cumulative[node] = running = carried * running + hazard[node]
                 carried = carry[node]
         else:
-            for node in range(drain):
+            for node in range(unused):
                 cumulative[node] = hazard[node]
-            for node in range(drain):
+            for node in range(unused):
                 cumulative[source[node]] += carry[node] * cumulative[node]
-        cumulative[drain] = 0.0
+        cumulative[unused] = 0.0
         for i in range(len(enters)):
             lived[i] = cumulative[enters[i]]
         for piece in late:
@@ -238,7 +253,7 @@ def _evaluate(
 
 
 @compiled
-def _add_rows(groups: Any, factors: Floats, values: Any, sums: Floats) -> None:
+def _add_rows(groups: Indices, factors: Floats, values: Reals, sums: Floats) -> None:
     if values.shape[1] == 1:  # entering a loop over columns would cost more than the sum
         for i in range(len(groups)):
             if groups[i] < len(sums):
@@ -252,7 +267,7 @@ def _add_rows(groups: Any, factors: Floats, values: Any, sums: Floats) -> None:
 
 
 @compiled
-def _cumulate(source: Any, carry: Floats, sums: Floats) -> None:
+def _cumulate(source: Indices, carry: Floats, sums: Floats) -> None:
     for node in range(len(source) - 2, -1, -1):
         if carry[node]:
             into, out_of, factor = sums[node], sums[source[node]], carry[node]
@@ -261,7 +276,7 @@ def _cumulate(source: Any, carry: Floats, sums: Floats) -> None:
 
 
 @compiled
-def _flow_back(source: Any, carry: Floats, sums: Floats) -> None:
+def _cumulate_back(source: Indices, carry: Floats, sums: Floats) -> None:
     for node in range(len(source) - 1):
         if carry[node]:
             into, out_of, factor = sums[source[node]], sums[node], carry[node]

@@ -1,11 +1,10 @@
 """Efron's rule, averaged over the events of each tie."""
 
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
-from arcsurv.arrays import Floats
+from arcsurv.arrays import Floats, Indices
 from arcsurv.risk.sums import RiskSums
 
 
@@ -13,19 +12,19 @@ class Ties:
     """The j-th of d tied events sees the `fraction` j / d of their risk gone, and the share `left`
     of the whole set's risk. Its mean row is (the set's - fraction x the tie's part of it) / left.
 
-    Averages have a row for each of the flow's tied sets.
+    Averages have a row for each tied set.
     """
 
-    def __init__(self, flow: RiskSums, risk: Floats, total: Floats) -> None:
-        self._sums, self._starts = flow, flow.tied_starts[:-1].astype(np.int64)
-        self.sizes = np.diff(flow.tied_starts).astype(np.int64)
-        rank = np.arange(len(flow.tied_pieces)) - self._starts.repeat(self.sizes)
-        dying = np.add.reduceat(risk[flow.tied_pieces], self._starts) / total[flow.tied_sets]
+    def __init__(self, sums: RiskSums, risk: Floats, total: Floats) -> None:
+        self._sums, self._starts = sums, sums.tied_starts[:-1].astype(np.int64)
+        self.sizes = np.diff(sums.tied_starts).astype(np.int64)
+        rank = np.arange(len(sums.tied_pieces)) - self._starts.repeat(self.sizes)
+        dying = np.add.reduceat(risk[sums.tied_pieces], self._starts) / total[sums.tied_sets]
         self._fraction = rank / self.sizes.repeat(self.sizes)
         self._left = 1 - self._fraction * dying.repeat(self.sizes)
 
     @cached_property
-    def of_piece(self) -> Any:
+    def of_piece(self) -> Indices:
         """The tie of each piece's event, or a number past the last tie."""
         tie = np.full(len(self._sums.enters), len(self.sizes), np.uint32)
         tie[self._sums.tied_pieces] = np.arange(len(self.sizes)).repeat(self.sizes)

@@ -8,6 +8,7 @@ import numpy as np
 from arcsurv.arrays import Bools, Floats, Matrix, Reals, dense
 from arcsurv.exceptions import ArcsurvError
 from arcsurv.linalg.chunks import chunks
+from arcsurv.linalg.products import transposed_times
 
 
 class Derivatives:
@@ -43,7 +44,8 @@ class Derivatives:
         for some in chunks(X.shape[1], X.shape[0], least=32):
             columns = np.subtract(dense(X[:, some]), centre[some], dtype=float, order="C")
             products = self.hessian_times(columns)
-            information[:, some] = X.T @ products - np.outer(centre, products.sum(axis=0))
+            shifts = np.outer(products.sum(axis=0), centre)
+            information[some] = transposed_times(X, products.T, float) - shifts
         return information
 
 

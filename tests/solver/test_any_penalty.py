@@ -4,8 +4,10 @@ import numpy as np
 import pytest
 from scipy import sparse
 
+from arcsurv import Surv
 from arcsurv.solver.penalty import Penalty
 from tests.cox import oracle
+from tests.regression.least_squares import SquaresModel
 
 
 class Triples(Penalty):
@@ -59,3 +61,19 @@ def test_a_centre_is_an_offset():
     data.offset = data.X @ penalty.centre
     shifted = oracle.model(data).fit(Triples(), lam=0.1).params
     np.testing.assert_allclose(centred, shifted + penalty.centre, atol=1e-7)
+
+
+def test_a_users_penalty_on_a_users_loss():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(200, 9))
+    y = 5 + X[:, :3] @ [1, -1, 0.5] + rng.normal(size=200)
+    res = SquaresModel(Surv(np.exp(y), np.ones(200)), X).fit(Triples(), rule="1se")
+    b = res.params.to_numpy()
+    residuals = y - X @ b - np.mean(y - X @ b)
+    assert b[:3].all()
+    assert not b[3:].any()
+    standardised = (b * X.std(axis=0))[:3]
+    gradient = (residuals @ X / X.std(axis=0) / 200)[:3]
+    np.testing.assert_allclose(
+        gradient, res.lam * standardised / np.linalg.norm(standardised), atol=1e-6
+    )
