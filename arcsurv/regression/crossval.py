@@ -19,7 +19,7 @@ SCORINGS = {"deviance": 1, "concordance": -1}  # the sign that makes lower bette
 RULES = ("min", "1se")
 _GRID, _LONGEST_GRID = 100, 364  # lambdas
 _FIRST_ROUND = 100  # active columns; up to so many, a lambda costs too little to be worth skipping
-_SHORTEST_ROUND = 8  # lambdas
+_ROUND = 8  # lambdas, at least
 _PATIENCE = 5  # lambdas past the best, before the score may be said to have turned
 _NEGLIGIBLE_SHRINKAGE = 1e-3  # in a standardised coefficient
 
@@ -150,21 +150,22 @@ class _AllRows:
     """The path on all rows, which runs ahead of the folds' and shows what a round will cost."""
 
     def __init__(self, solver: Solver) -> None:
+        self._varying = np.count_nonzero(~solver.problem.covariates.constant)
         self._solver, self.betas, self.nonzero = solver, list[Floats](), np.empty(0, np.int64)
 
     def end_of_round(self, grid: Floats, first: int, whole: bool) -> int:
         """Where a round ends that starts at the `first` lambda. The path is solved that far."""
-        most = np.inf if whole else max(_FIRST_ROUND, 2 * self.nonzero[:first].max(initial=0))
+        end = len(grid)
+        if 0 < self.nonzero[:first].max(initial=0) < self._varying:  # late lambdas cost the most
+            end = min(first + 2 * _ROUND, end)
         while True:
-            crowded = np.flatnonzero(self.nonzero[first:] > most)
-            end = (
-                min(first + max(crowded[0], _SHORTEST_ROUND), len(grid))
-                if len(crowded)
-                else len(grid)
-            )
+            most = max(_FIRST_ROUND, 2 * self.nonzero[: max(first, 1)].max(initial=0))
+            if not whole and len(crowded := np.flatnonzero(self.nonzero[first:] > most)):
+                end = min(first + max(int(crowded[0]) + 1, _ROUND), end)
             if end <= len(self.betas):
-                return int(end)
-            betas = self._solver.solve(grid[len(self.betas) : end], most_active=most).betas
+                return end
+            lams = grid[len(self.betas) : end]
+            betas = self._solver.solve(lams, most_active=np.inf if whole else most).betas
             self.betas += list(betas)
             self.nonzero = np.append(self.nonzero, np.count_nonzero(betas, axis=1))
 
@@ -178,9 +179,10 @@ class _Fold(NamedTuple):
 
 
 def _has_turned(losses: Floats, best: int, sizes: Floats, repeats: int) -> bool:
-    """Whether the last lambda is well past the best, and worse by three paired standard errors."""
+    """Whether the score has grown worse for many lambdas, or clearly worse for a few."""
     rises, se = _pool(losses[:, best:] - losses[:, best, None], sizes, repeats)
-    return len(rises) > _PATIENCE and rises[-1] >= max(rises.max(), 3 * se[-1])
+    patience = _PATIENCE if rises[-1] > 2 * se[-1] else 2 * _PATIENCE
+    return len(rises) > patience and rises[-1] == rises.max()
 
 
 def _moves_on(job: Job, lams: Floats, path: list[Floats]) -> bool:

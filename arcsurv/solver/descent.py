@@ -6,6 +6,7 @@ the objective falls. One matrix product gives the gradients of all lambdas, so t
 once a step however many there are.
 """
 
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -68,7 +69,7 @@ class _Batch:
         self._kinked: Bools = kinked  # the coefficients that the penalty can hold at zero
         self.anderson = Anderson(start.betas.shape, tuning.MEMORY)
         self._step_sizes = np.ones(len(lams))
-        gradients = self._weight * self._loss_gradients(start)
+        gradients = self._loss_gradients(start)
         self.points, self._smooth = self._assess(lams, start.betas.copy(), start.logliks, gradients)
 
     def step(self, model: Model, live: Ints) -> None:
@@ -96,24 +97,19 @@ class _Batch:
 
         A first step is off by much more than those lines are, so the second loses nothing.
         """
-        lams, count = self.points.lams, len(live) // tuning.KNOT_SPACING
-        is_knot = np.zeros(len(live), bool)
-        is_knot[np.arange(count + 1) * (len(live) - 1) // count] = True
-        self.step(model, live[is_knot])
-        knots, rest = self.points.rows(live[is_knot]), live[~is_knot]
-        places = np.interp(-lams[rest], -knots.lams, np.arange(count + 1))
-        shares = np.maximum(1 - abs(places[:, None] - np.arange(count + 1)), 0)
-        known = (knots.betas, knots.logliks, self._weight * self._loss_gradients(knots))
-        between, smooth = self._assess(lams[rest], *(shares.dot(field) for field in known))
-        for field, values in zip(self.points[1:4], between[1:4]):
-            field[rest] = values
+        knots, rest, shares = _interpolation(len(live))
+        self.step(model, live[knots])
+        points, known, rest = self.points, self.points.rows(live[knots]), live[rest]
+        values = (known.betas, known.logliks, self._loss_gradients(known))
+        between, smooth = self._assess(points.lams[rest], *map(shares.dot, values))
+        points.betas[rest], points.logliks[rest], points.gradients[rest] = between[1:4]
         # These are estimates: none counts as solved, or as too good for the next step to beat.
-        self.points.violations[rest] = between.violations + 2 * self._evaluator.goal
-        self._smooth[rest] = smooth + 3 * _LOSS_ROUNDING * (1 + abs(smooth))
+        points.violations[rest] = between.violations + 2 * self._evaluator.goal
+        self._smooth[rest] = smooth + 3 * _LOSS_ROUNDING * (1 + abs(smooth[0]))
 
     def _loss_gradients(self, points: Points) -> Floats:
         quadratic = self._penalty.quadratic_gradient(points.betas)
-        return points.gradients - points.lams[:, None] * quadratic
+        return self._weight * (points.gradients - points.lams[:, None] * quadratic)
 
     def _assess(
         self, lams: Floats, betas: Floats, logliks: Floats, gradients: Floats
@@ -123,6 +119,15 @@ class _Batch:
         _add_quadratic(lams, betas, quadratic, self._weight, gradients, smooth)
         violations = self._penalty.violations(betas, gradients, lams, self._scale)
         return Points(lams, betas, logliks, gradients, violations), smooth
+
+
+@cache
+def _interpolation(count: int) -> tuple[Ints, Ints, Floats]:
+    """Of `count` lambdas: the knots, the rest, and each of those as a mixture of the knots."""
+    places = np.arange(count // tuning.KNOT_SPACING + 1)
+    knots = places * (count - 1) // places[-1]
+    rest = np.setdiff1d(np.arange(count), knots)
+    return knots, rest, np.maximum(1 - abs(np.interp(rest, knots, places)[:, None] - places), 0)
 
 
 @compiled

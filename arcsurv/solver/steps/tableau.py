@@ -80,7 +80,9 @@ class Tableau:
         """
         table = (self._table, self._order, self._count)
         starts = (points.lams, points.betas, points.gradients, ENOUGH * points.violations)
-        self._count, sweeps = _minimise(*table, *columns, *ridge, *starts, live, targets)
+        self._count, sweeps = _minimise(
+            *table, *columns, *ridge, *starts, MOST_SWEEPS, live, targets
+        )
         return sweeps / len(targets)
 
 
@@ -142,6 +144,7 @@ def _minimise(
     betas: Floats,
     gradients: Floats,
     goals: Floats,
+    most_sweeps: int,
     live: Ints,
     targets: Floats,
 ) -> tuple[int, int]:
@@ -166,7 +169,10 @@ def _minimise(
             move[at] = total
 
         rest = slice(count, size)
-        more = _sweep(table, gradient[rest], threshold[rest], end[rest], move[rest], goals[point])
+        goal = goals[point]
+        more = _sweep(
+            table, gradient[rest], threshold[rest], end[rest], move[rest], goal, most_sweeps
+        )
         if more < 0:
             return count, -1
         sweeps += more
@@ -196,10 +202,11 @@ def _sweep(
     beta: Floats,
     fall: Reals,
     goal: float,
+    most: int,
 ) -> int:
     """Coordinate descent on the table's last columns. Gives the sweeps, or -1 if they diverge."""
     first_gain, count = 0.0, len(table) - len(beta)
-    for sweep in range(MOST_SWEEPS):
+    for sweep in range(most):
         worst, gain = 0.0, 0.0
         for at in range(len(beta)):
             if not beta[at] and abs(gradient[at] - fall[at]) <= threshold[at]:
@@ -218,7 +225,7 @@ def _sweep(
             return -1
         if worst <= goal:
             return sweep + 1
-    return MOST_SWEEPS
+    return most
 
 
 @compiled
