@@ -8,6 +8,7 @@ if TYPE_CHECKING:
     from arcsurv.active import ActiveSession, compare_samplers
     from arcsurv.aft import AFTModel
     from arcsurv.comparison import compare_models
+    from arcsurv.comparison.pooling import pool
     from arcsurv.competing import AalenJohansen, CauseSpecificModel, FineGrayModel
     from arcsurv.cox import RegCoxModel
     from arcsurv.followup import merge_visits, split_follow_up
@@ -50,6 +51,7 @@ __all__ = [
     "merge_visits",
     "metrics",
     "migrate_pickle",
+    "pool",
     "split_follow_up",
 ]
 
@@ -78,6 +80,7 @@ _HOMES = {
     "load": "loading",
     "migrate_pickle": "pickles",
     "merge_visits": "followup",
+    "pool": "comparison.pooling",
     "split_follow_up": "followup",
 }
 

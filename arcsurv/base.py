@@ -13,6 +13,7 @@ from arcsurv.checks import check_choice
 from arcsurv.exceptions import ArcsurvError
 from arcsurv.formula import Design, frame_from_arrays, frame_from_formula
 from arcsurv.formula.design import NO_TIME_EFFECTS
+from arcsurv.imputation import Imputation
 from arcsurv.io import PathLike, write_model
 
 if TYPE_CHECKING:
@@ -37,6 +38,7 @@ class Model:
     outcomes: ClassVar[tuple[str, ...]] = ("single",)
     needs_events: ClassVar[bool] = True
     takes_time_effects: ClassVar[bool] = False
+    can_impute: ClassVar[bool] = False
 
     frame: Frame
     settings: dict[str, Any]
@@ -52,10 +54,13 @@ class Model:
         cluster: Any = None,
         id: Any = None,
         missing: str = "drop",
+        imputations: int | None = None,
+        auxiliary: Any = None,
         **settings: Any,
     ) -> None:
         beside = {"strata": strata, "offset": offset, "weights": weights, "cluster": cluster}
-        frame = frame_from_arrays(y, X, id=id, missing=missing, **beside)
+        treatment = self._treatment(missing, imputations, auxiliary)
+        frame = frame_from_arrays(y, X, id=id, missing=treatment, **beside)
         self._take(self._checked(frame), settings)
 
     @classmethod
@@ -67,6 +72,8 @@ class Model:
         weights: Any = None,
         id: Any = None,
         missing: str = "drop",
+        imputations: int | None = None,
+        auxiliary: Any = None,
         engine: str = "formulaic",
         **settings: Any,
     ) -> Self:
@@ -83,10 +90,15 @@ class Model:
         id : str or array-like, optional
             The subject, where one has several rows. A subject stays in one fold and one resample,
             and has robust errors if it has several events. Its intervals may not overlap.
-        missing : {"drop", "raise"}
-            What to do with rows that have a missing value.
+        missing : {"drop", "raise", "impute"}
+            What to do with rows that have a missing value. "impute" is for regressions: `fit` then
+            draws the imputations with its `seed`, and gives `PooledResults`.
+        imputations : int, optional
+            How many: 20 by default.
+        auxiliary : list of str, or DataFrame, optional
+            Columns that help to impute, and are not in the model.
         engine : {"formulaic", "patsy"}
-            What builds the columns.
+            The library that gives contrasts and the bases `cr` and `cc`.
         **settings
             The model's own, such as `ties`.
 
@@ -96,8 +108,10 @@ class Model:
         >>> RegCoxModel.from_formula("Surv(time, status) ~ age", datasets.load_lung()).exog_names
         ['age']
         """
+        treatment = cls._treatment(missing, imputations, auxiliary)
+        exclude = treatment.columns if isinstance(treatment, Imputation) else []
         frame = frame_from_formula(
-            formula, data, weights=weights, id=id, missing=missing, engine=engine
+            formula, data, weights=weights, id=id, missing=treatment, engine=engine, exclude=exclude
         )
         return cls.from_frame(cls._checked(frame), **settings)
 
@@ -107,6 +121,20 @@ class Model:
         model = cls.__new__(cls)
         model._take(frame, settings)
         return model
+
+    @classmethod
+    def _treatment(cls, missing: str, imputations: int | None, auxiliary: Any) -> str | Imputation:
+        """What is to be done with missing values."""
+        if check_choice("missing", missing, ("drop", "raise", "impute")) != "impute":
+            if imputations is not None or auxiliary is not None:
+                raise ArcsurvError('imputations= and auxiliary= need missing="impute".')
+            return missing
+        if not cls.can_impute:
+            raise ArcsurvError(
+                f"{cls.__name__} cannot pool imputations. Cox, Fine-Gray, cause-specific and AFT "
+                'models can; for this one, fill the values or use missing="drop".'
+            )
+        return Imputation(20 if imputations is None else imputations, auxiliary)
 
     @classmethod
     def _checked(cls, frame: Frame) -> Frame:

@@ -18,6 +18,9 @@ if TYPE_CHECKING:
     from arcsurv.formula.design import Design
 
 
+_IMPUTATIONS_IN_A_RESAMPLE = 5
+
+
 @dataclass(frozen=True, eq=False)
 class LeftOut:
     """The rows of a table that are not in its frame."""
@@ -28,16 +31,17 @@ class LeftOut:
     weightless: int = 0  # complete rows with a weight of 0
     y: Surv | None = None  # of the rows that miss only a covariate or the like
     subject: Ints | None = None  # of those rows, as the frame's; past its labels if it has no row
+    all_events: int = 0  # in the table
 
     def lines(self) -> list[str]:
         """What a summary says of them. The first line is R's."""
         lines = []
         if self.rows:
+            lines.append(f"({_count(self.rows, 'observation')} deleted due to missingness)")
+        if self.rows and self.columns:
             columns = first_few(f"{name} ({count:,})" for name, count in self.columns.items())
-            lines += [
-                f"({_count(self.rows, 'observation')} deleted due to missingness)",
-                f"Left out with them: {_count(self.events, 'event')}. Missing values: {columns}.",
-            ]
+            events = _count(self.events, "event")
+            lines.append(f"Left out with them: {events}. Missing values: {columns}.")
         if self.weightless:
             lines.append(f"({_count(self.weightless, 'observation')} left out for a weight of 0)")
         return lines
@@ -45,6 +49,25 @@ class LeftOut:
 
 def _count(number: int, noun: str) -> str:
     return f"{number} {noun}{'s' * (number != 1)}"
+
+
+@dataclass(frozen=True, eq=False)
+class Incomplete:
+    """The raw variables of a frame's rows, under `missing="impute"`."""
+
+    table: pd.DataFrame
+    modelled: list[str]  # the columns that take part in the imputation
+    imputed: list[str]  # those whose missing values would have left rows out
+    auxiliary: list[str]
+    factors: list[str]  # columns that the formula makes factors of
+    y: Surv  # with every cause, whichever the frame's own outcome is about
+    count: int  # of imputations
+    draws: dict[int, list[dict[str, Ints]]] = field(default_factory=dict)  # the latest, by seed
+
+    def take(self, rows: Any) -> "Incomplete":
+        """Some of the rows. A resample or a fold is one of many, and needs few imputations."""
+        count = min(self.count, _IMPUTATIONS_IN_A_RESAMPLE)
+        return replace(self, table=self.table.iloc[rows], y=self.y[rows], count=count, draws={})
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -65,6 +88,7 @@ class Frame:
     left_out: LeftOut = field(default_factory=LeftOut)
     table: pd.DataFrame | None = None  # a copy of the fit's table: see Table.snapshot
     untimed: Matrix = None  # with tt() terms, X before they are multiplied by a function of time
+    incomplete: Incomplete | None = None  # X is then filled in, without regard to the outcome
     fingerprint: Fingerprint | None = None  # of a large X that is the user's own
 
     def __len__(self) -> int:
@@ -143,8 +167,9 @@ class Frame:
         return replace(
             self,
             y=self.y if self.y is None else self.y[rows],
-            X=self.verified().X[rows].astype(np.float64, copy=False),  # a pool may be float32
+            X=self.verified().X[rows],
             fingerprint=None,
+            incomplete=self.incomplete and self.incomplete.take(rows),
             untimed=None if self.untimed is None else self.untimed[rows],
             weights=self.weights[rows],
             offset=self.offset[rows],

@@ -19,6 +19,8 @@ _KINDS = {
     "fine_gray": ("arcsurv.competing", "FineGrayResults"),
     "kaplan_meier": ("arcsurv.kaplan_meier", "KaplanMeierResults"),
     "plann": ("arcsurv.neural.results", "PLANNResults"),
+    "pooled": ("arcsurv.regression.pooled.results", "PooledResults"),
+    "pooled_cause_specific": ("arcsurv.competing.pooled", "PooledCauseSpecificResults"),
 }
 
 
@@ -47,12 +49,19 @@ def load(path: PathLike) -> Any:
     """
     content = read_model(path)
     with refusing_damage(path):
-        if content["kind"] not in _KINDS:
-            raise ArcsurvError(
-                f"{path} holds a model of kind {content['kind']!r}, which this version does not "
-                "know. Upgrade arcsurv."
-            )
-        module, name = _KINDS[content["kind"]]
-        results = getattr(import_module(module), name).from_state(content["state"])
+        state = content["state"]
+        if "of" in content:  # pooled results name the kind of their fits
+            state = state | {"of": _class_of(content["of"], path)}
+        results = _class_of(content["kind"], path).from_state(state)
         results.summary()  # parts that do not fit together fail here, not at some later use
     return results
+
+
+def _class_of(kind: str, path: PathLike) -> Any:
+    if kind not in _KINDS:
+        raise ArcsurvError(
+            f"{path} holds a model of kind {kind!r}, which this version does not know. "
+            "Upgrade arcsurv."
+        )
+    module, name = _KINDS[kind]
+    return getattr(import_module(module), name)

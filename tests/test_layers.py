@@ -17,14 +17,14 @@ LAYERS = [
     "curves",
     "metrics",
     "assessment",
-    "base selection validation kaplan_meier",
+    "base imputation selection validation kaplan_meier",
     "penalties inference transfer",
     "effects",
     "marginal",
     "regression",
     "aft cox",
     "competing neural learners",
-    "active comparison loading ehr datasets sklearn",
+    "active comparison loading pickles ehr datasets sklearn",
 ]
 LAYER = {name: number for number, names in enumerate(LAYERS) for name in names.split()}
 ROOT = Path(arcsurv.__file__).parent
@@ -45,7 +45,7 @@ def test_imports_go_one_way():
         for file in ROOT.rglob("*.py")
         if file != ROOT / "__init__.py"
         for path in imported(file)
-        if path[0] == "arcsurv" and path[1] != "__version__"
+        if path[0] == "arcsurv" and path[1:2] not in ([], ["__version__"])
         if LAYER[path[1]] > LAYER[file.relative_to(ROOT).parts[0].removesuffix(".py")]
     ]
     assert upward == []

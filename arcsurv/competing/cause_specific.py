@@ -14,6 +14,7 @@ from arcsurv.columns import Level
 from arcsurv.competing.cause_hazard import CauseHazardModel
 from arcsurv.competing.cause_specific_results import CauseSpecificResults
 from arcsurv.competing.causes import causes_in, find_cause, name_of
+from arcsurv.competing.pooled import PooledCauseSpecificResults
 from arcsurv.exceptions import ArcsurvError, first_few
 from arcsurv.plotting.style import literal, panels
 from arcsurv.risk.riskset import TIES
@@ -51,6 +52,7 @@ class CauseSpecificModel(Model):
     """
 
     outcomes = ("causes",)
+    can_impute = True
 
     def configure(self, ties: str = "efron", **unknown: Any) -> None:
         """Keep the rule for ties."""
@@ -106,6 +108,8 @@ class CauseSpecificModel(Model):
         kept = dict(next(iter(fits.values())).options)
         for name in ("lam", "prior"):
             kept[name] = {cause: fit.options[name] for cause, fit in fits.items()}
+        if self.frame.incomplete is not None:
+            return PooledCauseSpecificResults(self, kept, fits)
         return CauseSpecificResults(self, kept, fits)
 
     def fit_path(self, penalty: str | PenaltyFactory = "enet", **options: Any) -> CauseSpecificPath:

@@ -225,10 +225,14 @@ class CauseSpecificResults(AllCauses[Any]):
         """The results that `save` wrote. The causes' fits share one design."""
         results = super().from_state(state)
         design = {"design": results.design}
-        results._fits = [CauseHazardResults.from_state(own | design) for own in state["_fits"]]
+        results._fits = [cls._restore_fit(own | design) for own in state["_fits"]]
         if tuple(fit.event for fit in results._fits) != results.causes:
             raise ValueError("its causes and its fits do not match")
         return results
+
+    @classmethod
+    def _restore_fit(cls, state: dict[str, Any]) -> Any:
+        return CauseHazardResults.from_state(state)
 
     def __repr__(self) -> str:
         causes = first_few(map(repr, self.causes))

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from arcsurv.arrays import Bools, Floats
+from arcsurv.checks import check_flag
 from arcsurv.ehr.records import refuse
 from arcsurv.ehr.spelling import read_text
 from arcsurv.exceptions import ArcsurvError
@@ -52,8 +53,8 @@ def read_dates(
     columns: list[pd.Series], dayfirst: bool | None, timezone: str | None
 ) -> list[Dates]:
     """Read the columns, and move those with a time of day into one zone."""
-    if dayfirst not in (None, True, False):
-        raise ArcsurvError(f"dayfirst must be True, False or None, not {dayfirst!r}.")
+    if dayfirst is not None:
+        check_flag("dayfirst", dayfirst)
     read = [_read(column, dayfirst) for column in columns]
     zone = _common_zone(read) if timezone is None else _named_zone(timezone)
     return [_in_zone(dates, zone) for dates, _ in read]

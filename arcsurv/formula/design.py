@@ -1,9 +1,10 @@
 """The design: what turns any table into a model frame, as at the fit."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, ClassVar
+from typing import Any, ClassVar, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -18,6 +19,7 @@ from arcsurv.formula.missing import MissingValues, not_finite
 from arcsurv.formula.outcome import Outcome
 from arcsurv.formula.subjects import check_intervals, needs_robust_errors, number_subjects
 from arcsurv.formula.syntax import is_call, label, parse_expression
+from arcsurv.formula.table import Table
 from arcsurv.frame import Frame, LeftOut
 from arcsurv.surv import Surv
 
@@ -83,7 +85,19 @@ class Inputs:
             codes, ids = number_subjects(self.subject[known])
             subject = labels.append(ids).unique().get_indexer(ids)[codes]
         events = int(np.count_nonzero(self.y.event & missing))
-        return LeftOut(rows, events, dict(columns), weightless, self.y.bare()[known], subject)
+        return LeftOut(
+            rows,
+            events,
+            dict(columns),
+            weightless,
+            self.y.bare()[known],
+            subject,
+            int(self.y.event.sum()),
+        )
+
+
+# "drop", "raise", or what makes a frame that keeps its incomplete rows.
+Missing: TypeAlias = str | Callable[["Design", Inputs], Frame]
 
 
 class Design(ABC):
@@ -138,6 +152,16 @@ class Design(ABC):
     @abstractmethod
     def causes(self) -> tuple[Level, ...] | None:
         """With competing risks, the values of the status that are causes."""
+
+    @property
+    def factor_columns(self) -> list[str]:
+        """The data's columns that the formula makes factors or strata of."""
+        return []
+
+    @property
+    def learned(self) -> dict[str, Any]:
+        """The knots, breaks, scales and contrasts that were taken from the data, by call."""
+        return {}
 
     @cached_property
     def variables(self) -> dict[str, list[str]]:
@@ -212,8 +236,29 @@ class Design(ABC):
         left_out = inputs.left_out(rows, every)
         return replace(frame, subject=subject, subject_labels=every, left_out=left_out)
 
-    def fit(self, inputs: Inputs, missing: str) -> Frame:
+    def read_again(self, inputs: Inputs, table: Table) -> Inputs:
+        """The inputs, with their covariates read from another table of the same rows."""
+        missing = MissingValues(table.index)
+        source = table if self.columns else table.data.to_numpy(np.float64)
+        return replace(inputs, covariates=self.covariates.read(source, missing))
+
+    def recoded(self, frame: Frame, table: Table) -> Frame:
+        """The frame, with other values of its rows' `columns`: one complete row for each."""
+        blank = Inputs(None, MissingValues(table.index))
+        inputs = self.read_again(blank, table)
+        new = self._frame(inputs, np.arange(len(table)))
+        strata, offset = (
+            (new if inputs.strata else frame),
+            (frame if inputs.offset is None else new),
+        )
+        return replace(
+            frame, X=new.X, untimed=new.untimed, strata=strata.strata, offset=offset.offset
+        )
+
+    def fit(self, inputs: Inputs, missing: Missing) -> Frame:
         """Settle the levels and the strata on the usable rows, and give their frame."""
+        if callable(missing):
+            return missing(self, inputs)
         check_choice("missing", missing, ("drop", "raise"))
         found, rows = inputs.missing, inputs.usable_rows()
         if found.counts and missing == "raise":

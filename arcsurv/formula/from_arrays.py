@@ -11,7 +11,7 @@ from arcsurv.checks import check_count
 from arcsurv.columns import Level, as_numbers, shared_index
 from arcsurv.exceptions import ArcsurvError, first_few
 from arcsurv.formula.covariates import Covariates
-from arcsurv.formula.design import Design, Inputs
+from arcsurv.formula.design import Design, Inputs, Missing
 from arcsurv.formula.evaluation import Evaluator
 from arcsurv.formula.matrices import NumberedColumns, as_matrix
 from arcsurv.formula.missing import MissingValues
@@ -65,7 +65,7 @@ def frame_from_arrays(
     weights: Any = None,
     cluster: Any = None,
     id: Any = None,
-    missing: str = "drop",
+    missing: Missing = "drop",
 ) -> Frame:
     """Read an outcome and a matrix. A float64 array in C or Fortran order is not copied.
 

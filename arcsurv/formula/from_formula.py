@@ -1,6 +1,7 @@
 """The model frame of a formula and a table."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from functools import partial
 from itertools import chain
 from typing import Any
@@ -13,13 +14,13 @@ from arcsurv.checks import check_choice
 from arcsurv.columns import Level, as_numbers
 from arcsurv.exceptions import ArcsurvError, warn
 from arcsurv.formula.covariates import Covariates
-from arcsurv.formula.design import NO_TIME_EFFECTS, Design, Inputs
+from arcsurv.formula.design import NO_TIME_EFFECTS, Design, Inputs, Missing
 from arcsurv.formula.evaluation import Evaluator
 from arcsurv.formula.factors import cross, used_codes
 from arcsurv.formula.functions.engines import ENGINES
 from arcsurv.formula.missing import MissingValues
 from arcsurv.formula.outcome import Outcome
-from arcsurv.formula.syntax import Call, Node, columns_in, is_call, label, parse_formula
+from arcsurv.formula.syntax import Call, Node, columns_in, is_call, label, parse_formula, walk
 from arcsurv.formula.table import Table
 from arcsurv.formula.terms import RightSide, expand
 from arcsurv.formula.time_functions import TimeFunctions
@@ -34,7 +35,7 @@ def frame_from_formula(
     *,
     weights: Any = None,
     id: Any = None,
-    missing: str = "drop",
+    missing: Missing = "drop",
     engine: str = "formulaic",
     exclude: Iterable[str] = (),
     outcome: bool = True,
@@ -136,6 +137,23 @@ class FormulaDesign(Design, source="formula"):
     def causes(self) -> tuple[Level, ...] | None:
         """With competing risks, the values of the status that are causes."""
         return self.outcome.causes
+
+    @property
+    def factor_columns(self) -> list[str]:
+        """The data's columns that the formula makes factors or strata of."""
+        calls = [call for call in walk(*self._calls) if isinstance(call, Call)]
+        made = [call.args[0] for call in calls if is_call(call, "C", "relevel") and call.args]
+        return [str(node) for node in [*made, *self._side.strata] if isinstance(node, str)]
+
+    @property
+    def learned(self) -> dict[str, Any]:
+        """The knots, breaks, scales and contrasts that were taken from the data, by call."""
+        return self._evaluator.memory
+
+    def read_again(self, inputs: Inputs, table: Table) -> Inputs:
+        """The inputs, with their covariates, strata and offset read from this table."""
+        new = self._read(table, MissingValues(table.index))
+        return replace(inputs, covariates=new.covariates, strata=new.strata, offset=new.offset)
 
     def read_first(self, table: Table, weights: Any, id: Any, outcome: bool) -> Inputs:
         """Read the table of the fit, which settles the coding of the status."""

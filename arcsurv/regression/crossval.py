@@ -214,13 +214,14 @@ def _score_fold(
     betas, logliks, kkt = solver.solve(lams)
     last = [max(len(lams) - 4, 0), -1]
     fold = _Fold(held_out, (lams[last], betas[last]), max(fold.violation, kkt.max()))
+    training, logliks = job.training(~held_out, solver, betas, logliks)
     used = np.flatnonzero(betas.any(axis=0))
     covariates, mixed = job.covariates, mixed_columns(solver.problem.penalty, betas.shape[1])
     if 8 * len(used) < betas.shape[1]:
         covariates, betas, mixed = covariates.take(used), betas[:, used], mixed[used]
     if scoring == "concordance":
         return _concordance(job, held_out, covariates.X, betas), fold
-    training, deviance = solver.problem.loss, np.empty(len(lams))
+    deviance = np.empty(len(lams))
     for some in solver.problem.batches(len(lams)):
         etas = covariates.times(betas[some])
         restrain(etas, covariates.X, betas[some], training.weights, job.loss.event, mixed)

@@ -56,6 +56,12 @@ class Job:
         tol = further if n_lams <= _FEW_LAMBDAS else self.tol
         return Solver(target, self.penalty.on(target), self.curvature, tol)
 
+    def training(
+        self, kept: Bools, solver: Solver, betas: Floats, logliks: Floats
+    ) -> tuple[Loss, Floats]:
+        """The `kept` rows' part of `loss`, and its log-likelihood at each of a fold's solutions."""
+        return solver.problem.loss, logliks
+
     def grid(self, solver: Solver, n_lams: int, lam_min_ratio: float | None) -> Floats:
         """Lambdas from the largest that matters downwards, evenly spaced in their logarithm."""
         if lam_min_ratio is None:

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from copy import deepcopy
 from dataclasses import replace
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 from numbers import Number
 from typing import Any, Generic
 
@@ -31,6 +32,7 @@ from arcsurv.regression.borrowing import Tuned, borrow, centred
 from arcsurv.regression.crossval import SCORINGS, cross_validate
 from arcsurv.regression.job import Job, checked_lams
 from arcsurv.regression.path import Path, ResultsT
+from arcsurv.regression.pooled.fitting import Imputations
 from arcsurv.selection import fold_labels, make_folds
 from arcsurv.solver.loss import Derivatives, Loss
 from arcsurv.solver.penalty import PenaltyFactory
@@ -50,6 +52,7 @@ class RegressionModel(Model, Generic[ResultsT]):
     results_class: type[ResultsT]
     path_class: type[Path[ResultsT]] = Path
     penalised_by_default = False
+    can_impute = True
 
     @cached_property
     def loss(self) -> Loss:
@@ -163,7 +166,7 @@ class RegressionModel(Model, Generic[ResultsT]):
         tol : float
             The largest violation of the optimality conditions, on standardised columns.
         seed : int
-            Draws the folds.
+            Draws the folds, and any imputations.
         n_jobs : int
             How many folds are fitted at once. It does not change the result.
         progress : bool, optional
@@ -201,10 +204,18 @@ class RegressionModel(Model, Generic[ResultsT]):
         options |= {"cv": cv, "repeats": repeats, "rule": rule}
         options |= {"scoring": scoring, "lams": lams, "standardize": standardize, "tol": tol}
         options |= {"curvature": curvature, "seed": seed, "n_jobs": n_jobs, "progress": progress}
+        results: Callable[..., ResultsT] = partial(self.results_class, self)
+        if self.frame.incomplete is not None:
+            if earlier is not None:
+                raise ArcsurvError('prior= cannot be combined with missing="impute". Use one.')
+            imputations = Imputations(self, seed, n_jobs, progress)
+            if lam == 0 or not self.frame.X.shape[1]:
+                return imputations.unpenalised(options)
+            job, results = imputations.job(job), imputations.results
         if (lam != "cv" and earlier is None) or not self.frame.X.shape[1]:
             with progress_bar(1, "fit", progress):
                 estimate = job.estimate(0 if lam == "cv" else float(lam))
-            return self.results_class(self, estimate, options)
+            return results(estimate, options)
 
         folds = cache(lambda: [self.folds(cv, rng) for _ in range(repeats)])
         lams = lams if lam == "cv" else np.array([float(lam)])
@@ -226,7 +237,7 @@ class RegressionModel(Model, Generic[ResultsT]):
         else:
             centre = earlier.centre(self.exog_names, lambda beta: self.reported(beta)[0])
             estimate, choice = borrow(job, earlier, centre, tune, lams is None, progress)
-        return self.results_class(self, estimate, options, choice if lam == "cv" else None)
+        return results(estimate, options, choice if lam == "cv" else None)
 
     def fit_path(
         self,
@@ -270,6 +281,8 @@ class RegressionModel(Model, Generic[ResultsT]):
         check_size("A path", count, self.frame.X.shape[1] + 1, "Ask for fewer lambdas.")
         if lam_min_ratio is not None:
             check_number("lam_min_ratio", lam_min_ratio, 0, 1, strict=True)
+        if self.frame.incomplete is not None:
+            job = Imputations(self, 0, 1, progress).job(job)
         solver = job.solver(n_lams=count)
         lams = job.grid(solver, count, lam_min_ratio) if lams is None else lams
         return self.path_class(self, job, solver, lams, progress)

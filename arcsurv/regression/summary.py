@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 
 MOST_LISTED = 200  # of a penalised fit's coefficients
 _ENOUGH_CLUSTERS = 30  # below this the sandwich is too small (Mancl and DeRouen, 2001)
+_MANY_EVENTS_LOST = 0.1
 _TESTS = {
     "lr": "Likelihood ratio test",
     "wald": "Wald test            ",
@@ -97,6 +98,11 @@ def notes_on(fit: RegressionResults[Any]) -> list[str]:
         )
     elif not fit.converged:
         notes.append(f"The fit did not converge: optimality is violated by {fit.kkt:.2g}.")
+    if (left_out := fit.model.frame.left_out).events > _MANY_EVENTS_LOST * left_out.all_events > 0:
+        notes.append(
+            f"Dropping incomplete rows lost {left_out.events / left_out.all_events:.0%} of the "
+            'events, which can bias the fit. missing="impute" keeps rows that lack a covariate.'
+        )
     if fit.robust and not fit.penalty:
         notes.append(fit.robust_note)
     if fit.estimate.borrowed is not None:

@@ -25,6 +25,7 @@ from arcsurv.surv import Surv
 _MOST_STEPS = 12
 _BLOCK_CELLS = 2**19
 _FEWEST_SETS = 16
+_SAME_RISK = 1e-14  # BLAS can round two equal rows differently
 
 
 class TimeVaryingLikelihood(ABC):
@@ -142,9 +143,9 @@ class _InBlocks(TimeVaryingLikelihood):
     def concordance(self, beta: Floats) -> Estimate:
         lead, pairs = np.zeros((2, len(self.x)))
         for block in self._blocks(beta):
-            dies_in = np.full(len(block.rows), -1)
-            dies_in[block.dead] = block.own
-            _compare(block.eta, dies_in, block.weights, block.rows, lead, pairs)
+            dead = block.dead[np.lexsort((block.eta[block.own, block.dead], block.own))]
+            bounds = np.append(block.starts, len(dead))
+            _compare(block.eta, dead, bounds, block.weights, block.rows, lead, pairs)
         # Each pair is counted once for each of its rows.
         total = pairs.sum() or np.nan
         somers_d = lead.sum() / total
@@ -170,14 +171,14 @@ class _Block:
         self.dead = dead[sets.last[partly[dead]].argsort(kind="stable")]
         self.own = sets.last[rows[self.dead]] - 1 - first
         counts = sets.n_deaths[first:last]
-        self._starts, self._counts = counts.cumsum() - counts, counts[:, None]
+        self.starts, self._counts = counts.cumsum() - counts, counts[:, None]
         # Efron's rule: the j-th of d tied events sees j / d of their risk gone.
-        rank = np.arange(len(dead)) - self._starts[self.own]
+        rank = np.arange(len(dead)) - self.starts[self.own]
         self._gone = sets.efron * rank / counts[self.own]
         self._share = (sets.dead_weight[first:last] / counts)[self.own]
 
     def _by_set(self, values: Floats) -> Floats:
-        return np.add.reduceat(values, self._starts)
+        return np.add.reduceat(values, self.starts)
 
     def sum_risks(self) -> "_Block":
         """Turn `eta` into risks, and find what each event sees: a total risk and a mean row."""
@@ -228,32 +229,47 @@ class _Block:
 
 @compiled
 def _compare(
-    eta: Floats, dies_in: Ints, weights: Floats, rows: Ints, lead: Floats, pairs: Floats
+    eta: Floats, dead: Ints, bounds: Ints, weights: Floats, rows: Ints, lead: Floats, pairs: Floats
 ) -> None:
-    """Add to each row the weight of its pairs, and that of the concordant less the discordant."""
+    """Add to each row the weight of its pairs, and that of the concordant less the discordant.
+
+    Set k's events are ``dead[bounds[k]:bounds[k + 1]]``, by rising risk. `eta` is overwritten.
+    """
     for k in range(len(eta)):
-        risk = eta[k]
-        dead = np.flatnonzero(dies_in == k)
-        dead = dead[np.argsort(risk[dead])]
-        ranked, count = risk[dead], len(dead)
-        dying = np.zeros(count + 1)  # the weight of the events below each rank
-        dying[1:] = np.cumsum(weights[dead])
-        under, over = np.zeros(count + 1), np.zeros(count + 1)  # the survivors at each rank
+        risk, events = eta[k], dead[bounds[k] : bounds[k + 1]]
+        count = len(events)
+        # By rank among the events: the risk, the events' weight below it, and the weight of the
+        # survivors that are under it or over the one before.
+        table = np.zeros((4, count + 1))
+        ranked, dying, under, over = table[0], table[1], table[2], table[3]
+        for rank in range(count):
+            ranked[rank], risk[events[rank]] = risk[events[rank]], -np.inf
+            dying[rank + 1] = dying[rank] + weights[events[rank]]
+        surviving = 0.0
         for i in range(len(risk)):
-            if dies_in[i] == k or risk[i] == -np.inf:
+            if risk[i] == -np.inf:
                 continue
-            margin = 1e-14 * abs(risk[i])  # BLAS can round two equal rows differently
-            low = np.searchsorted(ranked, risk[i] - margin)
-            high = low
-            if low < count and ranked[low] <= risk[i] + margin:
-                high = np.searchsorted(ranked, risk[i] + margin, side="right")
+            margin = _SAME_RISK * (1 + abs(risk[i]))
+            low = high = _rank(ranked, count, risk[i] - margin)
+            if low < count and ranked[low] < risk[i] + margin:
+                high = _rank(ranked, count, risk[i] + margin)
             lead[rows[i]] += weights[i] * (dying[count] - dying[high] - dying[low])
             pairs[rows[i]] += weights[i] * dying[count]
             under[high] += weights[i]
             over[low] += weights[i]
-        surviving, below, above = under.sum(), 0.0, over.sum()
+            surviving += weights[i]
+        below, above = 0.0, surviving
         for rank in range(count):
-            below += under[rank]
-            above -= over[rank]
-            lead[rows[dead[rank]]] += weights[dead[rank]] * (below - above)
-            pairs[rows[dead[rank]]] += weights[dead[rank]] * surviving
+            below, above = below + under[rank], above - over[rank]
+            lead[rows[events[rank]]] += weights[events[rank]] * (below - above)
+            pairs[rows[events[rank]]] += weights[events[rank]] * surviving
+
+
+@compiled
+def _rank(ranked: Floats, count: int, value: float) -> int:
+    """How many of the first `count` are below `value`."""
+    low, high = 0, count
+    while low < high:
+        middle = (low + high) // 2
+        low, high = (middle + 1, high) if ranked[middle] < value else (low, middle)
+    return low
