@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property, partial
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any, ClassVar, NoReturn, Self
 
 import numpy as np
 import pandas as pd
@@ -40,7 +40,7 @@ class CauseSpecificResults(AllCauses[Any]):
     """A fitted Cox model for each cause: ``res[1]`` is the `CoxResults` of cause 1.
 
     `incidence_curves` gives a cause's absolute risk, and `survival_curves` the chance of being
-    free of all causes. Together they sum to 1. Scores need `cause=`.
+    free of all causes. Together they sum to 1. Scores take `cause=`.
 
     Attributes
     ----------
@@ -111,6 +111,23 @@ class CauseSpecificResults(AllCauses[Any]):
     def tidy(self, alpha: float = 0.05) -> pd.DataFrame:
         """`CoxResults.tidy`, a row for each cause and term."""
         return self._by_cause([fit.tidy(alpha) for fit in self._fits])
+
+    def effects(self, *args: Any, **options: Any) -> pd.DataFrame:
+        """`CoxResults.effects` on each cause's hazard, a row for each cause and comparison."""
+        return self._by_cause([fit.effects(*args, **options) for fit in self._fits])
+
+    def contrast(self, *args: Any, **options: Any) -> pd.DataFrame:
+        """`CoxResults.contrast` on each cause's hazard, a row a cause."""
+        return self._by_cause([fit.contrast(*args, **options) for fit in self._fits], axis=1).T
+
+    def anova(self) -> pd.DataFrame:
+        """`CoxResults.anova`, a row for each cause and test."""
+        return self._by_cause([fit.anova() for fit in self._fits])
+
+    def __getattr__(self, name: str) -> NoReturn:
+        own = not name.startswith("_") and hasattr(CauseHazardResults, name)
+        hint = f" Each cause has its own: res[cause].{name}." if own else ""
+        raise AttributeError(f"CauseSpecificResults has no attribute {name!r}.{hint}")
 
     def incidence_curves(
         self, newdata: Any = None, cause: object = None, *, given: float | None = None

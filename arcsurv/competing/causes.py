@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from abc import abstractmethod
+from collections.abc import Callable
+from functools import partial
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
@@ -14,6 +16,8 @@ from arcsurv.columns import Level, spell
 from arcsurv.exceptions import ArcsurvError, first_few
 
 if TYPE_CHECKING:
+    from numpy.typing import ArrayLike
+
     from arcsurv.arrays import Floats
     from arcsurv.curves import Curves
     from arcsurv.frame import Frame
@@ -92,16 +96,8 @@ class AllCauses(Results[ModelT]):
     def predict(self, newdata: Any = None, which: str = "lp", cause: object = None) -> Any:
         """One risk score a row: the time that it can expect to lose to a cause.
 
-        That is the area under its cumulative incidence, to the end of follow-up.
-
-        Parameters
-        ----------
-        newdata : DataFrame or array, optional
-            The fitted rows by default. A row with a missing value gives NaN.
-        which : {"lp"}
-            The model's score.
-        cause : optional
-            Without one, a DataFrame with a column for each cause.
+        That is the area under its cumulative incidence, to the end of follow-up. Without
+        `cause`, it gives a DataFrame with a column for each.
         """
         check_choice("which", which, ["lp"])
         frame = self.frame_of(newdata)
@@ -110,6 +106,27 @@ class AllCauses(Results[ModelT]):
         scores = np.column_stack([self.for_cause(each).risk_of(frame) for each in self.causes])
         columns = pd.Index(self.causes, name="cause")
         return pd.DataFrame(frame.expand(scores), frame.source_index, columns)
+
+    def evaluate(
+        self, newdata: Any, times: ArrayLike | None = None, cause: Any = None
+    ) -> pd.Series:
+        """`Results.evaluate` for one cause; without one, a row for each cause and score."""
+        return self._for_each(partial(super().evaluate, newdata, times), cause)
+
+    def validate(self, *args: Any, cause: Any = None, **options: Any) -> pd.DataFrame:
+        """`Results.validate` for one cause; without one, a row for each cause and score."""
+        return self._for_each(partial(super().validate, *args, **options), cause)
+
+    def _for_each(self, score: Callable[..., Any], cause: object) -> Any:
+        if cause is not None or len(self.causes) < 2:
+            return score(cause=cause)
+        parts, notes = {each: score(cause=each) for each in self.causes}, []
+        for each, part in parts.items():
+            notes += [f"{name_of(each, 'Cause')}: {note}" for note in part.attrs["notes"]]
+            part.attrs = {}
+        table = pd.concat(parts, names=["cause", "score"])
+        table.attrs["notes"] = notes
+        return table
 
     @property
     @abstractmethod

@@ -154,7 +154,7 @@ class FineGrayLikelihood(Derivatives):
         if undecided.all():
             return deaths, self.diagonal
         expected = np.zeros((len(self.diagonal), 1))
-        self._add_shares(1.0 * undecided[:, None], deaths, expected)
+        self._add_shares(undecided[:, None].astype(float), deaths, expected)
         return deaths * undecided, expected[:, 0]
 
     def to_score_residuals(self, X: Floats) -> Floats:

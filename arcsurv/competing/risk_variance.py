@@ -18,7 +18,7 @@ from arcsurv.risk.sums import add_rows
 if TYPE_CHECKING:
     from arcsurv.cox.results import CoxResults
 
-_ERROR = 1e-8
+_ERROR = 1e-7  # of the terms, where they are interpolated between subjects
 
 
 class RiskVariance:

@@ -8,7 +8,7 @@ from numpy.polynomial import chebyshev
 from arcsurv.arrays import Floats
 from arcsurv.curves.base import blocks
 
-_TAIL = 100  # so many rows at each end of each predictor are taken exactly, wild ones among them
+_TAILS = (20, 200, 2000)  # rows at each end of a predictor that may be taken exactly, as outliers
 _STRIP = 1.3  # exp(-exp(eta)) is bounded within pi / 2 of the real line; this leaves a margin
 
 
@@ -34,14 +34,14 @@ class Surrogate:
     def __init__(self, etas: Floats, error: float) -> None:
         self.points, self._etas, self._exact = etas, etas, np.arange(len(etas))
         self._inner = self._exact[:0]
-        if len(etas) < 8 * _TAIL:
+        choices = [_box(etas, tail, error) for tail in _TAILS if 20 * tail < len(etas)]
+        if not choices:
             return
-        low, high = np.partition(etas, [_TAIL, -_TAIL], axis=0)[[_TAIL, -_TAIL]]
-        self._middle, self._half = (low + high) / 2, np.maximum((high - low) / 2, 1e-3)
-        sizes = np.ceil(-np.log(error) / np.arcsinh(_STRIP / self._half))
+        cost, low, high, sizes = min(choices, key=lambda choice: choice[0])
+        if not 2 * cost < len(etas):
+            return
+        self._middle, self._half = (low + high) / 2, _half_width(low, high)
         inner = ((etas >= low) & (etas <= high)).all(axis=1)
-        if not 2 * sizes.prod() < np.count_nonzero(inner):
-            return
         self._exact, self._inner = np.flatnonzero(~inner), np.flatnonzero(inner)
         nodes = [chebyshev.chebpts1(int(size)) for size in sizes]
         self._inverses = [np.linalg.inv(chebyshev.chebvander(x, len(x) - 1)) for x in nodes]
@@ -81,6 +81,17 @@ class Surrogate:
             for x, inverse in zip(scaled.T, self._inverses)
         )
         return first, reduce(_row_products, others, np.ones((len(first), 1)))
+
+
+def _box(etas: Floats, tail: int, error: float) -> tuple[float, Floats, Floats, Floats]:
+    """The points that are needed, the ends of a grid that leaves out `tail`, and its sizes."""
+    low, high = np.partition(etas, [tail, -tail], axis=0)[[tail, -tail]]
+    sizes = np.ceil(-np.log(error) / np.arcsinh(_STRIP / _half_width(low, high)))
+    return float(np.prod(sizes)) + 2 * tail * len(sizes), low, high, sizes
+
+
+def _half_width(low: Floats, high: Floats) -> Floats:
+    return np.maximum((high - low) / 2, 1e-3)
 
 
 def _row_products(a: Floats, b: Floats) -> Floats:

@@ -14,7 +14,7 @@ from arcsurv.curves.jackknife import running_sums
 from arcsurv.exceptions import ArcsurvError
 from arcsurv.frame import Frame
 
-_ERROR = 1e-6  # of a derivative that is interpolated between subjects
+_ERROR = 1e-4  # of a derivative that is interpolated between subjects
 _NODES = 48  # of the quadrature under a smooth curve
 
 

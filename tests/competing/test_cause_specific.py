@@ -132,13 +132,26 @@ def test_a_cause_that_only_incomplete_rows_have_gets_no_model():
     assert res.causes == (1, 2) and "No fitted row has the cause 3" in str(res.summary())
 
 
+def test_without_a_cause_tables_have_every_cause():
+    data = cohort("pbc")
+    res = model(data, "age + bili").fit()
+    assert_series_equal(res.evaluate(data)[2], res.evaluate(data, cause=2), check_names=False)
+    assert_allclose(res.validate(reps=2).loc[1], res.validate(reps=2, cause=1))
+    assert "Cause 2: n= 418" in repr(res.validate(reps=2))
+    assert_allclose(res.contrast({"age": 51}, {"age": 50})["ratio"], res.hazard_ratios.loc["age"])
+    assert_allclose(res.anova().xs("bili", level=1)["pvalue"], res.pvalues.loc["bili"])
+    assert_allclose(res.effects(per=1)["ratio"], res.tidy()["hazard_ratio"])
+    with pytest.raises(AttributeError, match=r"res\[cause\].subgroups"):
+        res.subgroups("bili", by="sex")
+
+
 def test_bad_input():
     data = cohort("mgus2")
     res = model(data, "age").fit()
     for call, message in [
         (lambda: res[3], "cause 3 does not occur.*1, 2"),
         (lambda: res.incidence_curves(data), "Say which cause"),
-        (lambda: res.evaluate(data), "Say which cause"),
+        (lambda: res.assess(data, 100), "Say which cause"),
         (lambda: res.model.fit(lam={1: 0.1}), "no entry for the cause 2"),
         (lambda: res.model.fit(prior=res[1]), "prior of its own"),
         (lambda: res.model.fit(lam=0.1).incidence_curves(data, 1).conf_int(12), "penalised"),
