@@ -78,6 +78,15 @@ def test_the_sample_of_format_1_still_gives_rs_answers():
     assert_allclose(curves.conf_int(curve["times"])[0].iloc[0], curve["lower"], rtol=1e-6)
 
 
+def test_the_sample_of_format_2_still_gives_rs_answers():
+    sample = SAMPLE.with_name("saved_format_2.json")  # R's first tt() case, with an id
+    case = json.loads((SAMPLE.parent / "reference/time.json").read_text())["tt"][0]
+    loaded = load(sample)
+    assert json.loads(sample.read_text())["version"] == 2
+    assert_allclose([loaded.params, loaded.bse], [case["coef"], case["se"]], rtol=1e-6)
+    assert_allclose(loaded.time_effects([80]).coef, case["coef"][1] + case["coef"][2] * np.log(100))
+
+
 def numbers_in(value):
     if isinstance(value, dict | list):
         items = value.values() if isinstance(value, dict) else value
