@@ -70,11 +70,15 @@ class WaldInference:
     @property
     def params(self) -> pd.Series:
         """The coefficients on the data's scale; NaN for an aliased column."""
+        return pd.Series(self._values, self._names, name="coef")
+
+    @property
+    def _values(self) -> Floats:
         beta = self.beta + 0.0  # a copy, in which -0.0 is 0.0
         beta[self.aliased] = np.nan
         if INTERCEPT in self.ancillary:
             beta = np.append(self.ancillary[INTERCEPT], beta)
-        return pd.Series(beta, self._names, name="coef")
+        return beta
 
     @property
     def ratios(self) -> pd.Series:
@@ -126,12 +130,17 @@ class WaldInference:
     @property
     def tvalues(self) -> pd.Series:
         """params / bse."""
-        return (self.params / self.bse).rename("z")
+        return pd.Series(self._t, self._names, name="z")
+
+    @property
+    def _t(self) -> Floats:
+        with np.errstate(divide="ignore", invalid="ignore"):
+            return self._values / self.standard_errors()
 
     @property
     def pvalues(self) -> pd.Series:
         """Two-sided p-values of `tvalues`."""
-        return pd.Series(two_sided(self.tvalues.to_numpy(), self._df), self._names, name="pvalue")
+        return pd.Series(two_sided(self._t, self._df), self._names, name="pvalue")
 
     @property
     def _df(self) -> Floats:
@@ -139,8 +148,8 @@ class WaldInference:
 
     def conf_int(self, alpha: float = 0.05) -> pd.DataFrame:
         """Limits of the coefficients at level 1 - `alpha`: columns 0 and 1, as in statsmodels."""
-        margin = self.bse * reach(alpha, self._df)
-        return pd.DataFrame({0: self.params - margin, 1: self.params + margin})
+        margin = self.standard_errors() * reach(alpha, self._df)
+        return pd.DataFrame(self._values[:, None] + margin[:, None] * [-1, 1], self._names)
 
     def tidy(self, alpha: float = 0.05) -> pd.DataFrame:
         """A row a term: the coefficient and its ratio, their limits, `se`, `z` and `pvalue`."""

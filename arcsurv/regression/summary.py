@@ -15,6 +15,7 @@ from arcsurv.penalties import GroupLasso
 from arcsurv.tables import Summary, format_p
 
 if TYPE_CHECKING:
+    from arcsurv.arrays import Floats
     from arcsurv.regression.results import RegressionResults
 
 MOST_LISTED = 200  # of a penalised fit's coefficients
@@ -67,24 +68,24 @@ def facts(fit: RegressionResults[Any]) -> list[str]:
 
 def wald_tables(fit: WaldInference, robust: bool, alpha: float) -> list[pd.DataFrame]:
     """R's two tables: coefficients with their tests, and their ratios with limits."""
-    tests = _estimates(fit.params).assign(**{"se(coef)": fit.standard_errors(robust=False)})
+    params = fit.params
+    beta, limits = params.to_numpy(), exponential(fit.conf_int(alpha).to_numpy())
+    tests = {"coef": beta, "exp(coef)": exponential(beta), "se(coef)": fit.standard_errors(False)}
     if robust:
-        tests["robust se"] = fit.standard_errors(robust=True)
-    intervals = {"exp(coef)": tests["exp(coef)"], "exp(-coef)": exponential(-fit.params)}
-    return [
-        tests.assign(**{"z": fit.tvalues, "Pr(>|z|)": fit.pvalues}),
-        pd.DataFrame(intervals | headed(exponential(fit.conf_int(alpha)), alpha)),
-    ]
+        tests["robust se"] = fit.standard_errors(True)
+    tests |= {"z": fit.tvalues.to_numpy(), "Pr(>|z|)": fit.pvalues.to_numpy()}
+    ratios = {"exp(coef)": tests["exp(coef)"], "exp(-coef)": exponential(-beta)}
+    return [pd.DataFrame(table, params.index) for table in (tests, ratios | headed(limits, alpha))]
 
 
 def _estimates(params: pd.Series) -> pd.DataFrame:
     return pd.DataFrame({"coef": params, "exp(coef)": exponential(params)})
 
 
-def headed(limits: pd.DataFrame, alpha: float) -> dict[str, pd.Series]:
+def headed(limits: Floats | pd.DataFrame, alpha: float) -> dict[str, Floats]:
     """Confidence limits under R's headings, such as "lower .95"."""
-    level = f"{1 - alpha:.4g}".lstrip("0")
-    return {f"lower {level}": limits[0], f"upper {level}": limits[1]}
+    level, (lower, upper) = f"{1 - alpha:.4g}".lstrip("0"), np.asarray(limits).T
+    return {f"lower {level}": lower, f"upper {level}": upper}
 
 
 def notes_on(fit: RegressionResults[Any]) -> list[str]:
