@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from copy import copy
-from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -12,14 +10,12 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from arcsurv.arrays import dense
-from arcsurv.columns import Factor, as_factor, as_numbers, spell
+from arcsurv.columns import Factor, spell
 from arcsurv.effects import contrasts
+from arcsurv.effects.grouping import Grouping
 from arcsurv.effects.table import JournalTable, Labels, heading, journal_p, ratio_cells
 from arcsurv.effects.variables import Reader
-from arcsurv.exceptions import ArcsurvError, first_few
-from arcsurv.formula.matrices import NumberedColumns
-from arcsurv.frame import Frame
+from arcsurv.exceptions import ArcsurvError
 from arcsurv.io import PathLike
 from arcsurv.parallel import progress_bar
 from arcsurv.plotting.forest import plot_forest
@@ -29,8 +25,6 @@ if TYPE_CHECKING:
 
     from arcsurv.effects.results import Effects
 
-_MOST_VALUES = 10  # a number with more is split at its median
-_MOST_SUBGROUPS = 50
 _OVERALL = "All"
 
 
@@ -50,23 +44,25 @@ class Subgroups:
         if not self._own:
             raise ArcsurvError(f"Subgroups need {variable} as a term by itself. Add it.")
         reader, parts = Reader(fit.model.frame), []
-        groupings = [(name, _grouping(reader, name, variable)) for name in by]
-        groupings.append((_OVERALL, Factor(np.zeros(fit.nobs, np.int64), [_OVERALL])))
+        groupings = [Grouping.of(reader, name, variable) for name in by]
         self._compared = contrasts.comparisons(fit, names=[variable])
         changes = [_changes_by_row(fit, compared, reader) for compared in self._compared]
-        with progress_bar(len(groupings), "subgroups", None) as bar:
-            for name, groups in groupings:
-                parts.append(self._within(name, groups, changes, reader))
+        with progress_bar(len(groupings) + 1, "subgroups", None) as bar:
+            for grouping in [*groupings, None]:
+                parts.append(self._within(grouping, changes, reader))
                 bar.update(1)
         self._logs = pd.concat(parts)
 
     def _within(
-        self, name: str, groups: Factor, changes: list[sparse.csr_array], reader: Reader
+        self, grouping: Grouping | None, changes: list[sparse.csr_array], reader: Reader
     ) -> pd.DataFrame:
-        """The log ratios in one grouping's subgroups: each is the mean over its rows."""
-        fit, count, own = self._fit, len(groups.levels), self._own
-        if count > 1:
-            fit = fit.refitted(partial(_with_interaction, groups, own, name), groups.codes >= 0)
+        """The log ratios in a grouping's subgroups, or in all rows: each is the mean over rows."""
+        fit, own = self._fit, self._own
+        name, groups = _OVERALL, Factor(np.zeros(fit.nobs, np.int64), [_OVERALL])
+        if grouping is not None:
+            name, groups = grouping.name, grouping.groups(reader)
+            fit = fit.refitted(partial(grouping.interacting, own), groups.codes >= 0)
+        count = len(groups.levels)
         members = groups.codes == np.arange(count)[:, None]
         shares = members * reader.frame.weights / (members @ reader.frame.weights)[:, None]
         about = pd.DataFrame(
@@ -148,41 +144,6 @@ class Subgroups:
 
     def _repr_html_(self) -> str:
         return self.summary().as_html()
-
-
-def _grouping(reader: Reader, name: str, variable: str) -> Factor:
-    """Each fitted row's subgroup, or -1 where `name` is missing."""
-    if name not in reader or name == variable:
-        raise ArcsurvError(f"by must name columns of the data other than {variable}, not {name!r}.")
-    outcome = reader.frame.design.outcome
-    if outcome is not None and name in outcome.columns:
-        raise ArcsurvError(f"{name} is part of the outcome. Subgroups must be known at baseline.")
-    column = reader[name]
-    groups = as_factor(column)
-    if not isinstance(column, Factor) and len(groups.levels) > _MOST_VALUES:
-        numbers = as_numbers(column, name)
-        cut = min(np.nanmedian(numbers), numbers[numbers < np.nanmax(numbers)].max())
-        codes = np.where(np.isnan(numbers), -1, numbers > cut)
-        groups = Factor(codes, [f"up to {cut:.4g}", f"over {cut:.4g}"])
-    if not 1 < len(present := groups.present()) <= _MOST_SUBGROUPS:
-        raise ArcsurvError(
-            f"{name} makes {len(present):,} subgroups of the fitted rows ({first_few(present)}). "
-            f"Use a column that makes 2 to {_MOST_SUBGROUPS}."
-        )
-    return groups.with_levels(present)
-
-
-def _with_interaction(groups: Factor, own: list[int], name: str, frame: Frame) -> Frame:
-    """The frame with indicators of the later groups, and their products with the `own` columns."""
-    X, design = dense(frame.X), copy(frame.design)
-    indicators = groups.codes[:, None] == np.arange(1, len(groups.levels))
-    products = (indicators[:, :, None] * X[:, None, own]).reshape(len(X), -1)
-    X = np.hstack([X, indicators, products])
-    added = [f"{name}[T.{level}]" for level in groups.levels[1:]]
-    added += [f"{design.names[j]}:{level}" for level in added for j in own]
-    names, design.covariates = [*design.names, *added], NumberedColumns(X.shape[1])
-    design.covariates.names = names
-    return replace(frame, X=X, design=design)
 
 
 def _changes_by_row(

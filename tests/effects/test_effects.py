@@ -192,3 +192,20 @@ def test_a_term_for_missing_values_has_a_row_and_a_constant_has_no_ratio():
     ratios = res.effects()["ratio"]
     assert ratios["lab[missing]"] == pytest.approx(np.exp(missing - slope * data["lab"].median()))
     assert np.isnan(ratios["one"]) and len(res.table().table) == 3
+
+
+def test_each_imputation_has_its_own_subgroups():
+    formula = "Surv(time, status) ~ trt {} older"
+    older = [(PBC["age"] > cut).where(PBC.index % 3 == 0, PBC["age"] > 50) for cut in (40, 50, 60)]
+    additive, crossed = (
+        arcsurv.pool(
+            [
+                RegCoxModel.from_formula(formula.format(sign), PBC.assign(older=own * 1)).fit(lam=0)
+                for own in older
+            ]
+        )
+        for sign in "+*"
+    )
+    ours = additive.subgroups("trt", "older").table.iloc[1]
+    expected = crossed.contrast({"trt": 2}, {"trt": 1}, at={"older": 1})
+    assert_allclose(ours[expected.index], expected)
