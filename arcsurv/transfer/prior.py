@@ -119,7 +119,7 @@ def _fitted(earlier: object) -> dict[str, float]:
     return _published(params.drop(ancillary, errors="ignore").fillna(0))
 
 
-def _published(coefficients: Any) -> dict[str, float]:
+def _published(coefficients: object) -> dict[str, float]:
     series = pd.Series(coefficients, dtype=object).rename(index=str)
     if series.index.has_duplicates:
         twice = first_few(series.index[series.index.duplicated()].unique())

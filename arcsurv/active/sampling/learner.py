@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from arcsurv.active.sampling.labelled import Labels
-from arcsurv.active.sampling.models import study_model
+from arcsurv.active.sampling.models import StudyResults, study_model
 from arcsurv.active.sampling.notes import sampling_notes
 from arcsurv.active.sampling.projection import checked_sizes, project
 from arcsurv.active.sampling.proxy import Proxies, Proxy
@@ -115,7 +115,7 @@ class Learner:
         """What a reader of the results should know about the sampling."""
         return self._notes(labels, self._weigh(labels))
 
-    def fit(self, labels: Labels, **changes: Any) -> Any:
+    def fit(self, labels: Labels, **changes: Any) -> StudyResults | None:
         """The model on the labels with their weights, or None while events are too few.
 
         `changes` are `ties` or options of the model's `fit`. At lam=0 the prior is left out.
@@ -142,7 +142,7 @@ class Learner:
         with warnings.catch_warnings():  # a term that has no estimate yet is projected all the same
             warnings.simplefilter("ignore", ConvergenceWarning)
             plain = self.fit(labels, lam=0)
-        if plain is None:
+        if current is None or plain is None:
             raise ArcsurvError(
                 f"A projection needs a fit, and the {len(labels.rows):,} labels hold too few "
                 "events for one. Label more rows first."
@@ -246,7 +246,7 @@ class Learner:
         """None where the labels count alike, and the fit is the ordinary one."""
         if self._is_greedy(labels) or not len(labels.rows) or np.isnan(labels.probability).any():
             return None
-        # Random sampling is the yardstick for the others, so it leaves the proxy alone.
+        # Random sampling is what the others are compared with, so it does not use the proxy.
         proxy = None if isinstance(self.sampler, RandomSampler) else self._proxy(labels)
         weights = weigh(labels, self.Z, proxy)
         return None if np.ptp(weights.normalised) < 1e-9 and not keep_equal else weights

@@ -5,24 +5,27 @@ outcome that is, fits the labels, and puts its coefficients on that scale.
 """
 
 from dataclasses import replace
-from typing import Any
+from typing import Any, TypeAlias, cast
 
 import numpy as np
 
 from arcsurv.active.sampling.labelled import FEWEST_EVENTS
 from arcsurv.aft import AFTModel
 from arcsurv.aft.distributions import DISTRIBUTIONS
+from arcsurv.aft.results import AFTResults
 from arcsurv.arrays import Ints
-from arcsurv.base import Results
 from arcsurv.checks import check_choice
 from arcsurv.columns import Level, spell
 from arcsurv.competing import CauseSpecificModel
+from arcsurv.competing.cause_specific_results import CauseSpecificResults
 from arcsurv.competing.causes import causes_in
 from arcsurv.cox import RegCoxModel
 from arcsurv.exceptions import ArcsurvError, first_few
 from arcsurv.frame import Frame
 from arcsurv.regression import AnyResults
 from arcsurv.surv import Surv
+
+StudyResults: TypeAlias = AnyResults | CauseSpecificResults
 
 _NO_EFFECTS = 1e6  # a lambda that leaves a cause its baseline alone
 
@@ -41,15 +44,15 @@ class StudyModel:
         """Whether labels that hold enough events meet any further need of the model."""
         return True
 
-    def fit(self, frame: Frame, ties: str, options: dict[str, Any]) -> Any:
-        """Results on the labelled rows, with a method `adjusted` as a regression's have."""
+    def fit(self, frame: Frame, ties: str, options: dict[str, Any]) -> StudyResults:
+        """Results on the labelled rows."""
         return RegCoxModel.from_frame(frame, ties=ties).fit(**options)
 
-    def regression(self, fit: Any) -> AnyResults:
+    def regression(self, fit: object) -> AnyResults:
         """The part of `fit`, or of an earlier model, that is about the served outcome."""
-        return fit
+        return cast(AnyResults, fit)
 
-    def hazard_slope(self, fit: Results[Any]) -> float:
+    def hazard_slope(self, fit: AnyResults) -> float:
         """About how much the log hazard rises with the regression's x'beta + offset."""
         return 1.0
 
@@ -67,7 +70,7 @@ class AFTStudy(StudyModel):
         events = np.bincount(strata[y.event], minlength=n_strata)
         return bool(events.min() >= FEWEST_EVENTS and y.stop.max() > 0)
 
-    def fit(self, frame: Frame, ties: str, options: dict[str, Any]) -> Any:
+    def fit(self, frame: Frame, ties: str, options: dict[str, Any]) -> StudyResults:
         y, notes = frame.y, []
         if (zero := y.stop == 0).any():  # one such label must not bring the study to a halt
             stand_in = y.stop[~zero].min() / 2
@@ -79,11 +82,11 @@ class AFTStudy(StudyModel):
         fit = AFTModel.from_frame(replace(frame, y=y), dist=self.dist).fit(**options)
         return fit.adjusted(notes=notes) if notes else fit
 
-    def hazard_slope(self, fit: Any) -> float:
+    def hazard_slope(self, fit: AnyResults) -> float:
         # An event brings one unit of information on a log hazard, whatever the distribution.
         loss = fit.model.loss
         per_event = fit.likelihood.diagonal.sum() / loss.weights[loss.event].sum()
-        return -float(np.sqrt(per_event) / np.mean(fit.scale))
+        return -float(np.sqrt(per_event) / cast(AFTResults, fit).scales.mean())
 
 
 class CauseStudy(StudyModel):
@@ -99,7 +102,7 @@ class CauseStudy(StudyModel):
             return y.for_cause(self.cause)
         return Surv.from_clean(y.stop, np.zeros(len(y), bool), y.start)
 
-    def fit(self, frame: Frame, ties: str, options: dict[str, Any]) -> Any:
+    def fit(self, frame: Frame, ties: str, options: dict[str, Any]) -> StudyResults:
         lams, priors = {}, {}
         for cause in causes_in(frame.y):
             own = spell(cause) == spell(self.cause)
@@ -110,8 +113,8 @@ class CauseStudy(StudyModel):
         options = options | {"lam": lams, "prior": priors}
         return CauseSpecificModel.from_frame(frame, ties=ties).fit(**options)
 
-    def regression(self, fit: Any) -> AnyResults:
-        return fit[self.cause] if hasattr(fit, "incidence_of") else fit
+    def regression(self, fit: object) -> AnyResults:
+        return fit[self.cause] if isinstance(fit, CauseSpecificResults) else super().regression(fit)
 
 
 def study_model(name: str, cause: Level | None, frame: Frame) -> StudyModel:
