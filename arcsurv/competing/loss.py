@@ -135,8 +135,7 @@ class FineGrayLikelihood(Derivatives):
         centre, roots = np.array(centre, float), np.sqrt(expected)
         sums, information = np.zeros((2, len(self.sets) + 1, p)), np.zeros((p, p))
         for rows in chunks(len(X), 2 * p, least=4 * p):
-            centred = np.empty(X[rows].shape)
-            scale_rows(X[rows], centre, np.ones(len(centred)), centred)
+            centred = np.subtract(X[rows], centre, order="C")
             for part, own in zip(self._parts, sums):
                 part.add(centred, rows.start, own)
             information += _gram(centred, roots[rows], dtype)
@@ -182,7 +181,7 @@ class FineGrayLikelihood(Derivatives):
         )
 
         events = np.flatnonzero(sets.event)
-        X *= (-self.gradient / sets.weights)[:, None]
+        scale_rows(X, -self.gradient / sets.weights, X)
         Picks(events, -np.ones(len(events)), means, sets.last[events] - 1).add_to(X)
         loss.censoring.add_influence(by_g, X)
         del by_g, later
@@ -210,5 +209,5 @@ class FineGrayLikelihood(Derivatives):
 def _gram(X: Floats, roots: Floats, dtype: type[np.floating]) -> Reals:
     """X' diag(roots^2) X. It may overwrite X."""
     scaled = X if X.dtype == dtype else np.empty(X.shape, dtype)
-    scale_rows(X, np.zeros(X.shape[1]), roots, scaled)
+    scale_rows(X, roots, scaled)
     return scaled.T @ scaled

@@ -64,13 +64,13 @@ class Part(NamedTuple):
     def to_means(self, sums: Floats) -> Floats:
         """Turn what was added into this part of each set's mean, in place."""
         cumulate(sums, self.carry, self.forward)
-        scale_rows(sums[:-1], np.zeros(sums.shape[1]), self.share, sums[:-1])
+        scale_rows(sums[:-1], self.share, sums[:-1])
         return sums[:-1]
 
     def per_risk(self, values: Floats, factors: Floats | float) -> Floats:
         """A row's fractions of the sets' `factors` x `values`, summed, for each unit of `risk`."""
         sums = np.zeros((len(self.carry), values.shape[1]))
-        np.multiply(values, (factors * self.share)[:, None], out=sums[:-1])
+        scale_rows(np.require(values, float, ["C", "W"]), factors * self.share, sums[:-1])
         cumulate(sums, self.carry, not self.forward)
         return sums
 
@@ -277,9 +277,9 @@ def _add_picked(
 
 
 @compiled
-def scale_rows(X: Reals, centre: Floats, factors: Floats, into: Reals) -> None:
-    """``into = factors * (X - centre)``, in one pass."""
+def scale_rows(X: Floats, factors: Floats, into: Reals) -> None:
+    """Multiply each row by its factor, which NumPy does slowly for short rows."""
     for i in range(len(X)):
         row, x, factor = into[i], X[i], factors[i]
         for j in range(len(row)):
-            row[j] = factor * (x[j] - centre[j])
+            row[j] = factor * x[j]
