@@ -91,10 +91,10 @@ class Surv:
         names = ["time", "status"] if len(given) == 2 else ["start", "stop", "status"]
         if type == "interval2":
             names = ["left", "right"]
-        elif censored is None and getattr(given[-1], "dtype", None) != np.bool_:
-            check_status_name(str(getattr(given[-1], "name", "")))
         index = shared_index(dict(zip(names, given)))
         read = [read_column(*pair) for pair in zip(given, names)]
+        if censored is None and not is_logical(read[-1]):  # CNSR == 0 keeps the column's name
+            check_status_name(str(getattr(given[-1], "name", "")))
         self._read(read, names, index, Coding(censored=censored), type)
 
     @classmethod

@@ -64,7 +64,8 @@ def test_cdiscs_censoring_flag_is_no_status(name, status, data):
         frame_from_formula(f"Surv(time, {status}) ~ x", data)
     with pytest.raises(ArcsurvError, match=f"`{name} == 0`"):
         Surv(data.time, data[name])
-    assert_array_equal(Surv(data.time, data[name] == 0).event, data.status)
+    for flag in (data[name], data[name].astype("Int64"), pl.from_pandas(data[name])):
+        assert_array_equal(Surv(data.time, flag == 0).event, data.status)
     assert_array_equal(
         frame_from_formula(f"Surv(time, {name} == 0) ~ x", data).y.event, data.status
     )
