@@ -125,7 +125,7 @@ def _without_blanks(factor: Factor) -> Factor:
     return factor if len(kept) == len(factor.levels) else factor.with_levels(kept)
 
 
-def _plain(level: Any) -> Any:
+def _plain(level: object) -> Level:
     """A level as JSON can hold it: intervals, dates and the like go by their text."""
     if isinstance(level, np.generic) and level.dtype.kind in "biuf":
         return level.item()
@@ -164,7 +164,7 @@ def from_arrow_table(table: Any) -> pd.DataFrame:
     return data
 
 
-def is_column(value: Any) -> bool:
+def is_column(value: object) -> bool:
     """Whether a value has rows, unlike a constant or a list."""
     return isinstance(value, Factor | np.ndarray)
 
@@ -225,7 +225,7 @@ def as_factor(column: Column) -> Factor:
     return Factor(codes.astype(np.int64), levels.tolist())
 
 
-def numbers_in(levels: list[Any]) -> Floats:
+def numbers_in(levels: list[Level]) -> Floats:
     """The number that each level spells, or NaN."""
     return np.asarray(pd.to_numeric(np.array(levels, dtype=object), errors="coerce"), np.float64)
 

@@ -1,7 +1,7 @@
 """A design matrix under construction, dense or sparse."""
 
 from math import prod
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
 
@@ -44,7 +44,7 @@ class SparseMatrix:
 
     def __init__(self, rows: int, columns: int) -> None:
         self.shape = (rows, columns)
-        self.cells: list[tuple[Any, Any, Floats]] = []
+        self.cells: list[tuple[np.ndarray, np.ndarray, Floats]] = []
 
     def put_block(self, top: int, columns: Ints, block: Floats) -> None:
         """Collect plain columns, from row `top` on."""
@@ -58,7 +58,7 @@ class SparseMatrix:
         self._collect(row, start + places[row, entry], values[row, entry])
         return values
 
-    def _collect(self, rows: Any, columns: Any, values: Floats) -> None:
+    def _collect(self, rows: Ints, columns: Ints, values: Floats) -> None:
         self.cells.append((rows.astype(np.int32), columns.astype(np.int32), values))
 
     def finish(self) -> Matrix:

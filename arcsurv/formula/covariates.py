@@ -12,7 +12,7 @@ import numpy as np
 
 from arcsurv.arrays import Floats, Ints, Matrix
 from arcsurv.checks import check_size
-from arcsurv.columns import Factor, as_factor, as_numbers, is_duration, is_logical
+from arcsurv.columns import Factor, Level, as_factor, as_numbers, is_duration, is_logical
 from arcsurv.exceptions import ArcsurvError
 from arcsurv.formula.assembly import DenseMatrix, SparseMatrix
 from arcsurv.formula.evaluation import Evaluator
@@ -48,7 +48,7 @@ class Covariates:
         self, side: RightSide, evaluator: Evaluator, time: TimeFunctions | None = None
     ) -> None:
         self.side, self.evaluator, self.time = side, evaluator, time or TimeFunctions(RightSide([]))
-        self.levels: dict[str, list[Any]] = {}  # of factors, by label
+        self.levels: dict[str, list[Level]] = {}  # of factors, by label
         self.widths: dict[str, int] = {}  # of bases, by label
         self.logicals: list[str] = []  # the labels of truth values, other than plain columns
 
@@ -105,7 +105,7 @@ class Covariates:
         if as_stored and (view := reading.table.view(reading.plain)) is not None:
             return view
         if self._is_sparse:
-            X: Any = SparseMatrix(len(rows), self.width)
+            X: SparseMatrix | DenseMatrix = SparseMatrix(len(rows), self.width)
         else:
             check_size("A design matrix", len(rows), self.width, "Use fewer rows or terms.")
             X = DenseMatrix(len(rows), self.width)
@@ -162,16 +162,16 @@ class Covariates:
             if "contrast" in memory.get(name, ()) and len(levels) > 1
         }
 
-    def _coding(self, term: Term) -> dict[Node, tuple[list[Any], bool]]:
+    def _coding(self, term: Term) -> dict[Node, tuple[list[Level], bool]]:
         """The variables in R's order, each with its levels, if any, and whether it loses the first.
 
         A lone level is kept. Truth values are one 0/1 column, except where R's rule keeps every
         level of a factor, as in `age:smoker` without `age`.
         """
-        coding = {}
+        coding: dict[Node, tuple[list[Level], bool]] = {}
         for node, reduced in (self.side.codings.get(term) or {term[0]: True}).items():
             in_full = not reduced and label(node) in self.logicals
-            levels = [False, True] if in_full else self.levels.get(label(node), [])
+            levels: list[Level] = [False, True] if in_full else self.levels.get(label(node), [])
             coding[node] = (levels, reduced and len(levels) > 1)
         return coding
 
@@ -278,7 +278,7 @@ class Covariates:
             g[:, columns] = own.repeat(len(columns) // own.shape[1], axis=1)
         return g
 
-    def _names_of(self, name: str, levels: list[Any], skip: bool) -> list[str]:
+    def _names_of(self, name: str, levels: list[Level], skip: bool) -> list[str]:
         if name in self.widths:
             return [f"{name}[{place + 1}]" for place in range(self.widths[name])]
         if skip and name in self._contrasts:
@@ -286,8 +286,9 @@ class Covariates:
         return [f"{name}[{'T.' * skip}{level}]" for level in levels[skip:]] or [name]
 
 
-def _not_finite(values: Floats) -> Any:
-    return ~np.isfinite(values) if values.ndim == 1 else ~np.isfinite(values).all(axis=1)
+def _not_finite(values: Floats) -> np.ndarray:
+    finite = np.isfinite(values)
+    return ~np.asarray(finite if values.ndim == 1 else finite.all(axis=1))
 
 
 def _name(term: Term) -> str:

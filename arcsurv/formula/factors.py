@@ -10,7 +10,16 @@ import pandas as pd
 
 from arcsurv.arrays import Floats, Ints
 from arcsurv.checks import check_count
-from arcsurv.columns import Column, Factor, as_factor, describe_text, name_rows, numbers_in, spell
+from arcsurv.columns import (
+    Column,
+    Factor,
+    Level,
+    as_factor,
+    describe_text,
+    name_rows,
+    numbers_in,
+    spell,
+)
 from arcsurv.exceptions import ArcsurvError, first_few
 from arcsurv.formula.functions.bases import check_width, finite_values
 from arcsurv.formula.functions.contrasts import (
@@ -137,7 +146,11 @@ def learn_relevel(x: Column, ref: Any) -> dict[str, Any]:
 
 
 def apply_factor(
-    x: Column, levels: Any, labels: Any, reference: Any, contrast: object = None
+    x: Column,
+    levels: list[Level] | None,
+    labels: list[Level] | None,
+    reference: Level | None,
+    contrast: object = None,
 ) -> Factor:
     """The factor with these levels, under these labels, with the reference first.
 
@@ -174,7 +187,9 @@ def learn_cut(
     return {"breaks": text, "labels": labels, "closed": bool(include_lowest), "right": bool(right)}
 
 
-def apply_cut(x: Floats, breaks: list[str], labels: list[Any], closed: bool, right: bool) -> Factor:
+def apply_cut(
+    x: Floats, breaks: list[str], labels: list[Level], closed: bool, right: bool
+) -> Factor:
     """The band that each value falls in."""
     edges = np.array(breaks, dtype=np.float64)
     codes = np.searchsorted(edges, x, side="left" if right else "right") - 1

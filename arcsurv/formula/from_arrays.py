@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from arcsurv.arrays import dense
 from arcsurv.checks import check_count
@@ -50,10 +51,10 @@ class NewData:
     X: Any
     y: Surv | None = None
     strata: Any = None
-    offset: Any = None
-    weights: Any = None
-    cluster: Any = None
-    id: Any = None
+    offset: ArrayLike | None = None
+    weights: ArrayLike | None = None
+    cluster: ArrayLike | None = None
+    id: ArrayLike | None = None
 
 
 def frame_from_arrays(
@@ -61,10 +62,10 @@ def frame_from_arrays(
     X: Any,
     *,
     strata: Any = None,
-    offset: Any = None,
-    weights: Any = None,
-    cluster: Any = None,
-    id: Any = None,
+    offset: ArrayLike | None = None,
+    weights: ArrayLike | None = None,
+    cluster: ArrayLike | None = None,
+    id: ArrayLike | None = None,
     missing: Missing = "drop",
 ) -> Frame:
     """Read an outcome and a matrix. A float64 array in C or Fortran order is not copied.
@@ -251,7 +252,7 @@ class ArrayDesign(Design, source="arrays"):
         return design
 
 
-def _checked(y: Any) -> Surv:
+def _checked(y: object) -> Surv:
     if not isinstance(y, Surv):
         raise ArcsurvError(
             f"The outcome must be arcsurv.Surv(time, status), not {type(y).__name__}. "

@@ -7,6 +7,7 @@ hold them. The matching `apply_` function codes any data by those numbers.
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from arcsurv.arrays import Floats
 from arcsurv.checks import check_count, check_size
@@ -74,10 +75,10 @@ def apply_poly(x: Floats, shift: float, first: float, steps: list[list[float]]) 
 def learn_bs(
     x: Floats,
     df: int | None = None,
-    knots: Any = None,
+    knots: ArrayLike | None = None,
     degree: int = 3,
     intercept: bool = False,
-    boundary_knots: Any = None,
+    boundary_knots: list[float] | None = None,
     *,
     include_intercept: bool = False,
     lower_bound: float | None = None,
@@ -98,9 +99,9 @@ def apply_bs(x: Floats, knots: list[float], degree: int) -> Floats:
 def learn_ns(
     x: Floats,
     df: int | None = None,
-    knots: Any = None,
+    knots: ArrayLike | None = None,
     intercept: bool = False,
-    boundary_knots: Any = None,
+    boundary_knots: list[float] | None = None,
 ) -> dict[str, Any]:
     """R's `ns`."""
     return {"knots": place_knots(x, df, 1 + intercept, knots, boundary_knots or (None, None))}

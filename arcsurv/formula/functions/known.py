@@ -46,7 +46,7 @@ class Function:
     uses_engine: bool = False
 
 
-def _elementwise(ufunc: Any) -> Function:
+def _elementwise(ufunc: np.ufunc) -> Function:
     """Fold over the operands, so that none is ever taken for NumPy's `out`."""
 
     def apply(*operands: Any) -> Any:
@@ -60,7 +60,7 @@ def _elementwise(ufunc: Any) -> Function:
     return Function(apply)
 
 
-def _test(ufunc: Any) -> Function:
+def _test(ufunc: np.ufunc) -> Function:
     """A comparison or a logical operator. Where an operand is missing, so is the answer."""
     answer = _elementwise(ufunc).apply
 
@@ -79,7 +79,7 @@ def _is_in(x: Column, values: Any) -> Column:
     return logical(factor.spread(found, False), is_missing(factor))
 
 
-def _word(value: Any) -> str:
+def _word(value: object) -> str:
     """A value as it is compared with text. As in R, a truth value equals "TRUE" or "FALSE"."""
     word = spell(value)
     return word.upper() if word in ("True", "False") else word
@@ -131,15 +131,15 @@ def _as_date(text: str) -> datetime:
     return datetime.fromisoformat(text)
 
 
-def _log(x: Any, base: float = np.e) -> Any:
+def _log(x: Floats, base: float = np.e) -> Floats:
     return np.log(x) / np.log(base)
 
 
-def _round(x: Any, digits: int = 0) -> Any:
+def _round(x: Floats, digits: int = 0) -> Floats:
     return np.round(x, digits)
 
 
-def _clip(x: Any, low: Any, high: Any) -> Any:
+def _clip(x: Floats, low: Floats | float, high: Floats | float) -> Floats:
     return np.clip(x, low, high)
 
 

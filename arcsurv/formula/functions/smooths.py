@@ -9,6 +9,7 @@ from math import prod
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from arcsurv.arrays import Floats
 from arcsurv.checks import check_size
@@ -24,7 +25,7 @@ _SMALL_SAMPLE = 100
 def learn_cubic(
     x: Floats,
     df: int | None = None,
-    knots: Any = None,
+    knots: ArrayLike | None = None,
     lower_bound: float | None = None,
     upper_bound: float | None = None,
     constraints: str | None = None,
