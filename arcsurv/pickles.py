@@ -103,8 +103,8 @@ def _fields_of(kind: Any, old: _Old) -> dict[str, Any]:
 
 def _frame(old: _Old) -> Frame:
     y = Surv.from_clean(old.y.stop, old.y.event, old.y.start)
-    frame = Frame(**_fields_of(Frame, old) | {"y": y, "design": _design(old.design)})
-    return replace(frame, left_out=LeftOut(frame.n_dropped))
+    frame = Frame(**_fields_of(Frame, old))
+    return replace(frame, y=y, design=_design(old.design), left_out=LeftOut(frame.n_dropped))
 
 
 def _design(old: _Old) -> Design:
