@@ -20,9 +20,26 @@ Grid: TypeAlias = list[list[str]]
 _STARS = ((0.001, "***"), (0.01, "**"), (0.05, "*"), (0.1, "."))
 _STARS_LEGEND = "Signif. codes:  0 '***' 0.001 '**' 0.01 '*' 0.05 '.' 0.1 ' ' 1"
 _TEXT_WIDTH = 88
+# pdfLaTeX stops at these characters, and the other engines' default fonts drop them.
+_MATHEMATICS = {
+    letter: "\\" + name
+    for letters, names in [
+        ("≥≤≠≈∞→", "geq leq neq approx infty rightarrow"),
+        ("αβγδεζηθικλμ", "alpha beta gamma delta varepsilon zeta eta theta iota kappa lambda mu"),
+        ("νξπρστυφχψω", "nu xi pi rho sigma tau upsilon varphi chi psi omega"),
+        ("ΓΔΘΛΞΠΣΦΨΩ", "Gamma Delta Theta Lambda Xi Pi Sigma Phi Psi Omega"),
+    ]
+    for letter, name in zip(letters, names.split(), strict=True)
+} | {"\N{MINUS SIGN}": "-"}
+_SCRIPTS = {
+    mark: f"{{}}{place}{{{plain}}}"
+    for place, marks in [("^", "⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻"), ("_", "₀₁₂₃₄₅₆₇₈₉₊₋")]
+    for mark, plain in zip(marks, "0123456789+-", strict=True)
+}
 _LATEX = str.maketrans(
     {c: "\\" + c for c in "&%$#_{}"}
     | {c: "{" + c + "}" for c in "[]*`"}  # options of a preceding \\, or ligatures
+    | {c: rf"\ensuremath{{{code}}}" for c, code in (_MATHEMATICS | _SCRIPTS).items()}
     | {
         "\\": r"\textbackslash{}",
         "~": r"\textasciitilde{}",
@@ -102,7 +119,7 @@ class Summary:
         return f'<div class="arcsurv-summary tex2jax_ignore mathjax_ignore">\n{body}\n</div>'
 
     def as_latex(self) -> str:
-        """A LaTeX fragment that needs no package; Greek and the like need a Unicode engine."""
+        """A LaTeX fragment that needs no package; scripts such as Chinese need their fonts."""
         parts = [rf"\textbf{{{_latex(self.title)}}}", _latex_lines(as_lines(self.facts))]
         for caption, grid, legend in self.grids():
             parts += [_latex_lines(caption), _latex_table(grid), _latex_lines(legend)]

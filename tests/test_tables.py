@@ -86,3 +86,9 @@ def test_display_and_pickle():
     summary = pickle.loads(pickle.dumps(Summary("T", {"rows": 3, "C": 0.61234}, [pd.DataFrame()])))
     assert repr(summary).splitlines()[:4] == ["T", "", "  rows: 3", "  C:    0.6123"]
     assert "C: 0.6123" in summary._repr_html_()
+
+
+def test_latex_writes_a_clinics_signs_as_commands():
+    latex = Summary("β₂ ≥ 5 μg, 10⁹").as_latex()
+    assert latex.isascii()
+    assert r"\ensuremath{\beta}\ensuremath{{}_{2}} \ensuremath{\geq} 5 \ensuremath{\mu}g" in latex
