@@ -125,6 +125,12 @@ def _owners(subjects: Table, visits: Table, id: str, has_values: Bools) -> tuple
     owner, named = np.full(len(visits), -1), ~is_missing(theirs)
     codes, visited = number_subjects(theirs[named])
     owner[named] = ids.get_indexer(visited)[codes]
+    if len(ids) and len(visited) and (owner < 0).all():
+        raise ArcsurvError(
+            f"No subject has a visit, and so no baseline visit: {id} is "
+            f"{first_few(map(repr, ids.tolist()))} in subjects, but "
+            f"{first_few(map(repr, visited.tolist()))} in visits. Write it alike in both tables."
+        )
     return owner, ids
 
 
@@ -138,10 +144,11 @@ def _check_ids(ids: Column, needed: Any, id: str, table: str, index: pd.Index) -
 
 def _check_baselines(seen: Ints, follow_up: FollowUp, ids: pd.Index, at: str) -> None:
     if (unseen := np.bincount(seen, minlength=len(ids)) == 0).any():
+        who, has = ("subject", "has") if unseen.sum() == 1 else ("subjects", "have")
         raise ArcsurvError(
-            f"The subject {first_few(map(repr, ids[unseen].tolist()))}, in "
-            f"{name_rows(unseen, follow_up.table.index)}, has no baseline visit: none whose {at} "
-            "is at or before the start of follow-up. Add one, leave the subject out, or let "
+            f"The {who} {first_few(map(repr, ids[unseen].tolist()))}, in "
+            f"{name_rows(unseen, follow_up.table.index)}, {has} no baseline visit: none whose {at} "
+            f"is at or before the start of follow-up. Add one, leave the {who} out, or let "
             "follow-up begin at the first visit, with start=."
         )
 

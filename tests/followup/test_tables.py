@@ -129,7 +129,7 @@ def test_merging_from_a_late_entry_and_a_subjects_own_value():
             r"of lab, in 2 rows \(3, 8\).*subject a",
         ),
         (SUBJECTS, VISITS.drop([3, 8]), "subject 'a', in row 1, has no baseline visit"),
-        (SUBJECTS.assign(id=[1, 2]), VISITS, "no baseline visit"),
+        (SUBJECTS.assign(id=[1, 2]), VISITS, "no baseline visit: id is 1, 2 in subjects, but '"),
         (SUBJECTS.assign(id="a"), VISITS, r"one row for each id, but a has several: 2 rows"),
         (SUBJECTS, VISITS.assign(day=VISITS.day.drop(1)), "day is missing or infinite in row 1"),
         (SUBJECTS, VISITS.assign(id=VISITS.id.drop(1)), "id is missing in row 1 of visits"),
