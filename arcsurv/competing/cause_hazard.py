@@ -12,6 +12,7 @@ from arcsurv.columns import Level
 from arcsurv.competing.causes import name_of
 from arcsurv.cox import CoxResults, RegCoxModel
 from arcsurv.frame import Frame
+from arcsurv.regression.job import Job
 from arcsurv.surv import Surv
 
 
@@ -52,9 +53,14 @@ class CauseHazardModel(RegCoxModel):
 
     results_class = CauseHazardResults
     penalised_by_default = False
+    takes_time_effects = False
 
     def _take(self, frame: Frame, settings: dict[str, Any]) -> None:
         super()._take(censor_others(frame, settings["cause"]), settings)
 
     def configure(self, ties: str = "efron", cause: Level | None = None, **unknown: Any) -> None:
         super().configure(ties, **unknown)
+
+    def _job(self, penalty: Any, standardize: bool, curvature: str, tol: float) -> Job:
+        job = super()._job(penalty, standardize, curvature, tol)
+        return replace(job, whose=f" of {name_of(self.settings['cause'])}")

@@ -15,6 +15,7 @@ from arcsurv.arrays import Bools
 from arcsurv.base import Model, counts_of
 from arcsurv.checks import check_flag
 from arcsurv.columns import Level
+from arcsurv.competing.cause_effects import CauseEffects
 from arcsurv.competing.cause_hazard import CauseHazardResults
 from arcsurv.competing.cause_specific_curves import AbsoluteRiskCurves
 from arcsurv.competing.causes import AllCauses, as_incidence, find_cause, name_of
@@ -36,7 +37,7 @@ if TYPE_CHECKING:
     from arcsurv.regression.fitted import ScoreVariance
 
 
-class CauseSpecificResults(AllCauses[Any]):
+class CauseSpecificResults(AllCauses[Any], CauseEffects):
     """A fitted Cox model for each cause: ``res[1]`` is the `CoxResults` of cause 1.
 
     `incidence_curves` gives a cause's absolute risk, and `survival_curves` the chance of being
@@ -112,18 +113,6 @@ class CauseSpecificResults(AllCauses[Any]):
         """`CoxResults.tidy`, a row for each cause and term."""
         return self._by_cause([fit.tidy(alpha) for fit in self._fits])
 
-    def effects(self, *args: Any, **options: Any) -> pd.DataFrame:
-        """`CoxResults.effects` on each cause's hazard, a row for each cause and comparison."""
-        return self._by_cause([fit.effects(*args, **options) for fit in self._fits])
-
-    def contrast(self, *args: Any, **options: Any) -> pd.DataFrame:
-        """`CoxResults.contrast` on each cause's hazard, a row a cause."""
-        return self._by_cause([fit.contrast(*args, **options) for fit in self._fits], axis=1).T
-
-    def anova(self) -> pd.DataFrame:
-        """`CoxResults.anova`, a row for each cause and test."""
-        return self._by_cause([fit.anova() for fit in self._fits])
-
     def __getattr__(self, name: str) -> NoReturn:
         own = not name.startswith("_") and hasattr(CauseHazardResults, name)
         hint = f" Each cause has its own: res[cause].{name}." if own else ""
@@ -185,15 +174,14 @@ class CauseSpecificResults(AllCauses[Any]):
                 notes.append(note if shared else f"{name}: {note}")
         if absent := [repr(each) for each in self.design.causes or () if each not in self.causes]:
             notes.append(f"No fitted row has the cause {first_few(absent)}, so it has no model.")
-        title = f"Cause-specific Cox models ({self._fits[0].ties.capitalize()} ties)"
-        return Summary(title, facts, tables, footer, list(dict.fromkeys(notes)))
+        return Summary(self.title, facts, tables, footer, list(dict.fromkeys(notes)))
 
-    def plot(self, *, alpha: float = 0.05) -> Figure:
-        """A forest plot of each cause's hazard ratios."""
+    def plot(self, **options: Any) -> Figure:
+        """A forest plot of each cause's hazard ratios, with the options of `CoxResults.plot`."""
         heights = [1.3 + 0.28 * min(len(fit.active), 40) for fit in self._fits]
         figure, axes = panels(len(heights), 1, (7, sum(heights)), height_ratios=heights)
         for ax, name, fit in zip(axes, self._names, self._fits):
-            fit.plot(ax, alpha=alpha).set_title(literal(name), loc="left")
+            fit.plot(ax, **options).set_title(literal(name), loc="left")
         return figure
 
     def report(
@@ -269,9 +257,6 @@ class CauseSpecificResults(AllCauses[Any]):
     @property
     def _names(self) -> list[str]:
         return [name_of(cause, "Cause") for cause in self.causes]
-
-    def _by_cause(self, parts: list[Any], axis: int = 0) -> pd.DataFrame:
-        return pd.concat(parts, axis=axis, keys=list(self.causes), names=["cause"])
 
 
 def _proportionality(fit: CauseHazardResults) -> Summary:

@@ -60,8 +60,8 @@ class ProportionalityTest:
         if len(changing):
             notes = [
                 f"The effect of {', '.join(changing)} may change over time. Look at plot(); then "
-                f"let it change with a term such as tt({changing[0]}, log(t + 1)), give each "
-                "period its own effect with split_follow_up, or use strata()."
+                f"{self._with_tt(changing)}give each period its own effect with split_follow_up, "
+                "or use strata()."
             ]
         if self._fit.penalty:
             notes.append("Only the terms that the penalty kept are tested.")
@@ -69,6 +69,15 @@ class ProportionalityTest:
             notes.append("As in R, these tests use the model's own variance, not the robust one.")
         title = f"Test of proportional hazards (time transform: {self.transform})"
         return Summary(title, tables=[self.table], notes=notes)
+
+    def _with_tt(self, changing: pd.Index) -> str:
+        """That remedy, if this model can take it for a term: tt() holds no interaction."""
+        terms, layout = self._fit.design.terms, self._fit.layout
+        alone = [own for variables, own in layout.terms if len(variables) == 1]
+        named = [term for term in changing if terms[term] in alone]
+        if not named or not self._fit.model.takes_time_effects:
+            return ""
+        return f"let it change with a term such as tt({named[0]}, log(t + 1)), "
 
     def plot(self, ax: Any = None, *, terms: str | list[str] | None = None) -> Any:
         """Each coefficient over time: scaled Schoenfeld residuals, a spline and its 95% band.

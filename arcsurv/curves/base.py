@@ -17,6 +17,7 @@ from arcsurv.curves.times import reach, read_time, read_times
 from arcsurv.exceptions import ArcsurvError
 from arcsurv.numerics import ROUNDING, critical_value
 from arcsurv.plotting.curves import MOST_LABELLED, MOST_LINES, plot_curves
+from arcsurv.plotting.style import literal
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -215,7 +216,7 @@ class Curves(ABC):
         labels = self.index[self.positions[rows]]
         total, rising = len(self.positions), self.cause is not None
         ax = plot_curves(times, survival, band, labels, total, self.stepwise, ax, rising)
-        ax.set_ylabel(self.quantity)
+        ax.set_ylabel(literal(self.quantity))
         return ax
 
     def expand(self, values: Floats) -> Floats:

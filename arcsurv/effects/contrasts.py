@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -178,12 +178,14 @@ def differences_of(fit: Effects, compared: Sequence[Comparison], at: Setting) ->
     return sparse.csr_array(sparse.vstack(parts))[np.argsort(easy + hard).astype(np.int64)]
 
 
-def held(fit: Effects, names: Sequence[str], at: Setting) -> str:
+def held(
+    fit: Effects, names: Sequence[str], at: Setting, say: Callable[[str, str], str] = "{}={}".format
+) -> str:
     """Where the variables that these interact with were held, such as "sex=f, age=50"."""
     partners = dict.fromkeys(other for name in names for other in fit.layout.partners(name))
     variables = fit.described()
     places = [
-        f"{name}={at[name] if name in at else variables[name].shown(variables[name].typical)}"
+        say(name, str(at[name]) if name in at else variables[name].shown(variables[name].typical))
         for name in partners
     ]
     time = fit.design.reference_time

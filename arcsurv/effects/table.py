@@ -27,13 +27,17 @@ class Labels:
             raise ArcsurvError(f"labels must be a dict, such as {{'age': 'Age'}}, not {labels!r}.")
         self._words = {str(name): str(words) for name, words in (labels or {}).items()}
 
-    def variable(self, name: str) -> str:
-        """A variable's label, or else its name."""
-        return self._words.get(name, name)
+    def variable(self, name: str, default: str | None = None) -> str:
+        """A variable's label, or else the `default` or its name."""
+        return self._words.get(name, default or name)
 
     def level(self, name: str, level: str) -> str:
         """A level's label, or else its name."""
         return self._words.get(f"{name}={level}", level)
+
+    def setting(self, name: str, value: str) -> str:
+        """Such as "Sex=Women"."""
+        return f"{self.variable(name)}={self.level(name, value)}"
 
     def comparison(self, compared: contrasts.Comparison) -> str:
         """Such as "Age, 70 vs 50"."""
@@ -46,8 +50,8 @@ class JournalTable(Summary):
 
     @property
     def table(self) -> pd.DataFrame:
-        """Its cells, as text."""
-        return self.tables[0].copy()  # type: ignore[index]
+        """Its cells, as text; with several parts, under their captions."""
+        return pd.concat(self.tables) if isinstance(self.tables, Mapping) else self.tables[0].copy()
 
     def save(self, path: PathLike) -> None:
         """Write a .docx file (which needs `arcsurv[word]`), an .html page or a .tex fragment."""
@@ -80,7 +84,7 @@ def journal_table(
         notes.append(
             "A number is compared at its quartiles, or across its range if they are equal."
         )
-    if held := contrasts.held(fit, fit.shown_variables, at):
+    if held := contrasts.held(fit, fit.shown_variables, at, labels.setting):
         notes.append(f"Effects that interact are shown at {held}.")
     if fit.penalty:
         notes.append("The estimates are shrunken by a penalty; those shrunk to 1 are left out.")

@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _MOST_TICKS = 300  # a group's; more would only thicken its line
+_MOST_INSIDE = 4  # entries of a legend; more would lie over the curves
 _DASHES = ((), (4, 1.5), (1, 1), (5, 1.5, 1, 1.5))
 _TABLE_TOP, _ROW_HEIGHT = 44, 13  # points
 
@@ -41,7 +42,8 @@ def dash_by_cause(ax: "Axes", first: int, causes: list[str], groups: list[str]) 
     for band, line in zip(bands, lines):
         band.set_color(line.get_color())
     ax.set_ylabel("Cumulative incidence")
-    ax.legend(frameon=False, loc="upper left")
+    beside = (1, 1) if len(lines) > _MOST_INSIDE else None
+    ax.legend(frameon=False, loc="upper left", bbox_to_anchor=beside)
 
 
 def mark_censoring(

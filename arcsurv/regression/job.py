@@ -36,6 +36,7 @@ class Job:
     standardize: bool
     curvature: str
     tol: float
+    whose: str = ""  # such as " of cause 1", where one call makes several fits
 
     def solver(self, kept: Bools | None = None, n_lams: int = 100) -> Solver:
         """A solver for all rows, or for the `kept` ones, standardised on their own."""
@@ -97,14 +98,15 @@ class Job:
         if len(unbounded):
             terms = first_few(self.frame.design.names[j] for j in unbounded)
             warn(
-                f"The likelihood has no finite maximum in {terms}: the coefficient may be "
-                "infinite. Penalise the term, merge its levels, or leave it out.",
+                f"The likelihood{self.whose} has no finite maximum in {terms}: the coefficient may "
+                "be infinite. Penalise the term, merge its levels, or leave it out.",
                 ConvergenceWarning,
             )
         elif len(unconverged):
+            lams = first_few(f"{x:.3g}" for x in unconverged)
             warn(
-                f"The fit did not converge at lambda {first_few(f'{x:.3g}' for x in unconverged)}: "
-                f"the optimality conditions are violated by {kkt:.2g}. Use a larger lambda.",
+                f"The fit{self.whose} did not converge at lambda {lams}: the optimality "
+                f"conditions are violated by {kkt:.2g}. Use a larger lambda.",
                 ConvergenceWarning,
             )
 

@@ -141,8 +141,8 @@ def test_without_a_cause_tables_have_every_cause():
     assert_allclose(res.contrast({"age": 51}, {"age": 50})["ratio"], res.hazard_ratios.loc["age"])
     assert_allclose(res.anova().xs("bili", level=1)["pvalue"], res.pvalues.loc["bili"])
     assert_allclose(res.effects(per=1)["ratio"], res.tidy()["hazard_ratio"])
-    with pytest.raises(AttributeError, match=r"res\[cause\].subgroups"):
-        res.subgroups("bili", by="sex")
+    with pytest.raises(AttributeError, match=r"res\[cause\].residuals"):
+        res.residuals()
 
 
 def test_bad_input():

@@ -79,3 +79,11 @@ def test_a_spline_has_one_panel_over_time(res):
     expected = alone.fit(lam=0).residuals("scaled_schoenfeld")
     for ax, name in zip((spline, sex), expected):
         assert ax.lines[0].get_ydata() == pytest.approx(expected[name].to_numpy(), abs=1e-6)
+
+
+def test_the_note_on_interactions_has_the_labels():
+    res = RegCoxModel.from_formula("Surv(time, status) ~ age * sex", PBC).fit(lam=0)
+    notes = res.table(
+        {"sex": "Sex", "sex=m": "Men", "age": "Age"}, at={"sex": "m", "age": 60}
+    ).notes
+    assert "Effects that interact are shown at Sex=Men, Age=60." in notes
