@@ -25,6 +25,7 @@ from benchmarks.rows import HEADINGS, RUN, SECTIONS, Row, geometric_mean  # noqa
 STUDIES = [
     "calls",
     "labels",
+    "imputation",
     "inference",
     "plann",
     "boosting",

@@ -63,7 +63,7 @@ def test_the_effect_over_time_joins_a_variables_terms(fit):
     coef, se = r @ fit.params, np.sqrt(r @ fit.cov_params() @ r)
     shown = fit.time_effects([100]).loc[("karno", 100), ["hazard_ratio", "upper"]]
     assert_allclose(shown, np.exp([coef, coef + 1.959964 * se]))
-    line = fit.plot_time_effects("karno").lines[-1]
+    line = fit.plot_time_effects("karno").lines[0]
     assert_allclose(np.interp(100, *line.get_data()), np.exp(coef), rtol=1e-4)
     at_median = [0, 1, np.log(np.quantile(VETERAN.time[VETERAN.status == 1], 0.5) + 20)]
     assert_allclose(fit.predict({"trt": 0, "karno": 1}), fit.params @ at_median)

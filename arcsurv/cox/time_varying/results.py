@@ -18,7 +18,9 @@ from arcsurv.exceptions import ArcsurvError, first_few
 from arcsurv.inference.chisquare import chi_square
 from arcsurv.inference.wald import HazardRatios, reach
 from arcsurv.numerics import exponential
-from arcsurv.plotting.time_effects import plot_time_effects
+from arcsurv.plotting.effects import plot_effect
+from arcsurv.plotting.residuals import MOST_PANELS, panel_grid
+from arcsurv.plotting.style import literal
 from arcsurv.regression import RegressionResults, report
 from arcsurv.risk.likelihood import PartialLikelihood
 
@@ -29,7 +31,6 @@ if TYPE_CHECKING:
     from arcsurv.frame import Frame
 
 _PLOTTED_TIMES = 400
-_MOST_PANELS = 12
 
 
 class TimeVaryingCoxResults(RegressionResults[Any], HazardRatios):
@@ -191,7 +192,12 @@ class TimeVaryingCoxResults(RegressionResults[Any], HazardRatios):
             asked = [bases[j] for term in np.ravel(terms) for j in self.design.columns_of(term)]
             if not (shown := [name for name in changing if name in asked]):
                 raise ArcsurvError(f"{terms} is in no tt() term. These are: {first_few(changing)}.")
-        return plot_time_effects({name: table.loc[name] for name in shown[:_MOST_PANELS]}, ax)
+        figure, grid = panel_grid(len(shown[:MOST_PANELS]), ax)
+        for own, name in zip(grid, shown):
+            curve = table.loc[name].reindex(columns=["hazard_ratio", "lower", "upper"])
+            plot_effect({"": curve.rename_axis("Time")}, None, "Hazard ratio", own)
+            own.set_title(literal(name), loc="left", size=10)
+        return grid[0] if len(grid) == 1 else figure
 
     def report_sections(self, times: Any = None, labels: Any = None) -> list[Section]:
         """The report's sections, with the effects over time."""
