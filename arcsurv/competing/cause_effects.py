@@ -21,6 +21,11 @@ if TYPE_CHECKING:
     from arcsurv.effects.subgroups import Subgroups
 
 
+def labelled(cause: Level, labels: Mapping[str, str] | None) -> str:
+    """A cause in a heading: its label, under a name such as "cause=1", or else its own name."""
+    return Labels(labels).variable(f"cause={spell(cause)}", name_of(cause, "Cause"))
+
+
 class CauseEffects:
     """With `cause=`, these are the methods of that cause's `CoxResults`, and take their options.
 
@@ -59,12 +64,11 @@ class CauseEffects:
         """A journal's table; without `cause`, a part for each, labelled by such as "cause=1"."""
         if cause is not None:
             return self[cause].table(labels, **options)
-        words, parts = Labels(labels), {}
+        parts = {}
         notes: list[str] = []
         for each in self.causes:
             own = self[each].table(labels, **options)
-            name = words.variable(f"cause={spell(each)}", name_of(each, "Cause"))
-            parts[f"{name}: {self[each].n_events:,} events"] = own.table
+            parts[f"{labelled(each, labels)}: {self[each].n_events:,} events"] = own.table
             notes += own.notes
         facts = [f"{self[self.causes[0]].nobs:,} rows"]
         return JournalTable(self.title, facts, parts, (), list(dict.fromkeys(notes)))

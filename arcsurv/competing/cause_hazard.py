@@ -53,7 +53,6 @@ class CauseHazardModel(RegCoxModel):
 
     results_class = CauseHazardResults
     penalised_by_default = False
-    takes_time_effects = False
 
     def _take(self, frame: Frame, settings: dict[str, Any]) -> None:
         super()._take(censor_others(frame, settings["cause"]), settings)

@@ -15,7 +15,7 @@ from arcsurv.arrays import Bools
 from arcsurv.base import Model, counts_of
 from arcsurv.checks import check_flag
 from arcsurv.columns import Level
-from arcsurv.competing.cause_effects import CauseEffects
+from arcsurv.competing.cause_effects import CauseEffects, labelled
 from arcsurv.competing.cause_hazard import CauseHazardResults
 from arcsurv.competing.cause_specific_curves import AbsoluteRiskCurves
 from arcsurv.competing.causes import AllCauses, as_incidence, find_cause, name_of
@@ -180,7 +180,8 @@ class CauseSpecificResults(AllCauses[Any], CauseEffects):
         """A forest plot of each cause's hazard ratios, with the options of `CoxResults.plot`."""
         heights = [1.3 + 0.28 * min(len(fit.active), 40) for fit in self._fits]
         figure, axes = panels(len(heights), 1, (7, sum(heights)), height_ratios=heights)
-        for ax, name, fit in zip(axes, self._names, self._fits):
+        for ax, cause, fit in zip(axes, self.causes, self._fits):
+            name = labelled(cause, options.get("labels"))
             fit.plot(ax, **options).set_title(literal(name), loc="left")
         return figure
 
@@ -204,8 +205,8 @@ class CauseSpecificResults(AllCauses[Any], CauseEffects):
     ) -> list[Section]:
         """The report's sections. Curves and scores are those of absolute risk."""
         sections = [section("Summary", lambda: report.brief(self.summary(), self._fits[0]))]
-        for name, cause, fit in zip(self._names, self.causes, self._fits):
-            own = report.coefficient_sections(fit, labels)
+        for cause, fit in zip(self.causes, self._fits):
+            name, own = labelled(cause, labels), report.coefficient_sections(fit, labels)
             own += report.prediction_sections(self.for_cause(cause), times, ci=not self._penalised)
             own.append(section("Proportional hazards", partial(_proportionality, fit)))
             own += report.validation_sections(self.for_cause(cause), newdata, times)

@@ -71,11 +71,11 @@ class ProportionalityTest:
         return Summary(title, tables=[self.table], notes=notes)
 
     def _with_tt(self, changing: pd.Index) -> str:
-        """That remedy, if this model can take it for a term: tt() holds no interaction."""
+        """That remedy, unless the terms are interactions or the outcome has causes."""
         terms, layout = self._fit.design.terms, self._fit.layout
         alone = [own for variables, own in layout.terms if len(variables) == 1]
         named = [term for term in changing if terms[term] in alone]
-        if not named or not self._fit.model.takes_time_effects:
+        if not named or self._fit.design.causes is not None:
             return ""
         return f"let it change with a term such as tt({named[0]}, log(t + 1)), "
 

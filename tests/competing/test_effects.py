@@ -54,6 +54,8 @@ def test_a_saved_models_table_has_a_part_for_each_cause(settings, tmp_path):
 def test_the_remedy_for_a_changing_effect_is_one_that_the_model_takes(res):
     assert "split_follow_up" in (note := res.test_ph(cause=2).summary().notes[0])
     assert "tt(" not in note
+    cox = RegCoxModel.from_formula("Surv(time, status == 2) ~ age", MGUS).fit(lam=0)
+    assert "tt(age, log(t + 1))" in cox.test_ph().summary().notes[0]
     product = RegCoxModel.from_formula("Surv(time, status == 2) ~ age:hgb", MGUS).fit(lam=0)
     assert "split_follow_up" in (note := product.test_ph().summary().notes[0])
     assert "tt(" not in note
@@ -77,3 +79,8 @@ def test_a_long_legend_lies_beside_the_curves():
     ax = AalenJohansen.from_formula(OUTCOME + "sex + I(age > 70)", MGUS).fit().plot()
     ax.figure.canvas.draw()
     assert ax.get_legend().get_window_extent().x0 >= ax.get_window_extent().x1
+
+
+def test_forest_plots_have_the_causes_labels(res):
+    figure = res.plot(labels={"cause=2": "Death"})
+    assert [ax.get_title("left") for ax in figure.axes] == ["Cause 1", "Death"]

@@ -181,3 +181,14 @@ def test_every_regression_imputes_summarises_and_is_saved(model, right, options,
 def test_what_cannot_be_imputed_is_refused(right, change, options, message):
     with pytest.raises(ArcsurvError, match=message):
         model_of(right, cohort(600).assign(**change), **options)
+
+
+def test_effects_over_time_are_pooled_and_reported(tmp_path):
+    formula = "Surv(time, status) ~ meal_cal + tt(meal_cal, log(t))"
+    lung = arcsurv.datasets.load_lung()
+    res = RegCoxModel.from_formula(formula, lung, missing="impute", imputations=2).fit(lam=0)
+    at_one = res.time_effects([1]).iloc[0]  # where log(t) is 0
+    assert_allclose(at_one[["lower", "upper"]], np.exp(res.conf_int().loc["meal_cal"]))
+    res.report(tmp_path / "r.html", times=365)
+    page = (tmp_path / "r.html").read_text(encoding="utf-8")
+    assert "Effects over time" in page and "Not available" not in page

@@ -118,6 +118,11 @@ class TimeVaryingCoxResults(RegressionResults[Any], HazardRatios):
         follow_up, sets = last_times(frame.y.stop, frame.strata, frame.n_strata), likelihood.sets
         return Baseline(sets.time, sets.stratum, likelihood.log_hazard(self.beta), follow_up)
 
+    @property
+    def event_times(self) -> Floats:
+        """The distinct times of events, stratum by stratum."""
+        return self.baseline.time
+
     def curves_of(self, frame: Frame) -> TimeVaryingCurves:
         """Each row's covariates are held fixed, and their effects change."""
         effects = self.design.multipliers(self.baseline.time) * self.beta
@@ -182,7 +187,7 @@ class TimeVaryingCoxResults(RegressionResults[Any], HazardRatios):
         -------
         The Axes of one panel, or the Figure of several
         """
-        events = self.baseline.time
+        events = self.event_times
         times = np.unique(np.quantile(events, np.linspace(0, 1, _PLOTTED_TIMES), method="lower"))
         times = np.union1d(times, np.linspace(times[0], times[-1], _PLOTTED_TIMES))
         table = self.time_effects(times, alpha)

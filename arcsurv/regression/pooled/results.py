@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
@@ -31,7 +32,9 @@ if TYPE_CHECKING:
 
 # The same in every imputation.
 _SHARED = {"name", "lam", "cv", "ties", "dist", "causes", "n_clusters", "robust", "prior_beta"}
-_SHARED |= {"refuse_few_clusters", "refuse_penalty", "event"}
+_SHARED |= {"refuse_few_clusters", "refuse_penalty", "event", "event_times"}
+# Methods of some kinds of fit that read only what is pooled.
+_BORROWED = {"time_effects", "plot_time_effects"}
 _AVERAGED = {"concordance", "llf", "llnull", "df_model", "aic", "bic"}
 
 
@@ -112,7 +115,6 @@ class PooledResults(PooledEffects, Results[Any]):
     model = Results.model
     bootstrap: Any = RegressionResults.bootstrap
     report: Any = RegressionResults.report
-    report_sections: Any = RegressionResults.report_sections
 
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_") or "fits" not in vars(self) or hasattr(type(self), name):
@@ -120,6 +122,8 @@ class PooledResults(PooledEffects, Results[Any]):
         first = self.fits[0]
         if name in _SHARED:
             return getattr(first, name)
+        if name in _BORROWED and hasattr(type(first), name):
+            return partial(getattr(type(first), name), self)
         if name in _AVERAGED:
             return float(np.mean([getattr(fit, name) for fit in self.fits]))
         if name in ("hazard_ratios", "time_ratios") and hasattr(type(first), name):
@@ -250,6 +254,10 @@ class PooledResults(PooledEffects, Results[Any]):
         if not self.penalty:
             return super().tidy(alpha)
         return sum(fit.tidy(alpha) for fit in self.fits) / len(self.fits)
+
+    def report_sections(self, times: Any = None, labels: Any = None) -> list[Section]:
+        """The sections that one fit's report has, with the pooled figures."""
+        return type(self.fits[0]).report_sections(self, times, labels)
 
     def diagnostic_sections(self) -> list[Section]:
         """The first imputation's checks."""
