@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 
 
 _IMPUTATIONS_IN_A_RESAMPLE = 5
+_ENOUGH_CLUSTERS = 30  # below this the sandwich is too small (Mancl and DeRouen, 2001)
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,6 +46,16 @@ class LeftOut:
         if self.weightless:
             lines.append(f"({_count(self.weightless, 'observation')} left out for a weight of 0)")
         return lines
+
+
+def note_on_few_clusters(clusters: int | None, parameters: int = 1) -> list[str]:
+    """A sentence if the clusters are too few for intervals to be trusted."""
+    if clusters is None or clusters >= max(_ENOUGH_CLUSTERS, 2 * parameters):
+        return []
+    return [
+        f"The clusters ({clusters}) are too few to trust robust standard errors or the "
+        "bootstrap: their intervals tend to be too narrow."
+    ]
 
 
 def _count(number: int, noun: str) -> str:

@@ -91,7 +91,8 @@ class Assessment:
             table = rows.set_index(rows["score"].map(_LABELS).rename(None))
             tables[caption] = table[["estimate", *heads]].rename(columns=heads).round(4)
         note = "The model was not refitted. Concordances and slopes use follow-up to each time."
-        return Summary("Validation in new data", self._sample.facts(), tables, notes=[note])
+        notes = [note, *self._sample.note_on_clusters()]
+        return Summary("Validation in new data", self._sample.facts(), tables, notes=notes)
 
     def calibration_curve(self, time: float | None = None) -> pd.DataFrame:
         """The smooth curve at one of `times`: `predicted`, `observed`, `lower` and `upper`."""

@@ -65,7 +65,7 @@ class SmoothCalibration:
         """
         from scipy.optimize import brentq
 
-        if self._fit is None:
+        if self._fit is None or np.isnan(self._covariance).any():
             return np.nan, np.nan
         rows = self._quantile_rows((np.arange(_POINTS) + 0.5) / _POINTS)
         basis = self._fit.X[rows]

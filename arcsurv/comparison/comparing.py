@@ -130,7 +130,7 @@ def _compare_frozen(
         plan.times,
         alpha,
         samples[0].facts(),
-        plan.notes(samples[0]),
+        [*plan.notes(samples[0]), *samples[0].note_on_clusters()],
         pd.DataFrame(errors, index.unique("model"), scores),
     )
 

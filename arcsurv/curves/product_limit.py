@@ -35,7 +35,8 @@ class ProductLimit:
     """S(t) = prod (1 - dead / at risk), with one value a risk set.
 
     Variances are Greenwood's, which takes weights as counts. With `cluster`, or weights that are
-    not whole numbers, they are the infinitesimal jackknife's, as in R.
+    not whole numbers, they are the infinitesimal jackknife's, as in R. One cluster cannot show how
+    clusters vary, so a stratum that has no more has NaN.
     """
 
     def __init__(self, sets: RiskSets, cluster: Ints | None = None) -> None:
@@ -61,6 +62,16 @@ class ProductLimit:
         if self._cluster is None and (weights != np.round(weights)).any():
             return np.arange(len(weights))
         return self._cluster
+
+    @cached_property
+    def single_cluster(self) -> Ints:
+        """The strata whose rows at risk all lie in one cluster."""
+        if self._cluster is None:
+            return np.empty(0, np.int64)
+        sets = self.sets
+        rows = sets.first < sets.last
+        clusters = pd.Series(self._cluster[rows]).groupby(sets.stratum[sets.first[rows]]).nunique()
+        return np.asarray(clusters.index[clusters == 1], np.int64)
 
     @cached_property
     def per_survivor(self) -> Floats:
@@ -103,7 +114,9 @@ class ProductLimit:
         cells = self.units[rows] * n_strata + sets.stratum[sets.first[rows]]
         cells, cell = np.unique(cells, return_inverse=True)
         squares = np.bincount(cell, self.influence(slopes)[rows]) ** 2
-        return np.sqrt(np.bincount(cells % n_strata, squares, n_strata))
+        se = np.sqrt(np.bincount(cells % n_strata, squares, n_strata))
+        se[self.single_cluster] = np.nan
+        return se
 
     def martingale(self, slopes: Floats) -> Martingale:
         """Each row's sum_k slopes_k (dN_k - at risk_k hazard_k)."""
@@ -137,7 +150,8 @@ class ProductLimit:
         terms.append(Term(_in_turn(-w, w), drifted))
         units = rows if self.units is None else self.units[rows]
         steps = _in_turn(entry, exit_)
-        return np.sqrt(squared_influence(units.repeat(2), steps, terms, sets.stratum))
+        se = np.sqrt(squared_influence(units.repeat(2), steps, terms, sets.stratum))
+        return np.where(np.isin(sets.stratum, self.single_cluster), np.nan, se)
 
     def after(self, time: float) -> "ProductLimit":
         """The estimate from the events after `time` alone."""

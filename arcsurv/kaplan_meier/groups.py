@@ -15,7 +15,8 @@ from arcsurv.curves import Curves, Steps, last_times, read_times
 from arcsurv.curves.jackknife import running_sums
 from arcsurv.curves.product_limit import KaplanMeierCurves, ProductLimit
 from arcsurv.curves.times import reach
-from arcsurv.frame import Frame
+from arcsurv.exceptions import first_few
+from arcsurv.frame import Frame, note_on_few_clusters
 from arcsurv.kaplan_meier.differences import check_comparable, difference_table
 from arcsurv.plotting.curves import MOST_LABELLED
 from arcsurv.plotting.kaplan_meier import (
@@ -72,6 +73,15 @@ class GroupResults(Results):
         self._facts, self._notes = counts_of(frame), list(frame.design.notes)
         if self._estimate.units is not None:
             self._notes.append("Variances are robust, for the clusters or sampling weights.")
+        if frame.cluster is not None:
+            count = len(np.unique(frame.cluster))
+            self._facts.append(f"number of clusters= {count}")
+            self._notes += note_on_few_clusters(count, size)
+        if len(single := self._labels[self._estimate.single_cluster]):
+            self._notes.append(
+                f"A group whose rows are all one cluster has no standard errors or limits: "
+                f"{first_few(single)}. Leave out cluster(), or name smaller clusters."
+            )
 
     @property
     def nobs(self) -> int:

@@ -42,5 +42,9 @@ def weighted_mean(values: Floats, weights: Floats) -> Estimate:
 
 
 def by_cluster(influence: Floats, cluster: Ints | None) -> Floats:
-    """The influence of each independent unit."""
-    return influence if cluster is None else np.asarray(np.bincount(cluster, influence), np.float64)
+    """The influence of each independent unit. One cluster cannot show how clusters vary: NaN."""
+    if cluster is None:
+        return influence
+    if (cluster == cluster[:1]).all():
+        return np.full(1, np.nan)
+    return np.asarray(np.bincount(cluster, influence), np.float64)

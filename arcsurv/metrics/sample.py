@@ -11,7 +11,7 @@ from arcsurv.arrays import Bools, Floats, Ints
 from arcsurv.curves import read_time, read_times
 from arcsurv.curves.times import reach
 from arcsurv.exceptions import ArcsurvError, first_few
-from arcsurv.frame import LeftOut
+from arcsurv.frame import LeftOut, note_on_few_clusters
 from arcsurv.metrics.horizon import Horizon, Outcomes
 from arcsurv.metrics.predictions import FromCurves, FromTable
 from arcsurv.metrics.subjects import changes_between_rows
@@ -80,6 +80,17 @@ class Sample:
         origin = f"Risks are for those who are free of events at time {outcomes.origin:g}."
         lines = [counts, *self.left_out.lines(), self.subjects, origin if outcomes.origin else ""]
         return [line for line in lines if line]
+
+    def note_on_clusters(self) -> list[str]:
+        """What goes with intervals, if the rows lie in too few clusters for them."""
+        if self.cluster is None or (count := len(np.unique(self.cluster))) == len(self):
+            return []
+        if count > 1:
+            return note_on_few_clusters(count)
+        return [
+            "The rows are all one cluster, which gives no intervals. To take them as independent, "
+            "leave the cluster's column out of the new data."
+        ]
 
     def horizon(self, time: ArrayLike | None) -> Horizon:
         """The user's horizon; by default a table's one time, or else the median event time."""
