@@ -22,6 +22,7 @@ FORMAT = "arcsurv-model"
 VERSION = 2  # version 1 lacks some entries, and whatever reads one of them has its default
 MAX_FILE_BYTES = 256 * 2**20
 
+_SQLITE = b"SQLite format 3\0"  # how every such file begins
 _DTYPES = {"f": "float64", "i": "int64", "u": "int64", "b": "bool"}
 
 
@@ -38,6 +39,7 @@ def replacing(path: PathLike) -> Iterator[Path]:
     target = as_path(path).resolve()
     draft = target.parent / f".{secrets.token_hex(8)}{target.suffix}"
     try:
+        _refuse_database(target)
         draft.touch(target.stat().st_mode & 0o777 if target.is_file() else 0o666, exist_ok=False)
         try:
             yield draft
@@ -50,6 +52,17 @@ def replacing(path: PathLike) -> Iterator[Path]:
         raise ArcsurvError(
             f"Cannot write {path}: {error.strerror or error}. Nothing there was changed."
         ) from error
+
+
+def _refuse_database(target: Path) -> None:
+    """A session's labels cannot be made again, so nothing takes the place of its file."""
+    if target.is_file():
+        with target.open("rb") as file:
+            if file.read(len(_SQLITE)) == _SQLITE:
+                raise ArcsurvError(
+                    f"{target} is a session file or another database, so it was not overwritten. "
+                    "Choose another path."
+                )
 
 
 def write_text(path: PathLike, text: str) -> None:

@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra import numpy as arrays
 
-from arcsurv import io
+from arcsurv import ActiveSession, datasets, io
 from arcsurv.exceptions import ArcsurvError
 
 KEYS = st.sampled_from(["", "name", "$array", "$float", "$pairs", 3])
@@ -77,3 +77,12 @@ def test_the_size_limit_holds_both_ways(tmp_path, monkeypatch):
     with pytest.raises(ArcsurvError, match="limit"):
         io.write_model(tmp_path / "other", {"values": np.arange(100)})
     assert not (tmp_path / "other").exists()
+
+
+def test_a_session_file_is_never_overwritten(tmp_path):
+    lung, path = datasets.load_lung(), tmp_path / "review"
+    session = ActiveSession.from_formula("Surv(time, status) ~ age", lung, initial=40, path=path)
+    before = path.read_bytes()
+    with pytest.raises(ArcsurvError, match="session file"):
+        session.results.save(path)
+    assert path.read_bytes() == before
