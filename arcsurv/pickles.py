@@ -3,7 +3,7 @@
 import pickle
 from dataclasses import fields, replace
 from functools import partial
-from types import SimpleNamespace
+from types import MethodType, SimpleNamespace
 from typing import Any
 
 import arcsurv
@@ -30,10 +30,17 @@ def migrate_pickle(path: PathLike) -> Any:
     try:
         with as_path(path).open("rb") as file:
             old = _Reader(file).load()
+    except OSError as error:
+        raise ArcsurvError(f"Cannot read {path}: {error.strerror or error}.") from error
     except Exception as error:  # a damaged pickle can raise anything
+        remedy = (
+            "A function of your own in its formula must be importable, as it was then."
+            if isinstance(error, ImportError | AttributeError)
+            else "It must be whole, and as pickle.dump wrote it. arcsurv.load reads a saved model."
+        )
         raise ArcsurvError(
             f"Cannot read {path} as a pickle of arcsurv 0.1.0 ({type(error).__name__}: {error}). "
-            "A function of your own in its formula must be importable, as it was then."
+            f"{remedy}"
         ) from error
     return _rebuilt(old)
 
@@ -46,14 +53,20 @@ class _Old(SimpleNamespace):
 
     __hash__ = object.__hash__  # type: ignore[assignment]
 
-    def score_variance(self) -> None:
-        """A session's fit holds this method of its weights, which pickle looks up by name."""
+
+def _attribute(owner: Any, name: str) -> Any:
+    """pickle looks a bound method up by name. An old one is never called, and keeps its owner."""
+    if isinstance(owner, _Old):
+        return MethodType(lambda self: None, owner)
+    return getattr(owner, name)
 
 
 class _Reader(pickle.Unpickler):
     """Reads arcsurv's own objects as bare attributes, so that it matters not what has moved."""
 
     def find_class(self, module: str, name: str) -> Any:
+        if name == "getattr" and module in ("builtins", "__builtin__"):
+            return _attribute
         if not module.startswith("arcsurv."):
             return super().find_class(module, name)
         if name in ("ElasticNet", "KernelElasticNet"):  # a user's subclass needs the real one

@@ -59,3 +59,16 @@ def test_another_file_is_refused(content, tmp_path):
     (tmp_path / "other").write_bytes(content)
     with pytest.raises(ArcsurvError, match="pickle of arcsurv"):
         arcsurv.migrate_pickle(tmp_path / "other")
+
+
+def test_an_old_bound_method_does_not_hide_what_the_file_holds(tmp_path):
+    curves = b"carcsurv.curves\nCoxCurves\n)\x81"
+    method = b"cbuiltins\ngetattr\n(carcsurv.cox\nCoxResults\n)\x81V_limits\ntR"
+    (tmp_path / "curves").write_bytes(curves + b"}Vlimits\n" + method + b"sb.")
+    with pytest.raises(ArcsurvError, match="holds a CoxCurves"):
+        arcsurv.migrate_pickle(tmp_path / "curves")
+
+
+def test_an_absent_file_is_called_so(tmp_path):
+    with pytest.raises(ArcsurvError, match=r"absent: No such file or directory\.$"):
+        arcsurv.migrate_pickle(tmp_path / "absent")
