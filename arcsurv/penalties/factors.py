@@ -26,9 +26,9 @@ def read_factors(factor: Any, design: Terms) -> Floats:
 
 def check_one_a_column(name: str, values: Any, design: Terms, remedy: str) -> None:
     """Refuse `values` unless there is one for each column of the design."""
-    if np.shape(values) != (len(design.names),):
+    if (shape := np.asarray(values, object).shape) != (len(design.names),):
         raise ArcsurvError(
-            f"{name} has shape {np.shape(values)}, but the design has {len(design.names)} columns "
+            f"{name} has shape {shape}, but the design has {len(design.names)} columns "
             f"({first_few(design.names)}). {remedy}"
         )
 

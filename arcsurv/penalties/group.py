@@ -16,6 +16,7 @@ from arcsurv.penalties.factors import check_one_a_column, is_named, read_factors
 from arcsurv.solver.penalty import Penalty, Target, Terms
 
 _DEPENDENT = 1e-11  # an eigenvalue of a group's correlations that is only rounding
+_ONE_LABEL_EACH = "Give a label for each column, as in ['a', 'a', 'b']."
 _COLUMNS_AT_ONCE = 48  # small groups share one product, which costs less than a call for each
 
 
@@ -80,7 +81,9 @@ class GroupLasso:
         labels = self.groups
         if isinstance(labels, Mapping) or is_named(labels):
             labels = [labels.get(name) for name in design.names]
-        check_one_a_column("groups", labels, design, "Give a label for each column.")
+        check_one_a_column("groups", labels, design, _ONE_LABEL_EACH)
+        if any(isinstance(label, list | np.ndarray) for label in labels):
+            raise ArcsurvError(f"groups holds lists. {_ONE_LABEL_EACH}")
         if (absent := pd.isna(group := pd.Categorical(labels))).any():
             raise ArcsurvError(
                 f"groups has no label for {first_few(np.array(design.names)[absent])}. Give each "

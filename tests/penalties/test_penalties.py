@@ -174,6 +174,8 @@ def test_a_summary_says_when_part_of_a_term_was_kept():
     ("make", "message"),
     [
         (lambda: GroupLasso([1, 2]), "4 columns"),
+        (lambda: GroupLasso([[0, 1, 2], [3]]), "label for each column"),
+        (lambda: GroupLasso([[0, 1], [2], [3], [4]]), "holds lists"),
         (lambda: GroupLasso([1, None, 2, 2]), "no label for celltype"),
         (lambda: GroupLasso(factor=[1, 2, 1, 1]), "celltype have different"),
         (lambda: OSCAR(-1), "c must"),
