@@ -19,9 +19,10 @@ from arcsurv.columns import (
     name_rows,
     spell,
 )
-from arcsurv.exceptions import ArcsurvError, first_few
+from arcsurv.exceptions import ArcsurvError, first_few, warn
 
 MAX_CAUSES = 100
+_NAMES_OF_NO_EVENT = ("censored", "is_censored", "alive", "is_alive", "living", "survived")
 _SAS_ZERO = 1e-70  # pandas.read_sas gives 5.4e-79 for a zero in a transport file
 
 
@@ -37,7 +38,8 @@ class Coding:
         """What a summary should say of this coding."""
         if self.causes is not None:
             causes = first_few(map(repr, self.causes), 10)
-            return (f"{name} is {self.censored!r} for a censoring. The causes are {causes}.",)
+            causes = f"The causes are {causes}." if causes else "No row has an event."
+            return (f"{name} is {self.censored!r} for a censoring. {causes}",)
         if self.event_code == 2:
             return (f"{name} is coded 1/2: 2 is an event and 1 is censored.",)
         return ()
@@ -85,11 +87,16 @@ def censoring_level(column: Column, put_first: bool = False) -> Level | None:
 
 
 def check_status_name(name: str) -> None:
-    """Refuse CDISC's censoring flag, whose 0 is the event, as a status."""
+    """Refuse CDISC's censoring flag, whose 0 is the event, and question others like it."""
     if name.casefold() == "cnsr":
         raise ArcsurvError(
             f"In CDISC's tables {name} is 0 for an event and above 0 for a censoring, which is the "
             f"reverse of a status. Write `{name} == 0`."
+        )
+    if name.casefold() in _NAMES_OF_NO_EVENT:
+        warn(
+            f"The status is called {name}, but its true or higher value is taken as the event. If "
+            f"that is the reverse of what it means, name the event's value, as in `{name} == 0`."
         )
 
 

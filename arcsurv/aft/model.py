@@ -70,6 +70,11 @@ class AFTModel(RegressionModel[AFTResults]):
                 f"limit is {MOST_STRATA}. Merge strata, or use cluster() for small groups."
             )
         check_size("The scales' derivatives", len(frame), frame.n_strata, "Use fewer strata.")
+        if not frame.design.intercept:
+            raise ArcsurvError(
+                "AFTModel always has an intercept, without which its fit would depend on the unit "
+                "of time. Take the 0 or the - 1 out of the formula."
+            )
         if INTERCEPT in self.exog_names:
             raise ArcsurvError(f"The model has its own {INTERCEPT}. Drop or rename that column.")
 

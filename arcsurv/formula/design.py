@@ -139,6 +139,11 @@ class Design(ABC):
         return self.covariates.names
 
     @property
+    def intercept(self) -> bool:
+        """False if the formula asks for none, with ``+ 0`` or ``- 1``."""
+        return self.formula is None or bool(self.covariates.side.intercept)
+
+    @property
     def terms(self) -> dict[str, list[int]]:
         """The columns of each term."""
         return self.covariates.terms

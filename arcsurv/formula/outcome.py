@@ -17,7 +17,7 @@ from arcsurv.columns import (
     is_text,
     read_column,
 )
-from arcsurv.exceptions import ArcsurvError
+from arcsurv.exceptions import ArcsurvError, warn
 from arcsurv.formula.evaluation import Evaluator
 from arcsurv.formula.missing import MissingValues, not_finite
 from arcsurv.formula.syntax import (
@@ -168,9 +168,14 @@ class Outcome:
             groups = (known & ~y.event, known & y.event)
             self._seen = [_typical(status[rows]) for rows in groups if rows.any()]
             self.words = list(dict.fromkeys([*self.words, *_words(status)]))
+            name = columns_in(self.parts[-1])[0]
             if not y.event.any():
-                name = columns_in(self.parts[-1])[0]
                 self.value_counts = f"The rows of each value of {name} are {count_values(status)}."
+            elif not partial and y.kind == "single" and _all_alike(y, status):
+                warn(
+                    f"{label(self.parts[-1])} makes every row an event, although the rows of each "
+                    f"value of {name} are {count_values(status)}. Check which means a censoring."
+                )
         return y
 
     def check_spelling(self, table: Table) -> None:
@@ -327,6 +332,12 @@ def _orders_levels(node: Node) -> bool:
 def _words(status: Column) -> list[str]:
     words = as_factor(status).present() if is_text(status) else []
     return list(map(str, words[:MAX_CAUSES]))
+
+
+def _all_alike(y: Surv, status: Column) -> bool:
+    """Whether rows with different values of the status all became events."""
+    rows = ~y.missing
+    return bool(y.event[rows].all()) and len(as_factor(status[rows]).present()) > 1
 
 
 def _typical(values: Any) -> Any:

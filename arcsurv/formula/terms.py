@@ -32,6 +32,7 @@ class RightSide:
     variables: dict[Node, Node] = field(default_factory=dict)  # as first met and first spelled
     removed: list[Node] = field(default_factory=list)  # the variables after a minus
     idle_powers: list[Call] = field(default_factory=list)  # such as age^2, which is age
+    intercept: bool = True  # false after + 0 or - 1
     # For each interaction, its variables in R's order, and whether each has a reference level.
     codings: dict[Term, dict[Node, bool]] = field(default_factory=dict)
 
@@ -73,7 +74,8 @@ class _Algebra:
 
     def expand(self, node: Node) -> _Terms:
         if isinstance(node, Literal):
-            if node.value in (0, 1):  # a Cox model has no intercept to add or remove
+            if node.value in (0, 1):  # the intercept is no term: a model has its own, or none
+                self.side.intercept = node.value == 1
                 return {}
             raise _not_a_term(node)
         if isinstance(node, str) or node.name not in _FORMULA_OPERATORS:
@@ -109,6 +111,9 @@ class _Algebra:
     def subtract(self, node: Call) -> _Terms:
         first, *others = map(self.expand, node.args)
         terms, removed = (first, others) if others else ({}, [first])
+        for arg in node.args[-len(removed) :]:
+            if isinstance(arg, Literal):
+                self.side.intercept = arg.value == 0
         for key, term in (item for part in removed for item in part.items()):
             terms.pop(key, None)
             self.side.removed += term

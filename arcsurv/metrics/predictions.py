@@ -121,8 +121,9 @@ class FromTable:
                 f"survival must hold probabilities, not {first_few(chances[wrong])}. "
                 "Give the model's survival_curves(), or their at(times)."
             )
+        are_risks = self.of_cause or (self.mark is not None and self._turned is True)
         with np.errstate(divide="ignore"):
-            return -np.log1p(-chances) if self.of_cause else -np.log(chances)
+            return -np.log1p(-chances) if are_risks else -np.log(chances)
 
     def _columns(self, times: Floats) -> Ints:
         if self.times is None:
@@ -142,26 +143,36 @@ class FromTable:
         return same.argmax(axis=1)
 
     def _is_survival(self) -> bool:
-        """Whether these are a table from `at()`, and not 1 - that table, which keeps its labels."""
-        values, mark = self.values, self.mark
-        from_at = self.times is not None if mark is None else mark.shows == "survival"
-        if not from_at or values.min() < 0 or values.max() > 1:
-            return False
-        if self.times is not None:
-            change = (values[:, self.times.argmax()] - values[:, self.times.argmin()]).sum()
-            if change:
-                return bool(change < 0)
-        if mark is None or np.ptp(values) == 0:
-            return True
-        known = np.array(mark.values)
-        same, turned = (np.isin(numbers, values).sum() for numbers in (known, 1 - known))
-        if not same and not turned:
+        """Whether these are a table of survival from `at()`, as it was."""
+        if self._from_survival and self._turned is None:
             raise ArcsurvError(
                 "These numbers were made from a table of survival, and it is unclear whether they "
                 "are still survival or now risks. Give the curves themselves, or risks as a plain "
                 "array, as in (1 - table).to_numpy()."
             )
-        return bool(same >= turned)
+        return self._from_survival and not self._turned
+
+    @cached_property
+    def _from_survival(self) -> bool:
+        """Whether these are probabilities with the labels of a table of survival from `at()`."""
+        from_at = self.times is not None if self.mark is None else self.mark.shows == "survival"
+        return bool(from_at and self.values.min() >= 0 and self.values.max() <= 1)
+
+    @cached_property
+    def _turned(self) -> bool | None:
+        """Whether they are 1 - that table, which keeps its labels. None if nothing shows which."""
+        values, mark = self.values, self.mark
+        if not self._from_survival:
+            return False
+        if self.times is not None:
+            change = (values[:, self.times.argmax()] - values[:, self.times.argmin()]).sum()
+            if change:
+                return bool(change > 0)
+        if mark is None:
+            return False
+        known = np.array(mark.values)
+        same, turned = (np.isin(numbers, values).sum() for numbers in (known, 1 - known))
+        return bool(turned > same) if same or turned or np.ptp(values) == 0 else None
 
 
 def _same(one: Floats | float, other: Floats) -> np.ndarray:

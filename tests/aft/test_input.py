@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from arcsurv import AFTModel, RegCoxModel, Surv
+from arcsurv import AFTModel, RegCoxModel, Surv, datasets
 from arcsurv.exceptions import ArcsurvError, ConvergenceWarning
 from tests.aft.oracle import DISTS, ERRORS, OUTCOMES, model_of, simulate
 
@@ -136,3 +136,13 @@ def test_age_as_the_time_scale(dist):
              (death < entry + 8)[seen])  # fmt: skip
     res = AFTModel(y, x[seen, None], dist=dist).fit()
     assert_allclose([*res.params, res.scale], [np.log(80), 0.05, 0.1], atol=0.01)
+
+
+@pytest.mark.parametrize("right", ["0 + age", "age - 1", "-1 + factor(sex)", "1 + age + 0"])
+def test_the_intercept_cannot_be_removed(right):
+    lung = datasets.load_lung()
+    with pytest.raises(ArcsurvError, match="always has an intercept"):
+        AFTModel.from_formula(f"Surv(time, status) ~ {right}", lung)
+    assert (
+        "Intercept" in AFTModel.from_formula(f"Surv(time, status) ~ {right} + 1", lung).fit().params
+    )
