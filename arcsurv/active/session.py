@@ -237,6 +237,7 @@ class ActiveSession:
         second : bool
             Give only the rows that are to be read twice.
         """
+        second = check_flag("second", second)
         return self._study.cohort.show(self._study.ask(n, checked_reviewer(reviewer), second))
 
     def teach(
@@ -328,6 +329,7 @@ class ActiveSession:
         reviewer, second
             As for `query`.
         """
+        second = check_flag("second", second)
         export_sheet(self._study, path, columns, checked_reviewer(reviewer), second)
 
     def import_labels(
@@ -363,7 +365,7 @@ class ActiveSession:
         """
         study, sender = self._study, _sender(reviewer, final, as_path(path).name)
         labels = labels_in(Sheet(path, study, encoding), study.cohort, path, decimal)
-        return study.take(labels, sender, confirm, dry_run)
+        return study.take(labels, sender, confirm, check_flag("dry_run", dry_run))
 
     @property
     def disagreements(self) -> pd.DataFrame:

@@ -140,3 +140,13 @@ def test_options_are_refused_by_name(name, option, value):
     time, event, X, _ = inputs()
     with pytest.raises(ArcsurvError, match=f"{option} must be"):
         getattr(arcsurv, name)(Surv(time, event), X).fit(**FITS[name] | {option: value})
+
+
+def test_a_session_keeps_its_own_copy_of_a_small_pool():
+    answers = []
+    for factor in (1, 10):
+        time, event, X, _ = inputs()
+        session = arcsurv.ActiveSession(Surv(time, event), X, initial=30, lam=0.01)
+        X *= factor
+        answers.append(session.fit(lam=0).params)
+    assert answers[0].equals(answers[1])

@@ -84,8 +84,10 @@ class Cohort:
         proxy: Any = None,
         **beside: Any,
     ) -> "Cohort":
-        """Read a matrix, which is not copied. Its labels have the columns time and status."""
+        """Read a matrix. Its labels have the columns time and status."""
         frame = frame_from_arrays(None, X, **beside)
+        if not isinstance(X, np.memmap):  # one on disk is not read again at every fit
+            frame = frame.guarded()
         index = checked_ids(frame.source_index if ids is None else ids)
         _check_rows("ids", index, frame)
         table = pd.DataFrame(index=index)

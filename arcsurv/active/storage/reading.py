@@ -21,6 +21,7 @@ from arcsurv.active.storage.database import (
 from arcsurv.active.storage.records import Entry, Step
 from arcsurv.active.study.events import Event
 from arcsurv.active.study.ledger import Ledger
+from arcsurv.checks import check_flag
 from arcsurv.exceptions import ArcsurvError, warn
 from arcsurv.io import PathLike, as_path
 
@@ -90,7 +91,7 @@ def read_labels(path: PathLike, *, salvage: bool = False) -> pd.DataFrame:
     ...     read_labels(f"{folder}/a.db").shape
     (30, 4)
     """
-    if salvage:
+    if check_flag("salvage", salvage):
         labels = _salvaged(path)
         warn(
             f"{len(labels):,} labels were salvaged from {path}. Others may be lost, and so may a "
