@@ -315,6 +315,8 @@ class Outcome:
 
 
 def _constant(node: Node, name: str) -> Any:
+    if isinstance(node, Literal):
+        return node.value
     if columns_in(node):
         raise ArcsurvError(
             f"In Surv(), {name} must be a number or a word in quotes, not {label(node)}."
