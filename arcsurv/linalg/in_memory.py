@@ -64,14 +64,15 @@ class InMemoryMatrix:
         if len(columns) == len(self.mean) and (columns == np.arange(len(columns))).all():
             return self
         many = len(columns) > FEW_COLUMNS * len(self.mean) and self.size > _WORTH_FLOAT32
+        copied = "X" in vars(self)  # then the columns are nearer at hand than in the source
         return InMemoryMatrix(
-            self.source,
+            self.X if copied else self.source,
             self.mean[columns],
             self.scale[columns],
             self.constant[columns],
             self.unit[columns],
-            self._rows,
-            columns if self._columns is None else self._columns[columns],
+            None if copied else self._rows,
+            columns if copied or self._columns is None else self._columns[columns],
             (self, columns) if many else None,
         )
 

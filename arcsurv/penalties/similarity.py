@@ -53,11 +53,8 @@ class Correlated:
         """Of the standardised `rows` with the `columns`; -inf for a column with itself."""
         others, parts = self._X if columns is None else self._X.take(columns), []
         for some in chunks(len(rows), len(self._shares), IN_MEMORY):
-            X = (
-                others.take(np.arange(len(rows))[some])
-                if rows is columns
-                else self._X.take(rows[some])
-            )
+            same = rows is columns and len(rows[some]) == len(rows)
+            X = others if same else self._X.take(rows[some])
             part = dense(X.to_memory()) - X.mean
             part -= self._shares @ part  # centring twice leaves no trace of a large mean
             part *= self._shares[:, None]

@@ -7,7 +7,6 @@ once a step however many there are.
 """
 
 from functools import cache
-from typing import NamedTuple
 
 import numpy as np
 
@@ -25,37 +24,33 @@ _LOSS_ROUNDING = 1e-7  # a smaller change of the objective is better judged from
 _PENALTY_ROUNDING = 1e-14
 
 
-class Effort(NamedTuple):
-    """What a block took."""
-
-    steps: float  # for each lambda
-    sweeps: float  # for each step, at most
-
-
 def descend(
     evaluator: Evaluator, lams: Floats, start: Points, guesses: Floats, curvature: str
-) -> tuple[Points, Effort]:
-    """Solve for each lambda from its `start`. The first Hessian is taken among the `guesses`."""
+) -> tuple[Points, float]:
+    """Solve for each lambda from its `start`. The first Hessian is taken among the `guesses`.
+
+    Gives the solutions, and the mean number of steps that they took.
+    """
     problem, batch = evaluator.problem, _Batch(evaluator, lams, start)
     points, violations = batch.points, batch.points.violations
     live = np.flatnonzero(violations > evaluator.goal)
     if not len(live):
-        return points, Effort(0, 0)
+        return points, 0
     model = first_model(problem, curvature)(problem, points, live, guesses)
-    age, steps, sweeps, left = 0, 0, 0.0, violations[live].sum()
+    age, steps, left = 0, 0, violations[live].sum()
     for count in range(1, model.most_steps + 1):
         if count == 1 and len(live) >= 2 * tuning.KNOT_SPACING:
             batch.step_by_interpolation(model, live)
         else:
             batch.step(model, live)
-        age, steps, sweeps = age + 1, steps + len(live), max(sweeps, model.sweeps)
+        age, steps = age + 1, steps + len(live)
         if not len(live := live[violations[live] > evaluator.goal]):
             break
         before, left = left, violations[live].sum()
         if build := next_model(model, age, left / before):
             model, age = build(problem, points, live, points.betas), 0
             batch.anderson.remembered[:] = 0
-    return points, Effort(steps / len(lams), sweeps)
+    return points, steps / len(lams)
 
 
 class _Batch:

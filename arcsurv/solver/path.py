@@ -80,7 +80,7 @@ class Path:
 
     def _next_block(self, lams: Floats) -> Floats:
         size = self._block_size
-        block = lams[: int(size) if len(lams) > 1.4 * size else None]  # leave no short remainder
+        block = lams[: int(size) if len(lams) > tuning.STRETCH * size else None]
         return block[
             block >= block[0] * tuning.STAGE ** (size / 2)
         ]  # coarse grids get short blocks
@@ -94,10 +94,9 @@ class Path:
         start = previous.rows(1 + (-previous.lams[2:]).searchsorted(-lams, "right"))  # the nearest
         guesses = _guess(working, previous, start, lams)
         evaluator = Evaluator(working, self._reference(working, columns, guesses, tol), tol)
-        solved, effort = descend(evaluator, lams, start, guesses, self._curvature)
+        solved, steps = descend(evaluator, lams, start, guesses, self._curvature)
 
-        self._screen.adapt(effort.sweeps)
-        growth = min(max(tuning.USUAL_STEPS / max(effort.steps, 1), 0.8), 1.25) ** 2
+        growth = min(max(tuning.USUAL_STEPS / max(steps, 1), 0.8), 1.25) ** 2
         size = growth * min(self._block_size, 1.5 * len(lams))
         self._block_size = min(max(size, tuning.FIRST_BLOCK / 3), tuning.FIRST_BLOCK * 3)
         outer, passed = (

@@ -10,6 +10,8 @@ import numpy as np
 
 from arcsurv.arrays import Floats, Ints, Reals
 from arcsurv.compiled.jit import compiled
+from arcsurv.compiled.lanes import LANES
+from arcsurv.linalg.chunks import IN_CACHE
 from arcsurv.solver import tuning
 from arcsurv.solver.problem import Points, Problem
 from arcsurv.solver.reference import Evaluator
@@ -32,34 +34,28 @@ class Screen:
 
     def __init__(self, problem: Problem) -> None:
         self._problem, self._lacking = problem, np.zeros(problem.covariates.shape[1], bool)
-        self._share = 0.5  # of the room, that a block may use
-
-    def adapt(self, sweeps: float) -> None:
-        """Let fewer columns enter at once where they are so correlated that sweeps are slow."""
-        change = min((tuning.EASY_SWEEPS / max(sweeps, 1)) ** 0.5, 1.5)
-        self._share = min(max(self._share * change, 0.2), 1)
 
     def choose(self, previous: Points, lams: Floats) -> Block:
         """The columns that may be active in `lams`, which are cut short if those are many."""
         covariates, p = self._problem.covariates, len(self._lacking)
-        if p <= tuning.ROOM / 2 and covariates.size <= 300 * tuning.ROOM:
+        if p <= tuning.ROOM and covariates.size <= IN_CACHE // 3:  # screening would cost more
             return Block(lams, np.arange(p))
         likely, possible = self._entry_lambdas(previous, lams)
         likely[self._lacking] = possible[self._lacking] = np.inf
         certain = int(np.count_nonzero(likely == np.inf))
         sparse = covariates.size < p * len(self._problem.offset)  # there a column costs little
-        room = self._share * max(tuning.ROOM_PER_ACTIVE * certain, tuning.ROOM, sparse * p / 8)
+        room = max(tuning.ROOM_PER_ACTIVE * certain, tuning.ROOM, sparse * p / 10)
         if not isinstance(self._problem.penalty, WeightedL1):
             room *= tuning.ADMM_ROOM
         fitting = np.count_nonzero(lams >= _nth_largest(likely, certain + room))
-        if 1.3 * fitting < len(lams):  # a short remainder would cost more than it saves
+        if tuning.STRETCH * fitting < len(lams):
             lams = lams[: max(fitting, 1)]
-        if sparse and len(lams) > 8:
-            lams = lams[: len(lams) // 8 * 8]
+        if sparse and len(lams) > LANES:  # a sparse product costs the same for 1 to 8 vectors
+            lams = lams[: len(lams) // LANES * LANES]
 
-        expected = likely >= max(lams[-1], _nth_largest(likely, certain + 1.3 * room))
+        expected = likely >= max(lams[-1], _nth_largest(likely, certain + tuning.STRETCH * room))
         n_likely = int(np.count_nonzero(expected))
-        most = certain + tuning.MARGIN * max(n_likely - certain, min(room, tuning.ROOM))
+        most = certain + tuning.MARGIN * max(n_likely - certain, tuning.ROOM)
         margin = (possible >= max(lams[-1], _nth_largest(possible, most))) & ~expected
         columns = np.concatenate([expected.nonzero()[0], margin.nonzero()[0]])
         if len(columns) <= tuning.MOST_COPIED * p:

@@ -7,18 +7,19 @@ every route is still taken.
 # Blocks of lambdas (path.py)
 FIRST_BLOCK = 24  # lambdas; the size then adapts, between a third and three times this
 USUAL_STEPS = 6  # a lambda; blocks grow while they take fewer steps, and shrink otherwise
+STRETCH = 1.35  # a block this much too long is not cut, since its remainder would cost more
 STAGE = 0.7  # the ratio of one stage's lambda to the last, on the way to a distant lambda
 STAGE_TOL = 1e-4  # the stages are only warm starts
 WORTH_THREADS = 2e6  # numbers in the design; below, waking BLAS's threads costs more than it saves
 
 # Working sets (screening.py)
-ROOM = 130  # how many columns may be expected to enter during one block,
-ROOM_PER_ACTIVE = 0.7  # or so many for each active one, if that is more
-ADMM_ROOM = 3  # times as many under other penalties, where each block inverts a matrix
+ROOM = 100  # how many columns may be expected to enter during one block,
+ROOM_PER_ACTIVE = 0.6  # or so many for each active one, if that is more
+ADMM_ROOM = 4  # times as many under other penalties, where each block inverts a matrix
 LIKELY, POSSIBLE = 0.02, 0.9  # the caution of the two forecasts of entry; 1 is the strong rule
+NEARLY = 0.96  # of its threshold: such a column is treated as if it had entered
 MARGIN = 2.5  # possible columns that are taken in, for each likely one
 MOST_COPIED = 0.75  # of the columns; beyond, all are worked on where they lie
-EASY_SWEEPS = 15  # for each step; beyond, the room shrinks
 
 # The descent (descent.py, steps/)
 MOST_STEPS = 1000  # for a block, before it is reported as not converged

@@ -11,6 +11,7 @@ from arcsurv.solver.loss import Derivatives
 from arcsurv.solver.problem import Points, Problem
 from arcsurv.solver.steps.model import Model
 from arcsurv.solver.steps.tableau import Tableau
+from arcsurv.solver.tuning import NEARLY
 from arcsurv.solver.weighted_l1 import WeightedL1
 
 _FLOAT32_DAMPING, _FLOAT64_DAMPING = 1e-6, 1e-11  # what covers a Hessian's rounding
@@ -55,12 +56,11 @@ class StoredHessian(Model):
         if self._stepped and len(others := (~self._included).nonzero()[0]):
             gradients = abs(points.gradients[live][:, others]) / points.lams[live, None]
             if (ratios := gradients.max(axis=0) / l1[others]).max() > 1:
-                self._include(others[ratios > 0.98])
+                self._include(others[ratios > NEARLY])
         self._stepped, targets = True, np.zeros((len(live), len(l1)))
         columns = (self._signs, l1, self._problem.covariates.scale)
-        while (sweeps := self._tableau.minimise(points, live, columns, self._ridge, targets)) < 0:
+        while not self._tableau.minimise(points, live, columns, self._ridge, targets):
             self._build(False, _FLOAT64_DAMPING if self.float32 else 100 * self._damping)
-        self.sweeps = max(self.sweeps, sweeps)
         return targets
 
     @cached_property

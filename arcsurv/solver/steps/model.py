@@ -8,15 +8,9 @@ from arcsurv.solver.problem import Points, Problem
 
 
 class Model(ABC):
-    """A quadratic model for the `live` rows of `points`, with its curvature taken near `guesses`.
+    """A quadratic model for the `live` rows of `points`, with its curvature near `guesses`."""
 
-    Attributes
-    ----------
-    sweeps : float
-        The most that a step has taken, on average over its lambdas.
-    """
-
-    most_steps, sweeps = tuning.MOST_STEPS, 0.0
+    most_steps = tuning.MOST_STEPS
 
     @abstractmethod
     def __init__(self, problem: Problem, points: Points, live: Ints, guesses: Floats) -> None: ...

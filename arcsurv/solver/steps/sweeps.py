@@ -60,7 +60,7 @@ class SparseSweeps(Model):
         for some in chunks(len(live), 1, LANES):
             lanes = live[some].take(range(LANES), mode="clip")  # repeats fill the register
             (lams, betas, _, gradients, violations), own = points.rows(lanes), self._place[lanes]
-            near = (abs(gradients) >= 0.95 * lams[:, None] * l1) | (betas != 0)
+            near = (abs(gradients) >= tuning.NEARLY * lams[:, None] * l1) | (betas != 0)
             swept = np.flatnonzero(near.any(axis=0))
             tables = [
                 field.T[swept]
@@ -70,7 +70,7 @@ class SparseSweeps(Model):
                 transpose(self._diagonals[own], weights)
             by_lane = (lams, tuning.ENOUGH_BY_PRODUCTS * violations, self._totals[own])
             by_row = weights if self.generation else self._diagonals[0]
-            sweeps = _sweep(
+            _sweep(
                 *self._entries,
                 by_row,
                 self._scale,
@@ -82,7 +82,6 @@ class SparseSweeps(Model):
                 tuning.MOST_SPARSE_SWEEPS,
             )
             targets[some, swept] = tables[0].T[: some.stop - some.start]
-            self.sweeps = max(self.sweeps, sweeps)
         return targets
 
 
@@ -104,15 +103,15 @@ def _sweep(
     means: Floats,
     curvatures: Floats,
     most: int,
-) -> int:
-    """Move `betas` until each lane meets its goal, and give the number of sweeps.
+) -> None:
+    """Move `betas` until each lane meets its goal, or for the `most` sweeps.
 
     The last four tables have a row for each `swept` column, and a column for each lane.
     """
     # Each row's weight times its change of eta, and their sums; `spare` passes lanes to and fro.
     moved, moved_sums = np.zeros((len(weights), LANES), np.float32), np.zeros(LANES)
     spare = np.zeros((2, LANES), np.float32)
-    for sweep in range(most):
+    for _ in range(most):
         settled = True
         for k, j in enumerate(swept):
             product, moves = load(spare, 0), False
@@ -134,5 +133,4 @@ def _sweep(
                 weighted = multiply(load(weights, i), changes)
                 store(moved, i, add_scaled(load(moved, i), values[at], weighted))
         if settled:
-            return sweep + 1
-    return most
+            return

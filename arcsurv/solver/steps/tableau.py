@@ -72,18 +72,16 @@ class Tableau:
         columns: tuple[Floats, Floats, Floats],
         ridge: tuple[float, float],
         targets: Floats,
-    ) -> float:
-        """Fill `targets`; give the mean number of sweeps, or -1 if the table proves indefinite.
+    ) -> bool:
+        """Fill `targets`. False means that the table has proved indefinite, and must be rebuilt.
 
         `columns` are the signs, L1 weights and scales. `ridge` is the ridge's share of the
         curvature for each unit of lambda, and the lambda whose ridge the table holds.
         """
         table = (self._table, self._order, self._count)
         starts = (points.lams, points.betas, points.gradients, ENOUGH * points.violations)
-        self._count, sweeps = _minimise(
-            *table, *columns, *ridge, *starts, MOST_SWEEPS, live, targets
-        )
-        return sweeps / len(targets)
+        self._count = _minimise(*table, *columns, *ridge, *starts, MOST_SWEEPS, live, targets)
+        return self._count >= 0
 
 
 def _eliminate_at_once(table: Reals, count: int) -> bool:
@@ -147,9 +145,9 @@ def _minimise(
     most_sweeps: int,
     live: Ints,
     targets: Floats,
-) -> tuple[int, int]:
-    """Fill `targets`; give the `count` of columns that are still eliminated, and the sweeps."""
-    size, number, row, sweeps = len(order), table.dtype.type, 0, 0
+) -> int:
+    """Fill `targets`; give the `count` of columns that are still eliminated, or -1."""
+    size, number, row = len(order), table.dtype.type, 0
     residual, move = np.empty(size, table.dtype), np.empty(size, table.dtype)
     start, end, gradient, threshold = np.empty(size), np.empty(size), np.empty(size), np.empty(size)
     while row < len(live):
@@ -168,14 +166,9 @@ def _minimise(
                 total += entries[other] * residual[other]
             move[at] = total
 
-        rest = slice(count, size)
-        goal = goals[point]
-        more = _sweep(
-            table, gradient[rest], threshold[rest], end[rest], move[rest], goal, most_sweeps
-        )
-        if more < 0:
-            return count, -1
-        sweeps += more
+        rest = (gradient[count:], threshold[count:], end[count:], move[count:])
+        if not _sweep(table, rest, goals[point], most_sweeps):
+            return -1
         for at in range(count, size):
             change, entries = number(end[at] - start[at]), table[at]
             if change:
@@ -191,20 +184,15 @@ def _minimise(
                 _swap(table, order, at, count)
                 _pivot(table, count)
         row += count == before  # otherwise a sign has failed, and this lambda is solved again
-    return count, sweeps
+    return count
 
 
 @compiled
 def _sweep(
-    table: Reals,
-    gradient: Floats,
-    threshold: Floats,
-    beta: Floats,
-    fall: Reals,
-    goal: float,
-    most: int,
-) -> int:
-    """Coordinate descent on the table's last columns. Gives the sweeps, or -1 if they diverge."""
+    table: Reals, rest: tuple[Floats, Floats, Floats, Reals], goal: float, most: int
+) -> bool:
+    """Coordinate descent on the table's last columns. False means that it diverges."""
+    gradient, threshold, beta, fall = rest
     first_gain, count = 0.0, len(table) - len(beta)
     for sweep in range(most):
         worst, gain = 0.0, 0.0
@@ -222,10 +210,10 @@ def _sweep(
                     fall[other] -= change * entries[other]
         first_gain = first_gain if sweep else gain
         if not gain <= _DIVERGING * first_gain:
-            return -1
+            return False
         if worst <= goal:
-            return sweep + 1
-    return most
+            break
+    return True
 
 
 @compiled
