@@ -253,9 +253,12 @@ class Results(ABC, Generic[ModelT]):
 
     def refit(self, frame: Frame, **changes: Any) -> Self:
         """Repeat the whole fit, tuning included, on other rows: on one core, with no bar."""
-        model, quiet = self.model, {"n_jobs": 1, "progress": False}
+        quiet = {"n_jobs": 1, "progress": False}
         options = {name: quiet.get(name, value) for name, value in self.options.items()} | changes
-        return type(model).from_frame(frame, **model.settings).fit(**options)
+        return self._model_on(frame).fit(**options)
+
+    def _model_on(self, frame: Frame) -> ModelT:
+        return type(self.model).from_frame(frame, **self.model.settings)
 
     def predict(self, newdata: Any = None, which: str = "lp") -> pd.Series:
         """One risk score a row; higher is worse.

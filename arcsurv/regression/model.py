@@ -53,6 +53,7 @@ class RegressionModel(Model, Generic[ResultsT]):
     path_class: type[Path[ResultsT]] = Path
     penalised_by_default = False
     can_impute = True
+    warm_start: Floats | None = None  # the loss's coefficients on similar rows, as a resample has
 
     @cached_property
     def loss(self) -> Loss:
@@ -214,7 +215,8 @@ class RegressionModel(Model, Generic[ResultsT]):
             job, results = imputations.job(job), imputations.results
         if (lam != "cv" and earlier is None) or not self.frame.X.shape[1]:
             with progress_bar(1, "fit", progress):
-                estimate = job.estimate(0 if lam == "cv" else float(lam))
+                start = None if self.warm_start is None else self.warm_start * job.covariates.unit
+                estimate = job.estimate(0 if lam == "cv" else float(lam), start)
             return results(estimate, options)
 
         folds = cache(lambda: [self.folds(cv, rng) for _ in range(repeats)])

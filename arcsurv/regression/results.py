@@ -201,6 +201,12 @@ class RegressionResults(Fitted[RegressionT], Effects):
         """Whether the training rows are here, which they are not in a saved model."""
         return self._model is not None
 
+    def _model_on(self, frame: Frame) -> RegressionT:
+        model, estimate = super()._model_on(frame), self.estimate
+        if frame.design is self.model.frame.design and not len(estimate.unbounded):
+            model.warm_start = np.nan_to_num(estimate.beta)
+        return model
+
     def refitted(self, change: Callable[[Frame], Frame], kept: Bools) -> Self:
         """The unpenalised fit to the `kept` rows, after a `change` of the frame's columns."""
         frame = change(self.model.frame.verified()).take(kept)

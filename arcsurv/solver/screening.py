@@ -58,6 +58,8 @@ class Screen:
         most = certain + tuning.MARGIN * max(n_likely - certain, tuning.ROOM)
         margin = (possible >= max(lams[-1], _nth_largest(possible, most))) & ~expected
         columns = np.concatenate([expected.nonzero()[0], margin.nonzero()[0]])
+        if not len(columns):  # all these lambdas are too large, but a matrix needs a column
+            return Block(lams, np.zeros(1, np.int64))
         if len(columns) <= tuning.MOST_COPIED * p:
             return Block(lams, columns, np.arange(n_likely))
         return Block(lams, np.arange(p), columns[:n_likely] if p - n_likely > tuning.ROOM else None)

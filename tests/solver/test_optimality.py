@@ -268,3 +268,12 @@ def test_no_finite_maximum_is_named_with_or_without_a_penalty():
     for options in ({"lam": 0}, {"penalty": ElasticNet(factor=[0, 1]), "lam": 0.1}):
         with pytest.warns(ConvergenceWarning, match=f"no finite maximum in {first}:"):
             assert np.isfinite(model.fit(**options).params).all()
+
+
+@pytest.mark.parametrize("penalty", ["lasso", "ken", "group", "oscar"])
+@pytest.mark.parametrize("form", [np.asarray, sparse.csc_array])
+def test_lambdas_so_large_that_no_column_is_worth_working_on(penalty, form):
+    data = oracle.simulate(40, 1200)
+    path = oracle.model(data, form(data.X)).fit_path(penalty, lams=[100, 50])
+    assert path.converged.all()
+    assert not path.params.to_numpy().any()
