@@ -30,6 +30,11 @@ class Coupling(ABC, Generic[Kernel]):
         self._degree = np.zeros(len(size))  # K root, off the diagonal, where the row has been seen
         self._seen = np.zeros(len(size), bool)
 
+    @property
+    def merging_weights(self) -> Floats | None:
+        """Equal columns have equal rows of a K that is made from correlations."""
+        return None if self._laplacian or isinstance(self._kernel, Given) else self._weight
+
     def block(self, columns: Ints) -> tuple[Floats, Reals]:
         """The matrix on some columns: its diagonal, and the rest in the kernel's precision."""
         check_size("The kernel", len(columns), len(columns), _REMEDY)

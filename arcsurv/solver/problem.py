@@ -59,6 +59,11 @@ class Problem(Generic[PenaltyT_co]):
         """W."""
         return float(self.loss.weights.sum())
 
+    @property
+    def is_sparse(self) -> bool:
+        """Whether the design leaves out its zeros."""
+        return self.covariates.size < len(self.offset) * self.covariates.shape[1]
+
     def take(self, columns: Ints, likely: Ints | None) -> "Problem[Penalty]":
         """The problem on a working set of columns."""
         width = self.covariates.shape[1]
@@ -69,7 +74,7 @@ class Problem(Generic[PenaltyT_co]):
     def batches(self, count: int) -> Iterator[slice]:
         """As many of `count` predictors at a time as take little memory beside the design."""
         at_once = max(self.whole_size // 6, IN_CACHE) // len(self.offset)
-        return chunks(count, 1, max(at_once // LANES * LANES, LANES if self._is_thin else 4))
+        return chunks(count, 1, max(at_once // LANES * LANES, LANES if self.is_sparse else 4))
 
     def gradients_by_eta(self, betas: Floats) -> tuple[Floats, Floats]:
         """The log-likelihood at each row of `betas`, and the loss's gradient by eta there."""
@@ -96,8 +101,3 @@ class Problem(Generic[PenaltyT_co]):
         """The loss's derivatives at `beta`, or within single precision of it."""
         eta = self.covariates.times(beta[None], self.covariates.prefers_float32)[0]
         return self.loss.at(self.offset + eta)
-
-    @property
-    def _is_thin(self) -> bool:
-        """Whether the design is sparse, so that a product costs the same for 1 to 8 vectors."""
-        return self.covariates.size < len(self.offset) * self.covariates.shape[1]

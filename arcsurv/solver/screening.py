@@ -43,10 +43,12 @@ class Screen:
         likely, possible = self._entry_lambdas(previous, lams)
         likely[self._lacking] = possible[self._lacking] = np.inf
         certain = int(np.count_nonzero(likely == np.inf))
-        sparse = covariates.size < p * len(self._problem.offset)  # there a column costs little
-        room = max(tuning.ROOM_PER_ACTIVE * certain, tuning.ROOM, sparse * p / 10)
-        if not isinstance(self._problem.penalty, WeightedL1):
+        penalty, sparse = self._problem.penalty, self._problem.is_sparse
+        room = max(tuning.ROOM_PER_ACTIVE * certain, tuning.ROOM)
+        if not isinstance(penalty, WeightedL1):
             room *= tuning.ADMM_ROOM
+        elif sparse and penalty.coupling is None:  # no matrix is formed, so a column costs little
+            room = max(room, p / 10)
         fitting = np.count_nonzero(lams >= _nth_largest(likely, certain + room))
         if tuning.STRETCH * fitting < len(lams):
             lams = lams[: max(fitting, 1)]

@@ -16,6 +16,10 @@ _FIXED_AT_ZERO = 1e100  # an L1 weight that no gradient reaches
 class Coupling(Protocol):
     """The quadratic's matrix, where it is not diagonal. Only the parts in use are computed."""
 
+    @property
+    def merging_weights(self) -> Floats | None:
+        """Equal columns with equal weights count only by their sum; None if they do not."""
+
     def block(self, columns: Ints) -> tuple[Floats, Reals]:
         """The matrix on some columns: its diagonal, and the rest."""
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy import sparse
 
-from arcsurv import ElasticNet
+from arcsurv import ElasticNet, KernelElasticNet
 from arcsurv.linalg.in_memory import InMemoryMatrix
 from arcsurv.penalties.coupling import BoundedCoupling, StoredCoupling
 from arcsurv.risk.likelihood import PartialLikelihood
@@ -170,3 +170,12 @@ def test_a_resample_starts_from_the_full_fit_and_ends_as_a_cold_one(watch, optio
     assert np.array_equal(warm.model.warm_start, res.params)
     assert options["lam"] or len(evaluations) - count < count
     np.testing.assert_allclose(warm.params, cold.params, atol=1e-6)
+
+
+@pytest.mark.parametrize("coupling", ["kernel", "laplacian"])
+def test_equal_columns_under_a_kernel_are_merged_only_where_their_sum_alone_counts(watch, coupling):
+    data, merges = oracle.simulate(80, 4), watch(solver, "merge_duplicates")
+    data.X = np.hstack([data.X, -data.X[:, :2], 2 * data.X + 1])
+    penalty = KernelElasticNet(coupling=coupling)
+    assert_optimal(data, penalty, oracle.model(data).fit_path(penalty, n_lams=25), every=4)
+    assert (merges[0][1] is None) == (coupling == "laplacian")

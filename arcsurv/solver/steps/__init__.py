@@ -30,7 +30,7 @@ def first_model(problem: Problem, curvature: str) -> Build:
     if curvature == "global":
         return GlobalBound
     if isinstance(covariates, InMemoryMatrix) and covariates.is_sparse:
-        return SparseSweeps if penalty.off_diagonal is None else ConjugateGradients
+        return SparseSweeps
     ridge = 2 * np.count_nonzero(penalty.l1) < len(penalty.l1)
     columns = len(penalty.l1 if problem.likely is None else problem.likely)
     few = columns <= (tuning.LARGEST_RIDGE_HESSIAN if ridge else tuning.LARGEST_HESSIAN)

@@ -44,7 +44,7 @@ class StoredHessian(Model):
         ends = np.minimum(self._signs * points.betas[live[-1]], self._signs * guesses[live[-1]])
         self._eliminated = (ends > 0) | (self._penalty.l1 == 0)  # their signs will hold
 
-        float32 &= covariates.size == len(problem.offset) * len(self._beta)  # no sparse Hessian is
+        float32 &= not problem.is_sparse  # sparse columns come here only if nearly collinear
         self._build(float32, _FLOAT32_DAMPING if float32 else _FLOAT64_DAMPING)
         if float32 and self._tableau.least_curvature < 100 * _FLOAT32_DAMPING:
             self._build(False, _FLOAT64_DAMPING)

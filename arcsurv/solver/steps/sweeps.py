@@ -25,6 +25,8 @@ from arcsurv.solver.weighted_l1 import WeightedL1
 class SparseSweeps(Model):
     """Takes the Hessian by eta to be its diagonal bound, less the intercept's share.
 
+    Of a kernel it takes only the diagonal, and leaves the rest to the descent's later steps.
+
     The first `generation` has one diagonal for the block. Later ones have one for each lambda,
     since a rare column's curvature changes quickly with its own coefficient.
     """
