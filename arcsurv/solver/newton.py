@@ -54,10 +54,8 @@ class _Point(NamedTuple):
     information: Floats
 
 
-def maximise(
-    loss: Loss, offset: Floats, covariates: DesignMatrix, start: Floats | None = None
-) -> Maximum:
-    """Maximise the likelihood over the coefficients, from zero or from a better `start`."""
+def maximise(loss: Loss, offset: Floats, covariates: DesignMatrix) -> Maximum:
+    """Maximise the likelihood over the coefficients of `covariates`."""
     _check_width(covariates)
     scale, likelihood = covariates.scale, loss.at(offset)
     information = covariates.hessian(likelihood)
@@ -65,13 +63,7 @@ def maximise(
     live = independent(information, spread) & ~covariates.constant
     zero = _Point(np.zeros(len(scale)), offset, likelihood, information[np.ix_(live, live)])
     newton = _Newton(loss, covariates, live, _ROUNDING * spread[live])
-    point, converged = zero, True
-    if start is not None and live.all():
-        eta = offset + covariates.times(start[None])[0] - covariates.mean @ start
-        if (better := loss.at(eta)).loglik > likelihood.loglik:
-            point = newton.at(start, eta, better)
-    if live.any():
-        point, converged = newton.climb(point)
+    point, converged = newton.climb(zero) if live.any() else (zero, True)
 
     unbounded = np.zeros(len(scale), bool)
     if live.any() and lapack.dpotrf(point.information - _COLLAPSED * zero.information)[1]:

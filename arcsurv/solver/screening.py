@@ -89,6 +89,7 @@ class Screen:
         if isinstance(penalty, WeightedL1):
             for caution, forecast in zip((tuning.LIKELY, tuning.POSSIBLE), entries):
                 _forecast(last, gradient, drift, penalty.l1, caution, forecast)
+            entries *= penalty.can_move
         else:
             gradients = gradient + (last - lams)[:, None] * drift
             betas = np.broadcast_to(previous.betas[-1], gradients.shape)

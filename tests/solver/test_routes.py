@@ -8,7 +8,6 @@ from arcsurv import ElasticNet, KernelElasticNet
 from arcsurv.linalg.in_memory import InMemoryMatrix
 from arcsurv.penalties.coupling import BoundedCoupling, StoredCoupling
 from arcsurv.risk.likelihood import PartialLikelihood
-from arcsurv.risk.sums import RiskSums
 from arcsurv.solver import descent, path, solver, steps
 from arcsurv.solver.reference import Reference
 from arcsurv.solver.steps import tableau
@@ -159,16 +158,13 @@ def test_cross_validation_stops_after_the_best_lambda_of_the_whole_grid(penalty)
     np.testing.assert_allclose(stopped.cv.table, whole.cv.table[:count], atol=1e-4)
 
 
-@pytest.mark.parametrize("options", [{"lam": 0}, {"lam": 0.02}, {"penalty": "group", "lam": 0.05}])
+@pytest.mark.parametrize("options", [{"lam": 0.02}, {"penalty": "group", "lam": 0.05}])
 def test_a_resample_starts_from_the_full_fit_and_ends_as_a_cold_one(watch, options):
     model = oracle.model(oracle.simulate(300, 8, tied=True))
     resample = model.frame.take(np.random.default_rng(0).integers(300, size=300))
-    res, evaluations = model.fit(**options), watch(RiskSums, "evaluate")
-    cold = type(model).from_frame(resample).fit(**options)
-    count = len(evaluations)
-    warm = res.refit(resample)
-    assert np.array_equal(warm.model.warm_start, res.params)
-    assert options["lam"] or len(evaluations) - count < count
+    res, starts = model.fit(**options), watch(path.Path, "start_from")
+    cold, warm = type(model).from_frame(resample).fit(**options), res.refit(resample)
+    assert len(starts) == 1
     np.testing.assert_allclose(warm.params, cold.params, atol=1e-6)
 
 
