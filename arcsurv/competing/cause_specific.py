@@ -6,8 +6,12 @@ from collections.abc import Iterator, Mapping
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
+from scipy.linalg import block_diag
 
+from arcsurv.arrays import Floats
 from arcsurv.base import Model
 from arcsurv.checks import check_choice
 from arcsurv.columns import Level
@@ -67,6 +71,35 @@ class CauseSpecificModel(Model):
             cause: CauseHazardModel.from_frame(self.frame, cause=cause, ties=self.ties)
             for cause in causes_in(self.frame.y)
         }
+
+    def loglike(self, params: ArrayLike) -> float:
+        """The sum of the causes' log partial likelihoods, without any penalty.
+
+        `params` has a column a cause, as in the results, or is those columns end to end.
+        """
+        return sum(model.loglike(own) for model, own in self._with_params(params))
+
+    def score(self, params: ArrayLike) -> Floats:
+        """The gradient of `loglike`, cause after cause."""
+        return np.concatenate([model.score(own) for model, own in self._with_params(params)])
+
+    def hessian(self, params: ArrayLike) -> Floats:
+        """The Hessian of `loglike`, with a block a cause."""
+        blocks = [model.hessian(own) for model, own in self._with_params(params)]
+        return np.asarray(block_diag(*blocks))
+
+    def _with_params(self, params: ArrayLike) -> list[tuple[CauseHazardModel, ArrayLike]]:
+        """Each cause's model, with its own coefficients."""
+        if isinstance(params, pd.DataFrame):
+            columns = self._by_cause("params", params)
+            return [(model, columns[cause]) for cause, model in self.models.items()]
+        values, shape = np.asarray(params, object), (len(self.exog_names), len(self.models))
+        if values.shape not in (shape, (shape[0] * shape[1],)):
+            raise ArcsurvError(
+                f"params must have {shape[0]:,} numbers for each of the {shape[1]} causes, and its "
+                f"shape is {values.shape}. Give a column a cause, or those columns end to end."
+            )
+        return list(zip(self.models.values(), values.reshape(shape, order="F").T))
 
     def fit(
         self,
