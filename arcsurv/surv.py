@@ -279,6 +279,16 @@ class Surv:
     def __len__(self) -> int:
         return len(self.stop)
 
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Floats:
+        """The columns time and status, after start if there is one; or the `bounds` of intervals.
+
+        The status is 0 for a censoring, and k for the k-th of the `causes`.
+        """
+        status = np.where(self.missing, np.nan, self.event if self.cause is None else self.cause)
+        times = [self.stop] if self.start is None else [self.start, self.stop]
+        columns = [*times, status] if self.after is None else self.bounds()
+        return np.asarray(np.column_stack(columns), dtype)
+
     def __getitem__(self, rows: Any) -> "Surv":
         if isinstance(rows, int | np.integer):
             rows = [rows]

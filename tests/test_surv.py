@@ -113,3 +113,13 @@ def test_rows_keep_their_labels_through_indexing_and_pickling():
 
 def test_one_wild_time_does_not_tie_the_others():
     assert Surv([1, 2, 3, 1e12], [1, 1, 1, 0]).time.tolist() == [1, 2, 3, 1e12]
+
+
+def test_as_an_array_it_has_a_column_for_each_part():
+    for y, expected in [
+        (Surv([3, 5, None], [2, 1, 2]), [[3, 1], [5, 0], [np.nan, np.nan]]),
+        (Surv([1, 2], [3, 5], [0, 1]), [[1, 3, 0], [2, 5, 1]]),
+        (Surv([3, 5, 6], ["b", "none", "a"], censored="none"), [[3, 2], [5, 0], [6, 1]]),
+        (Surv([None, 2, 4], [1, 3, None], type="interval2"), [[0, 1], [2, 3], [4, np.inf]]),
+    ]:
+        np.testing.assert_array_equal(np.asarray(y), expected)
