@@ -59,6 +59,11 @@ def refit_resamples(
     progress: bool | None,
 ) -> Refits:
     """Apply `measure` to the fit on each resample. Failures are counted and warned of."""
+    if np.ptp(results.model.frame.groups) == 0:
+        raise ArcsurvError(
+            "The rows are all one cluster or subject, so every resample would be the data itself. "
+            "Fit the model without cluster() or id=, or name smaller groups."
+        )
     seeds = np.random.SeedSequence(check_count("seed", seed, 0)).spawn(check_count("reps", reps))
     tasks = [(partial(resample, rng=np.random.default_rng(one)), measure) for one in seeds]
     return _refit_all(results, tasks, "resamples", n_jobs, progress)

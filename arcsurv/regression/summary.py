@@ -9,6 +9,7 @@ import pandas as pd
 
 from arcsurv.base import counts_of
 from arcsurv.exceptions import ArcsurvError, first_few
+from arcsurv.frame import note_on_few_clusters
 from arcsurv.inference.wald import WaldInference
 from arcsurv.numerics import exponential
 from arcsurv.penalties import GroupLasso
@@ -19,7 +20,6 @@ if TYPE_CHECKING:
     from arcsurv.regression.results import RegressionResults
 
 MOST_LISTED = 200  # of a penalised fit's coefficients
-_ENOUGH_CLUSTERS = 30  # below this the sandwich is too small (Mancl and DeRouen, 2001)
 _MANY_EVENTS_LOST = 0.1
 _TESTS = {
     "lr": "Likelihood ratio test",
@@ -113,12 +113,7 @@ def notes_on(fit: RegressionResults[Any]) -> list[str]:
 
 def note_on_clusters(fit: RegressionResults[Any]) -> list[str]:
     """A sentence if the clusters are too few for intervals to be trusted."""
-    if fit.n_clusters is None or fit.n_clusters >= max(_ENOUGH_CLUSTERS, 2 * len(fit.active)):
-        return []
-    return [
-        f"The clusters ({fit.n_clusters}) are too few to trust robust standard errors or the "
-        "bootstrap: their intervals tend to be too narrow."
-    ]
+    return note_on_few_clusters(fit.n_clusters, len(fit.active))
 
 
 def note_on_aliased(fit: WaldInference) -> list[str]:

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from arcsurv import AalenJohansen, KaplanMeier, RegCoxModel, Surv, compare_models, datasets, metrics
+from arcsurv.exceptions import ArcsurvError
 
 LUNG = datasets.load_lung().assign(site=lambda d: np.arange(len(d)) % 4, one=1)
 LIMITS = ["lower", "upper"]
@@ -48,3 +49,9 @@ def test_scores_in_one_new_site_have_no_limits():
     assert "all one cluster" in str(compare_models(fits, one_site, refit=False).summary())
     y = Surv(LUNG.time, LUNG.status)
     assert np.isnan(metrics.concordance(y, LUNG.age, cluster=LUNG.one).se)
+
+
+def test_one_cluster_cannot_be_resampled():
+    fit = RegCoxModel.from_formula("Surv(time, status) ~ age + cluster(one)", LUNG).fit(lam=0)
+    with pytest.raises(ArcsurvError, match="all one cluster"):
+        fit.validate(5)
