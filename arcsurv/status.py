@@ -156,7 +156,9 @@ def plain(value: Level | None) -> Level:
 
 
 def _unreadable(column: Column, name: str) -> ArcsurvError:
+    problem = f"{name} must be 0/1, boolean or 1/2, but"
     if name.startswith("C("):
+        problem = f"The first level of {name} is not plainly a censoring:"
         remedy = "Put the censoring level first, as in `factor(status, levels = c(...))`."
     else:
         example = "'...'" if is_text(column) else "2"
@@ -167,7 +169,4 @@ def _unreadable(column: Column, name: str) -> ArcsurvError:
             "`Surv(time, status, censored=...)`, and use AalenJohansen, CauseSpecificModel or "
             "FineGrayModel."
         )
-    return ArcsurvError(
-        f"{name} must be 0/1, boolean or 1/2, but the rows of each value are "
-        f"{count_values(column)}. {remedy}"
-    )
+    return ArcsurvError(f"{problem} the rows of each value are {count_values(column)}. {remedy}")

@@ -13,6 +13,7 @@ from arcsurv.arrays import Bools, Floats
 from arcsurv.checks import check_choice, check_size
 from arcsurv.columns import name_rows
 from arcsurv.exceptions import ArcsurvError
+from arcsurv.frame import Frame
 from arcsurv.inference.wald import INTERCEPT
 from arcsurv.linalg.products import column_sums
 from arcsurv.metrics.harrell import harrell_c
@@ -70,11 +71,7 @@ class AFTModel(RegressionModel[AFTResults]):
                 f"limit is {MOST_STRATA}. Merge strata, or use cluster() for small groups."
             )
         check_size("The scales' derivatives", len(frame), frame.n_strata, "Use fewer strata.")
-        if not frame.design.intercept:
-            raise ArcsurvError(
-                "AFTModel always has an intercept, without which its fit would depend on the unit "
-                "of time. Take the 0 or the - 1 out of the formula."
-            )
+        check_intercept(frame)
         if INTERCEPT in self.exog_names:
             raise ArcsurvError(f"The model has its own {INTERCEPT}. Drop or rename that column.")
 
@@ -152,3 +149,12 @@ class AFTModel(RegressionModel[AFTResults]):
         if len(values) > len(names):
             return FullLikelihood(self.loss, location, np.exp(values[p + 1 :]))
         return FullLikelihood.at_best_scales(self.loss, location, np.ones(self.frame.n_strata))
+
+
+def check_intercept(frame: Frame) -> None:
+    """Refuse a formula that asks for no intercept."""
+    if not frame.design.intercept:
+        raise ArcsurvError(
+            "AFTModel always has an intercept, without which its fit would depend on the unit "
+            "of time. Take the 0 or the - 1 out of the formula."
+        )

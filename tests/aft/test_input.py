@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from arcsurv import AFTModel, RegCoxModel, Surv, datasets
+from arcsurv import ActiveSession, AFTModel, RegCoxModel, Surv, datasets
 from arcsurv.exceptions import ArcsurvError, ConvergenceWarning
 from tests.aft.oracle import DISTS, ERRORS, OUTCOMES, model_of, simulate
 
@@ -143,6 +143,8 @@ def test_the_intercept_cannot_be_removed(right):
     lung = datasets.load_lung()
     with pytest.raises(ArcsurvError, match="always has an intercept"):
         AFTModel.from_formula(f"Surv(time, status) ~ {right}", lung)
+    with pytest.raises(ArcsurvError, match="always has an intercept"):
+        ActiveSession.from_formula(f"Surv(time, status) ~ {right}", lung, model="weibull")
     assert (
         "Intercept" in AFTModel.from_formula(f"Surv(time, status) ~ {right} + 1", lung).fit().params
     )

@@ -63,7 +63,11 @@ def test_arrays_take_causes_too():
     [
         ("status, censored=9", CODES, "No row of status has the censoring value 9.*0: 2, 1: 1"),
         ("status, censored='None'", WORDS, "censoring value 'None'.*'none': 2"),
-        ("factor(status)", WORDS, "'death': 2.*Put the censoring level first"),
+        (
+            "factor(status)",
+            WORDS,
+            "not plainly a censoring.*'death': 2.*Put the censoring level first",
+        ),
         ("status, censored=x", CODES, "censored must be a number or a word"),
         ("status", CODES, "0: 2, 1: 1, 2: 2.*competing risks"),
     ],

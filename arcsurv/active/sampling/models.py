@@ -12,6 +12,7 @@ import numpy as np
 from arcsurv.active.sampling.labelled import FEWEST_EVENTS
 from arcsurv.aft import AFTModel
 from arcsurv.aft.distributions import DISTRIBUTIONS
+from arcsurv.aft.model import check_intercept
 from arcsurv.aft.results import AFTResults
 from arcsurv.arrays import Ints
 from arcsurv.checks import check_choice
@@ -120,6 +121,8 @@ class CauseStudy(StudyModel):
 def study_model(name: str, cause: Level | None, frame: Frame) -> StudyModel:
     """The model of that name, if it suits the outcome of the study."""
     check_choice("model", name, ["cox", *DISTRIBUTIONS])
+    if name != "cox":
+        check_intercept(frame)
     outcome = frame.design.outcome
     kind = None if outcome is None else outcome.kind
     if kind == "interval":
