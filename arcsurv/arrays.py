@@ -14,6 +14,11 @@ Bools: TypeAlias = NDArray[np.bool_]
 Matrix: TypeAlias = Any  # an array in C or Fortran order, or a float64 scipy.sparse.csc_array
 
 
+def is_dask(data: object) -> bool:
+    """Whether the data is a Dask array, Series or DataFrame. Dask need not be installed."""
+    return hasattr(type(data), "__dask_graph__")
+
+
 def dense(X: Matrix) -> Floats:
     """The matrix with its zeros written out, in float64; such an array is not copied."""
     return X.astype(float, copy=False) if isinstance(X, np.ndarray) else X.toarray()

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from arcsurv.arrays import is_dask
 from arcsurv.exceptions import ArcsurvError
 
 MAX_ARRAY_BYTES = 8 * 2**30
@@ -53,6 +54,15 @@ def check_number(
     if high < math.inf:
         bounds += f" and below {high:g}" if strict else f" and at most {high:g}"
     raise ArcsurvError(f"{name} must be a number {bounds}, not {value!r}.")
+
+
+def refuse_dask(data: object, what: str = "This") -> None:
+    """Refuse Dask data where it could only be gathered on the client."""
+    if is_dask(data):
+        raise ArcsurvError(
+            f"{what} cannot take a Dask {type(data).__name__}. RegCoxModel can, to fit and to "
+            "predict. If the data fits in memory, call .compute() on it first."
+        )
 
 
 def check_size(what: str, rows: int, columns: int, remedy: str) -> None:

@@ -12,6 +12,7 @@ from arcsurv.arrays import Floats, Ints, Matrix, dense
 from arcsurv.checks import check_size
 from arcsurv.exceptions import ArcsurvError, first_few
 from arcsurv.linalg.fingerprint import MOST_COPIED, Fingerprint
+from arcsurv.linalg.remote import RemoteArray
 from arcsurv.surv import Surv
 
 if TYPE_CHECKING:
@@ -135,6 +136,8 @@ class Frame:
     def guarded(self) -> "Frame":
         """Safe from the user's edits: a small X is copied, and a large one fingerprinted."""
         X = self.X
+        if isinstance(X, RemoteArray):  # Dask's collections are never edited in place
+            return self
         if self.table is not None and (issparse(X) or X.flags.owndata):
             return self
         if X.size > MOST_COPIED:

@@ -14,7 +14,7 @@ LAYERS = [
     "exceptions arrays checks numerics compiled parallel",
     "columns status surv tables plotting io documents",
     "frame formula followup linalg solver risk",
-    "curves",
+    "curves distributed",
     "metrics",
     "assessment",
     "base imputation selection validation kaplan_meier",

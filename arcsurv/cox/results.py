@@ -15,6 +15,7 @@ from arcsurv.cox.bootstrap import Bootstrap
 from arcsurv.cox.debiased import Debiased
 from arcsurv.cox.hazards import ProportionalHazards
 from arcsurv.cox.proportionality import ProportionalityTest
+from arcsurv.distributed.inputs import remote_rows
 from arcsurv.documents import Picture, Section, section
 from arcsurv.exceptions import ArcsurvError
 from arcsurv.inference.chisquare import chi_square
@@ -102,9 +103,16 @@ class CoxResults(
         statistics, score = super().overall_statistics(), self.score_of(null, active)
         statistics["score"] = chi_square(score, self.information_of(null, active))[0]
         if self.robust:
-            variance = self.score_variance(self.by_blocks(null.score_residuals, active))
-            statistics["robust_score"] = chi_square(score, variance)[0]
+            statistics["robust_score"] = chi_square(score, self.score_variance_of(null))[0]
         return statistics
+
+    def score_variance_of(self, likelihood: PartialLikelihood) -> Floats:
+        """The middle of the sandwich, for the score of this likelihood."""
+        return self.score_variance(self.by_blocks(likelihood.score_residuals, self.active))
+
+    def frame_of(self, newdata: Any, **needs: bool) -> Frame:
+        """As `Results.frame_of`. Rows that are on Dask's workers stay there."""
+        return super().frame_of(remote_rows(newdata, self.design), **needs)
 
     def sample_facts(self) -> dict[str, object]:
         """What two fits must share if their likelihoods are to be compared."""

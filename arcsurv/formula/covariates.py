@@ -1,6 +1,7 @@
 """From terms and a table to the design matrix, and the names of its columns."""
 
 from collections import Counter
+from collections.abc import Mapping
 from copy import deepcopy
 from dataclasses import dataclass
 from functools import cached_property
@@ -21,7 +22,7 @@ from arcsurv.formula.functions.bases import check_width
 from arcsurv.formula.functions.contrasts import code_levels
 from arcsurv.formula.missing import MissingValues, not_finite
 from arcsurv.formula.syntax import Node, columns_in, label
-from arcsurv.formula.table import Table, Tile
+from arcsurv.formula.table import RemoteTable, Table, Tile
 from arcsurv.formula.terms import RightSide, Term
 from arcsurv.formula.time_functions import TimeFunctions
 from arcsurv.surv import in_days
@@ -38,7 +39,7 @@ class Reading:
     table: Table
     plain: list[str]  # numeric columns that are terms by themselves, and are read together
     tiles: list[Tile]  # those columns, if they were kept: in a small or a scattered table
-    values: dict[Node, Any]  # the other terms' variables
+    values: Mapping[Node, Any]  # the other terms' variables
 
 
 class Covariates:
@@ -73,11 +74,10 @@ class Covariates:
         plain = [name for name in table.numeric(lone) if name not in self.levels]
         easy = set(zip(plain)) if len(plain) < len(terms) else None
         others = [] if easy is None else [term for term in terms if term not in easy]
-        for top, left, block in (tiles := table.tiles(plain)):
-            missing.scan(block, plain[left : left + block.shape[1]].__getitem__, top)
+        tiles = table.scan(plain, missing)
         variables = dict.fromkeys(chain.from_iterable(others))
-        values = {node: self.evaluator.column(node, table, missing) for node in variables}
-        return Reading(table, plain, tiles if isinstance(tiles, list) else [], values)
+        values = table.variables(variables, lambda v: self.evaluator.column(v, table, missing))
+        return Reading(table, plain, tiles, values)
 
     def learn(self, reading: Reading, rows: Ints) -> list[str]:
         """Keep the levels that these rows have. Gives notes for the summary."""
@@ -101,6 +101,8 @@ class Covariates:
 
         A large table that already holds the matrix lends it.
         """
+        if isinstance(reading.table, RemoteTable):
+            return reading.table.coded(self, rows)
         as_stored = len(rows) == len(reading.table) and not (reading.values or reading.tiles)
         if as_stored and (view := reading.table.view(reading.plain)) is not None:
             return view

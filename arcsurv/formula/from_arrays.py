@@ -16,9 +16,10 @@ from arcsurv.formula.design import Design, Inputs, Missing
 from arcsurv.formula.evaluation import Evaluator
 from arcsurv.formula.matrices import NumberedColumns, as_matrix
 from arcsurv.formula.missing import MissingValues
-from arcsurv.formula.table import Table, as_dataframe, is_table
+from arcsurv.formula.table import RemoteTable, Table, as_dataframe, as_table, is_table
 from arcsurv.formula.terms import RightSide
 from arcsurv.frame import Frame
+from arcsurv.linalg.remote import RemoteArray
 from arcsurv.status import Coding, plain
 from arcsurv.surv import Surv
 
@@ -90,7 +91,7 @@ def frame_from_arrays(
     if isinstance(X, pd.Series):
         X = X.to_frame("x1" if X.name is None else X.name)
     if is_table(X):
-        X = Table(X)
+        X = as_table(X)
         design = ArrayDesign(list(X.places))
     else:
         on_disk = y is None and isinstance(X, np.memmap) and X.ndim == 2 and X.dtype == np.float32
@@ -158,7 +159,7 @@ class ArrayDesign(Design, source="arrays"):
         X, strata = self._like_the_fit(new.X), new.strata
         names = self.strata_names
         if strata is None and names and isinstance(X, Table) and X.places.keys() >= set(names):
-            strata = X.data[list(map(X.label_of, names))]
+            strata = pd.concat({name: X.series(name) for name in names}, axis=1)
         lacking = {
             "y": outcome and new.y is None,
             "strata": need_strata and self.strata_names and strata is None,
@@ -194,7 +195,7 @@ class ArrayDesign(Design, source="arrays"):
         if isinstance(X, pd.Series) and width == 1 and list(X.index) != columns:
             X = X.to_frame(columns[0] if self._named else "x1")  # a column, not a row
         if is_table(X) or isinstance(X, pd.Series):
-            return Table(X)
+            return as_table(X)
         if self._named and self.covariates.levels:
             raise ArcsurvError(
                 f"The model has factors ({first_few(self.covariates.levels)}), so new data must "
@@ -204,10 +205,14 @@ class ArrayDesign(Design, source="arrays"):
         _check_columns(X.shape[1], width)
         if not self._named:
             return X
+        if isinstance(X, RemoteArray):
+            raise ArcsurvError("This model's columns have names. Give a Dask DataFrame.")
         return Table(pd.DataFrame(dense(X), columns=columns))
 
     def _numbered_part(self, table: Table) -> pd.DataFrame:
         """A DataFrame's columns x1, x2, ... if it has them, else all of them by position."""
+        if isinstance(table, RemoteTable):
+            raise ArcsurvError("This model was made from an array. Give data.to_dask_array().")
         if all(name in table.places for name in self.names):
             table.require(self.names)
             return table.data[self.names]

@@ -21,7 +21,7 @@ from arcsurv.formula.functions.engines import ENGINES
 from arcsurv.formula.missing import MissingValues
 from arcsurv.formula.outcome import Outcome
 from arcsurv.formula.syntax import Call, Node, columns_in, is_call, label, parse_formula, walk
-from arcsurv.formula.table import Table
+from arcsurv.formula.table import Table, as_table
 from arcsurv.formula.terms import RightSide, expand
 from arcsurv.formula.time_functions import TimeFunctions
 from arcsurv.frame import Frame
@@ -68,7 +68,7 @@ def frame_from_formula(
     >>> frame.design.names, frame.n_dropped
     (['I(age ** 2)', 'arm[T.b]'], 1)
     """
-    table = Table(data)
+    table = as_table(data)
     left, side = _parse(formula, table, [weights, id], exclude)
     design = FormulaDesign(formula, left, side, check_choice("engine", engine, ENGINES))
     _warn_of_slips(left, side)
@@ -86,7 +86,7 @@ def frame_of_groups(
     >>> frame_of_groups("Surv(t, dead) ~ arm + sex", data).design.strata_labels
     ['arm=a, sex=2', 'arm=b, sex=1', 'arm=b, sex=2']
     """
-    table = Table(data)
+    table = as_table(data)
     left, side = _parse(formula, table, [weights, id], ())
     design = FormulaDesign(formula, left, _as_groups(side), "formulaic", groups=True)
     inputs = design.read_first(table, weights, id, outcome=True)
@@ -139,6 +139,11 @@ class FormulaDesign(Design, source="formula"):
         return self.outcome.causes
 
     @property
+    def sampling_columns(self) -> list[str]:
+        """The data's columns that hold the weights and the ids."""
+        return [name for name in (self._weights, self._id) if name is not None]
+
+    @property
     def factor_columns(self) -> list[str]:
         """The data's columns that the formula makes factors or strata of."""
         calls = [call for call in walk(*self._calls) if isinstance(call, Call)]
@@ -188,7 +193,7 @@ class FormulaDesign(Design, source="formula"):
         super()._learn(inputs, rows)
 
     def _read_new(self, newdata: Any, outcome: bool, need_strata: bool) -> Inputs:
-        table, cluster = Table(newdata), self._side.cluster
+        table, cluster = as_table(newdata), self._side.cluster
         missing = MissingValues(table.index)
         if not outcome:
             return self._read(table, missing)
@@ -199,7 +204,7 @@ class FormulaDesign(Design, source="formula"):
         return self._read(table, missing, self.outcome.read(table, missing), weights, cluster, id)
 
     def _read_paths(self, newdata: Any, id: Any) -> Inputs:
-        table = Table(newdata)
+        table = as_table(newdata)
         missing = MissingValues(table.index)
         return self._read(table, missing, self.outcome.read_times(table, missing), id=id)
 

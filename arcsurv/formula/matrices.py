@@ -6,11 +6,12 @@ from typing import Any
 import numpy as np
 
 from arcsurv.arrays import Ints, Matrix
-from arcsurv.checks import check_size
+from arcsurv.checks import check_size, refuse_dask
 from arcsurv.columns import as_numbers, read_column
 from arcsurv.exceptions import ArcsurvError
 from arcsurv.formula.missing import MissingValues
 from arcsurv.linalg.chunks import IN_CACHE
+from arcsurv.linalg.remote import RemoteArray
 
 _NARROW = [np.dtype(name) for name in ("bool", "int8", "uint8", "int16", "uint16", "float32")]
 
@@ -36,6 +37,11 @@ class NumberedColumns:
         """Record the missing values, in one pass."""
         if isinstance(X, np.ndarray):
             missing.scan(X, _numbered)
+        elif isinstance(X, RemoteArray):
+            rows, counts, infinite = X.not_finite()
+            missing.add_cells(*infinite, _numbered)
+            missing.rows[rows] = True
+            missing.counts.update({_numbered(j): k for j, k in enumerate(counts.tolist()) if k})
         elif len(cells := np.flatnonzero(~np.isfinite(X.data))):
             columns = np.searchsorted(X.indptr, cells, side="right") - 1
             missing.add_cells(X.indices[cells], columns, X.data[cells], _numbered)
@@ -55,6 +61,9 @@ def as_matrix(X: Any, one_row: bool = False) -> Matrix:
 
     It is float64, unless it is large and of a narrow type, which would grow several times.
     """
+    if isinstance(X, RemoteArray):
+        return X
+    refuse_dask(X)
     if hasattr(X, "tocsc"):
         return _as_csc(X)
     if hasattr(X, "filled"):  # a masked array

@@ -1,7 +1,8 @@
 """The user's table, read by column name."""
 
+from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from datetime import tzinfo
 from difflib import get_close_matches
 from functools import cached_property
@@ -11,7 +12,8 @@ from typing import Any, TypeAlias
 import numpy as np
 import pandas as pd
 
-from arcsurv.arrays import Floats
+from arcsurv.arrays import Floats, Ints
+from arcsurv.checks import refuse_dask
 from arcsurv.columns import (
     Column,
     from_arrow,
@@ -21,6 +23,9 @@ from arcsurv.columns import (
     shared_index,
 )
 from arcsurv.exceptions import ArcsurvError, first_few
+from arcsurv.formula.missing import MissingValues
+from arcsurv.formula.syntax import Node
+from arcsurv.linalg.remote import RemoteArray
 
 Tile: TypeAlias = tuple[int, int, Floats]  # its first row, its first column and its values
 
@@ -33,7 +38,7 @@ _SNAPSHOT_COLUMNS = 500
 
 def is_table(data: Any) -> bool:
     """Whether the data is a DataFrame or a dict, whose columns have names."""
-    return isinstance(data, pd.DataFrame | Mapping) or _is_arrow_table(data)
+    return isinstance(data, pd.DataFrame | Mapping | RemoteTable) or _is_arrow_table(data)
 
 
 def _is_arrow_table(data: object) -> bool:
@@ -44,6 +49,7 @@ def as_dataframe(data: Any) -> pd.DataFrame:
     """A pandas, polars or Arrow table, a dict of columns, or one row as a dict or a Series."""
     if isinstance(data, pd.DataFrame):
         return data
+    refuse_dask(data)
     if isinstance(data, pd.Series):
         return data.to_frame().T
     if _is_arrow_table(data):
@@ -59,6 +65,11 @@ def as_dataframe(data: Any) -> pd.DataFrame:
         f"The data must be a pandas, polars or Arrow DataFrame, or a dict of columns, "
         f"not {type(data).__name__}."
     )
+
+
+def as_table(data: Any) -> "Table":
+    """The user's data as a `Table`, which it may already be."""
+    return data if isinstance(data, Table) else Table(data)
 
 
 class Table:
@@ -93,8 +104,24 @@ class Table:
 
     def __getitem__(self, name: str) -> Column:
         if name not in self._columns:
-            self._columns[name] = read_column(self.data[self.label_of(name)], name)
+            self._columns[name] = read_column(self.series(name), name)
         return self._columns[name]
+
+    def series(self, name: str) -> pd.Series:
+        """One column as the user gave it."""
+        return self.data[self.label_of(name)]
+
+    def scan(self, names: list[str], missing: MissingValues) -> list[Tile]:
+        """Record the missing values of numeric columns. Gives their tiles, if those are kept."""
+        for top, left, block in (tiles := self.tiles(names)):
+            missing.scan(block, names[left : left + block.shape[1]].__getitem__, top)
+        return tiles if isinstance(tiles, list) else []
+
+    def variables(
+        self, nodes: Iterable[Node], value_of: Callable[[Node], Any]
+    ) -> Mapping[Node, Any]:
+        """The values of a formula's variables."""
+        return {node: value_of(node) for node in nodes}
 
     def has(self, name: str | None) -> bool:
         """Whether a column, or a level of the index, has this name."""
@@ -106,7 +133,7 @@ class Table:
             if values not in self.places and values in self.index.names:
                 return self.index.get_level_values(values), values
             self.require([values])
-            return self.data[self.label_of(values)], values
+            return self.series(values), values
         shared_index({name: values}, self.index)
         return values, name
 
@@ -130,9 +157,7 @@ class Table:
 
     def zone_of(self, name: str) -> tzinfo | None:
         """The time zone of a column of dates, if it has one."""
-        return getattr(
-            next(iter(self.data[self.label_of(name)].dropna().head(1)), None), "tzinfo", None
-        )
+        return getattr(next(iter(self.series(name).dropna().head(1)), None), "tzinfo", None)
 
     def label_of(self, name: str) -> Any:
         """The column's label in the DataFrame, which may not be a string."""
@@ -208,6 +233,14 @@ class Table:
     @cached_property
     def _distinct_dtypes(self) -> list[Any]:
         return list(dict(zip(map(id, self._dtypes), self._dtypes)).values())
+
+
+class RemoteTable(Table, ABC):
+    """A table that is held on other machines, as `arcsurv.distributed` gives it."""
+
+    @abstractmethod
+    def coded(self, covariates: Any, rows: Ints) -> RemoteArray:
+        """The design matrix of these rows, which stays there too."""
 
 
 def _chooser(places: list[int]) -> slice | list[int]:

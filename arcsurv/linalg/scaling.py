@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from arcsurv.arrays import Bools, Floats, Matrix, dense
+from arcsurv.arrays import Bools, Floats, Ints, Matrix, dense
 from arcsurv.linalg.moments import moments
 
 _FARTHEST_MEAN = 1e4  # in standard deviations; implicit centring loses that many digits
@@ -31,11 +31,8 @@ def rescaled(X: Matrix, weights: Floats) -> tuple[Matrix, Floats, Floats, Floats
     if not len(odd) or X.dtype != float:
         return X, mean, sd, unit
     low, high = (dense(end(axis=0)).ravel() for end in (X[:, odd].min, X[:, odd].max))
-    varies = high - low > 4 * np.spacing(np.maximum(abs(low), abs(high)))
+    shift, unit, varies = shifts_and_units(odd, low, high, len(mean))
     if varies.any():
-        shift = np.zeros(len(mean))
-        shift[odd] = np.clip(0, low, high)
-        unit[odd[varies]] = np.exp2(np.floor(np.log2((high - low)[varies])))
         if isinstance(X, np.ndarray):
             X = X - shift
             X /= unit
@@ -45,6 +42,17 @@ def rescaled(X: Matrix, weights: Floats) -> tuple[Matrix, Floats, Floats, Floats
         mean, sd = moments(X, weights)
     sd[odd[~varies]] = 0
     return X, mean, sd, unit
+
+
+def shifts_and_units(
+    odd: Ints, low: Floats, high: Floats, width: int
+) -> tuple[Floats, Floats, Bools]:
+    """What makes the `odd` columns ordinary, from their ranges; and which of those vary at all."""
+    varies = high - low > 4 * np.spacing(np.maximum(abs(low), abs(high)))
+    shift, unit = np.zeros(width), np.ones(width)
+    shift[odd] = np.clip(0, low, high)
+    unit[odd[varies]] = np.exp2(np.floor(np.log2((high - low)[varies])))
+    return shift, unit, varies
 
 
 def float32_copy(X: Matrix, mean: Floats, scale: Floats) -> Matrix:

@@ -10,6 +10,7 @@ from scipy.sparse import csr_array
 
 from arcsurv.arrays import Bools, Floats, Ints
 from arcsurv.exceptions import ArcsurvError, ConvergenceWarning, warn
+from arcsurv.linalg.remote import RemoteArray
 from arcsurv.parallel import progress_bar, run_jobs
 from arcsurv.regression.job import Job
 from arcsurv.regression.outliers import mixed_columns, restrain
@@ -231,5 +232,8 @@ def _score_fold(
 
 
 def _concordance(job: Job, held_out: Bools, X: Any, betas: Floats) -> Floats:
-    # A sparse product sums each row in the same order, so identical rows stay tied.
-    return job.concordance(held_out, csr_array(X[held_out]) @ betas.T + job.offset[held_out, None])
+    if isinstance(X, RemoteArray):
+        etas = X[held_out].row_products(betas, np.zeros(X.shape[1])).T
+    else:  # a sparse product sums each row in the same order, so identical rows stay tied
+        etas = csr_array(X[held_out]) @ betas.T
+    return job.concordance(held_out, etas + job.offset[held_out, None])

@@ -104,6 +104,14 @@ class Fitted(LinearPredictor[RegressionT]):
             )
         return joined
 
+    def row_gram(self, columns: Ints, scale: Floats) -> Floats:
+        """Z Z' for the centred columns Z, each divided by its `scale`."""
+        X, gram = self.model.frame.verified().X, np.zeros((self.nobs, self.nobs))
+        for some in np.array_split(np.arange(len(columns)), 1 + len(columns) // 1000):
+            x = self.centred(columns[some], X) / scale[some]
+            gram += x @ x.T
+        return gram
+
     def information_of(self, likelihood: Derivatives, columns: Ints, **options: Any) -> Floats:
         """Minus the Hessian of a log-likelihood on some columns; a large design is not copied."""
         X = self.model.frame.verified().X
@@ -143,10 +151,15 @@ class Fitted(LinearPredictor[RegressionT]):
         """The middle of the sandwich: the clusters' summed outer products of weighted scores."""
         if self.custom_score_variance is not None:
             return self.custom_score_variance(residuals)
+        scores = self.cluster_sums @ residuals
+        return scores.T @ scores
+
+    @property
+    def cluster_sums(self) -> sparse.csr_array:
+        """The matrix that gives each cluster's weighted sum over its rows."""
         frame, rows = self.model.frame, np.arange(self.nobs)
         cluster = rows if frame.cluster is None else frame.cluster
-        scores = sparse.csr_array((frame.weights, (cluster, rows))) @ residuals
-        return scores.T @ scores
+        return sparse.csr_array((frame.weights, (cluster, rows)))
 
     @cached_property
     def information(self) -> Floats:

@@ -78,10 +78,6 @@ def _df_through_rows(fit: Fitted[Any], ridge: Floats) -> float:
     free = fit.centred(fit.active[ridge == 0])
     basis = orth(root @ (free / np.linalg.norm(free, axis=0)))
     root -= basis @ (basis.T @ root)
-    X = fit.model.frame.X
-    gram, shrunk = np.zeros(root.shape), np.flatnonzero(ridge)
-    for some in np.array_split(shrunk, 1 + len(shrunk) // 1000):
-        x = fit.centred(fit.active[some], X) / np.sqrt(ridge[some])
-        gram += x @ x.T
+    gram = fit.row_gram(fit.active[ridge != 0], np.sqrt(ridge[ridge != 0]))
     e = np.linalg.eigvalsh(root @ gram @ root.T).clip(0)
     return float(basis.shape[1] + (e / (1 + e)).sum())

@@ -8,6 +8,7 @@ import numpy as np
 
 from arcsurv.arrays import Bools, Floats, Ints, Matrix, dense
 from arcsurv.linalg.moments import moments
+from arcsurv.linalg.remote import RemoteArray
 from arcsurv.solver.penalty import Penalty
 
 _MARGIN = 2  # standard deviations; at 1, ordinary lab values would be scored unlike glmnet's
@@ -18,6 +19,9 @@ def outlying(X: Matrix, rows: Ints, training: Floats) -> Bools:
 
     `training` has a weight for each row of `X`, which is 0 if the row is held out.
     """
+    if isinstance(X, RemoteArray):
+        margin, (low, high) = _MARGIN * X.moments(training)[1], X.extremes(training)
+        return X.outside(rows, low - margin, high + margin)
     margin, values = _MARGIN * moments(X, training)[1], dense(X[rows])
     if isinstance(X, np.ndarray):
         kept = training[:, None] > 0

@@ -10,6 +10,7 @@ from arcsurv.base import ModelT, Results
 from arcsurv.frame import Frame
 from arcsurv.linalg.chunks import chunks
 from arcsurv.linalg.products import column_sums
+from arcsurv.linalg.remote import RemoteArray
 from arcsurv.marginal.influence import MeanInfluence, ParameterInfluence
 
 
@@ -64,6 +65,8 @@ def product(X: Matrix, beta: Floats, origin: Floats, columns: Ints | None = None
     columns = np.flatnonzero(beta) if columns is None else columns[beta[columns] != 0]
     used = slice(None) if len(columns) == len(beta) else columns
     beta, origin = beta[used], origin[used]
+    if isinstance(X, RemoteArray):
+        return X[:, used].row_products(beta[None], origin)[0]
     if sparse.issparse(X):
         return (X if len(beta) == X.shape[1] else X[:, used]) @ beta - origin @ beta
     values = np.empty(len(X))

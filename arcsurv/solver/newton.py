@@ -142,6 +142,8 @@ class _Newton:
         else:
             return 0, point.likelihood
         # A quadratic gains half of the slope. Much more means that the damping held the step back.
+        if slope < 1e-13 * abs(start):  # or, this near the top, that the gain is only rounding
+            return stride, best
         while 1 <= stride <= longest / 2 and best.loglik - start > 0.75 * stride * slope > 0:
             trial = self.loss.at(point.eta + 2 * stride * change)
             if not trial.loglik > best.loglik:

@@ -10,6 +10,7 @@ import numpy as np
 
 from arcsurv.arrays import Floats, Ints, Reals
 from arcsurv.linalg.chunks import IN_CACHE
+from arcsurv.linalg.remote import RemoteMatrix
 from arcsurv.solver.problem import Problem
 from arcsurv.solver.tuning import FLOAT32_ROWS
 
@@ -76,7 +77,8 @@ class Evaluator:
 
     def gradients(self, betas: Floats) -> tuple[Floats, Floats]:
         """As `Problem.gradients`."""
-        if len(betas) * len(self.problem.offset) <= IN_CACHE:
+        remote = isinstance(self.problem.covariates, RemoteMatrix)  # a batch would be a pass
+        if remote or len(betas) * len(self.problem.offset) <= IN_CACHE:
             return self._gradients(betas)
         parts = [self._gradients(betas[some]) for some in self.problem.batches(len(betas))]
         logliks, gradients = parts[0] if len(parts) == 1 else map(np.concatenate, zip(*parts))

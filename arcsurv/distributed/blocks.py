@@ -1,0 +1,262 @@
+"""A matrix as a grid of blocks on the workers, and the passes over it."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import pairwise
+from operator import getitem
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from arcsurv.arrays import Floats, Ints, Reals
+from arcsurv.checks import check_size
+from arcsurv.distributed import pieces
+from arcsurv.distributed.tasks import Lazy, compute, keep, on_cluster, task, total
+from arcsurv.exceptions import ArcsurvError
+from arcsurv.linalg.remote import GATHER_IT, RemoteArray
+
+READ = "read_block"  # the name of every task that reads the design
+_BLOCK_BYTES = 2**24  # smaller blocks are merged, since each task costs a millisecond
+_FEWEST_BLOCKS = 6
+
+
+class Strip(NamedTuple):
+    """The wanted columns in one column of the grid."""
+
+    number: int
+    columns: Ints | None  # within its blocks, if not all
+    places: Ints  # among the wanted columns
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Blocks(RemoteArray):
+    """A grid of lazy blocks, or some of its columns."""
+
+    grid: list[list[Lazy]]
+    tops: Ints  # where each row of blocks begins, and then the number of rows
+    lefts: Ints  # the same for columns
+    dtype: np.dtype
+    columns: Ints | None = None
+
+    @classmethod
+    def of(cls, array: Any) -> "Blocks":
+        """The blocks of a Dask array. A cluster keeps them, and spills what it has no room for."""
+        array = array[:, None] if array.ndim == 1 else array
+        if array.ndim != 2:
+            raise ArcsurvError("X must be a matrix, with a row for each subject.")
+        if array.dtype.kind not in "biuf":
+            raise ArcsurvError(f"A Dask array must hold real numbers, not {array.dtype}.")
+        if not isinstance(array._meta, np.ndarray):
+            raise ArcsurvError(
+                f"A Dask array's blocks must be NumPy arrays, not {type(array._meta).__name__}. "
+                f"Make each block dense with map_blocks. {GATHER_IT}"
+            )
+        if np.isnan(array.shape).any():
+            array = array.copy().compute_chunk_sizes()
+        masked = isinstance(array._meta, np.ma.MaskedArray)
+        dtype = np.dtype(float) if masked else pieces.stored_type(array.dtype)
+        if not array.size:
+            return cls([], np.array([0, len(array)]), np.array([0, array.shape[1]]), dtype)
+        array = array.rechunk(_merged_chunks(array), method="tasks")
+        grid = [[task("block", pieces.tidy, block) for block in row] for row in array.to_delayed()]
+        tops, lefts = (np.cumsum([0, *sizes]) for sizes in array.chunks)
+        return cls(grid, tops, lefts, dtype).kept()
+
+    def kept(self) -> "Blocks":
+        """The same, computed once if there is a cluster to hold it."""
+        if not on_cluster():
+            return self
+        held = iter(keep([block for row in self.grid for block in row]))
+        return replace(self, grid=[[next(held) for _ in row] for row in self.grid])
+
+    @cached_property
+    def shape(self) -> tuple[int, int]:  # type: ignore[override]
+        """The numbers of rows and of wanted columns."""
+        return int(self.tops[-1]), int(self.lefts[-1]) if self.columns is None else len(
+            self.columns
+        )
+
+    @property
+    def whole_bytes(self) -> int:
+        """The size of the grid, with the columns that are not wanted."""
+        return int(self.tops[-1]) * int(self.lefts[-1]) * self.dtype.itemsize
+
+    @cached_property
+    def bands(self) -> list[slice]:
+        """The rows of each row of blocks."""
+        return [slice(*ends) for ends in pairwise(self.tops.tolist())][: len(self.grid)]
+
+    @cached_property
+    def strips(self) -> list[Strip]:
+        """Where the wanted columns are."""
+        wanted = np.arange(self.shape[1]) if self.columns is None else self.columns
+        numbers = self.lefts.searchsorted(wanted, "right") - 1
+        order, strips = numbers.argsort(kind="stable"), []
+        for places in np.split(order, np.flatnonzero(np.diff(numbers[order])) + 1):
+            if len(places):
+                left, right = self.lefts[(number := numbers[places[0]]) : number + 2]
+                own = wanted[places] - left
+                whole = np.array_equal(own, np.arange(right - left))
+                strips.append(Strip(number, None if whole else own, places))
+        return strips
+
+    def __repr__(self) -> str:
+        return f"<Dask design of {self.shape[0]:,} rows and {self.shape[1]:,} columns>"
+
+    def __getitem__(self, key: Any) -> "Blocks":
+        if isinstance(key, tuple):
+            if not (isinstance(key[0], slice) and key[0] == slice(None)):
+                self._refuse()
+            wanted = np.arange(self.shape[1]) if self.columns is None else self.columns
+            return replace(self, columns=np.atleast_1d(wanted[key[1]]))
+        rows = np.atleast_1d(np.arange(self.shape[0])[key])
+        if (np.diff(rows) <= 0).any():
+            self._refuse()
+        ends, grid = rows.searchsorted(self.tops), []
+        for row, band, (first, last) in zip(self.grid, self.bands, pairwise(ends)):
+            if last - first == band.stop - band.start:
+                grid.append(row)
+            elif last > first:
+                own = rows[first:last] - band.start
+                grid.append([task(READ, getitem, block, own) for block in row])
+        return replace(self, grid=grid, tops=np.unique(ends))
+
+    def standardised(self, shift: Floats, unit: Floats) -> "Blocks":
+        """``(X - shift) / unit``, on all the grid's columns."""
+        sides = [slice(*ends) for ends in pairwise(self.lefts)]
+        grid = [
+            [task(READ, _standardised, block, shift[s], unit[s]) for block, s in zip(row, sides)]
+            for row in self.grid
+        ]
+        return replace(self, grid=grid, dtype=np.dtype(float)).kept()
+
+    def lazy_band(self, band: int) -> Lazy:
+        """The wanted columns of one row of blocks, in the order of `strips`."""
+        row = self.grid[band]
+        parts = (task(READ, pieces.select, row[s.number], s.columns) for s in self.strips)
+        return task("join", pieces.join, *parts)
+
+    def lazy_times(self, betas: Floats) -> list[Lazy]:
+        """``betas @ X.T``, a band of rows at a time."""
+        return self._summed_across(pieces.times, betas)
+
+    def transposed_times(self, vectors: Sequence[Sequence[Any]], *also: Lazy) -> list[Any]:
+        """``vectors @ X``, and `also`. Each band's part of the vectors comes in groups."""
+        sums = [
+            total(
+                [
+                    task(READ, pieces.transposed_times, row[strip.number], strip.columns, *groups)
+                    for row, groups in zip(self.grid, vectors)
+                ]
+            )
+            for strip in self.strips
+        ]
+        answers = compute([*sums, *also])
+        return [self._in_order(answers[: len(sums)]), *answers[len(sums) :]]
+
+    def fetch(self) -> Reals:
+        """The wanted columns, on the client. The caller sees to it that they are few."""
+        check_size("A working set", *self.shape, "Use a larger lambda.")
+        return self._gathered(pieces.select, self.dtype)
+
+    def row_products(self, betas: Floats, origin: Floats) -> Floats:
+        """``betas @ (X - origin).T``, with equal answers for equal rows."""
+        if not all(self.shape):
+            return np.zeros((len(betas), self.shape[0]))
+        return np.hstack(compute(self._summed_across(pieces.row_products, betas, origin)))
+
+    def outside(self, rows: Ints, low: Floats, high: Floats) -> Reals:
+        """Whether each entry of some rising `rows` is beyond its column's bounds."""
+        return self[rows]._gathered(pieces.outside, np.dtype(bool), low, high)
+
+    def extremes(self, weights: Floats) -> tuple[Floats, Floats]:
+        """Each column's least and greatest value among the rows of positive weight."""
+        low, high = self._by_band(pieces.extremes, weights)[1]
+        return low.min(axis=0), high.max(axis=0)
+
+    def moments(self, weights: Floats) -> tuple[Floats, Floats]:
+        """The columns' means and standard deviations, pooled from those of the bands."""
+        shares, (means, sds) = self._by_band(pieces.moments, weights)
+        with np.errstate(all="ignore"):
+            mean = means[0] + shares @ (means - means[0])  # exact for a constant column
+            return mean, np.sqrt(shares @ (sds**2 + (means - mean) ** 2))
+
+    def not_finite(self) -> tuple[Ints, Ints, tuple[Ints, Ints, Floats]]:
+        """The rows with a NaN; the NaNs in each column; and the cells of an infinite column."""
+        none = np.empty(0, np.int64)
+        rows, counts, cells = [none], np.zeros(self.shape[1], np.int64), [(none, none, np.empty(0))]
+        if self.dtype.kind == "f":
+            scans = [task(READ, pieces.not_finite, block) for row in self.grid for block in row]
+            found = iter(compute(scans))
+            for band in self.bands:
+                for left, (own, absent, (row, column, values)) in zip(self.lefts[:-1], found):
+                    rows.append(band.start + own)
+                    counts[left : left + len(absent)] += absent
+                    cells.append((band.start + row, left + column, values))
+        row, column, values = map(np.concatenate, zip(*cells))
+        return np.concatenate(rows), counts, (row, column, values)
+
+    def _reads(self, function: Callable[..., Any], *by_column: Floats) -> Iterator[list[Lazy]]:
+        """For each band, `function` of each strip's block and its part of the arguments."""
+        parts = [[values[..., strip.places] for values in by_column] for strip in self.strips]
+        for row in self.grid:
+            yield [
+                task(READ, function, row[strip.number], strip.columns, *own)
+                for strip, own in zip(self.strips, parts)
+            ]
+
+    def _summed_across(self, function: Callable[..., Any], *by_column: Floats) -> list[Lazy]:
+        return [total(band) for band in self._reads(function, *by_column)]
+
+    def _gathered(self, function: Callable[..., Any], dtype: np.dtype, *by_column: Floats) -> Reals:
+        parts = iter(compute([part for band in self._reads(function, *by_column) for part in band]))
+        whole = np.empty(self.shape, dtype, order="F")
+        for band in self.bands:
+            for strip in self.strips:
+                whole[band, strip.places] = next(parts)
+        return whole
+
+    def _by_band(self, function: Callable[..., Floats], weights: Floats) -> tuple[Floats, Floats]:
+        """The bands that have weight: their shares, and two statistics of each one's columns."""
+        counted = [(row, weights[band]) for row, band in zip(self.grid, self.bands)]
+        counted = [(row, own) for row, own in counted if own.any()]
+        answers = compute(
+            [
+                task(READ, function, row[strip.number], strip.columns, own)
+                for row, own in counted
+                for strip in self.strips
+            ]
+        )
+        width = len(self.strips)
+        table = [self._in_order(answers[i * width : (i + 1) * width]) for i in range(len(counted))]
+        return np.array([own.sum() for _, own in counted]) / weights.sum(), np.stack(table, axis=1)
+
+    def _in_order(self, by_strip: Sequence[Floats]) -> Floats:
+        if not by_strip:
+            return np.empty((2, 0))
+        whole = np.empty((len(by_strip[0]), self.shape[1]))
+        for strip, part in zip(self.strips, by_strip):
+            whole[:, strip.places] = part
+        return whole
+
+
+def _standardised(block: Reals, shift: Floats, unit: Floats) -> Floats:
+    return (block - shift) / unit
+
+
+def _merged_chunks(array: Any) -> tuple[tuple[int, ...], tuple[int, ...]]:
+    """The array's chunks, with small neighbours merged: side by side first, then downwards."""
+    cells = min(_BLOCK_BYTES, array.nbytes / _FEWEST_BLOCKS) / array.dtype.itemsize
+    widths = _merged(array.chunks[1], cells / max(array.chunks[0]))
+    return _merged(array.chunks[0], cells / max(widths)), widths
+
+
+def _merged(sizes: Sequence[int], enough: float) -> tuple[int, ...]:
+    merged: list[int] = []
+    for size in filter(None, sizes):
+        if merged and merged[-1] + size <= enough:
+            merged[-1] += size
+        else:
+            merged.append(size)
+    return tuple(merged)

@@ -1,0 +1,47 @@
+"""The few columns of a wide design that the client holds, as in snpnet.
+
+Qian and others (2020), PLoS Genetics 16, e1009141.
+"""
+
+from threading import Lock
+from typing import Any
+
+import numpy as np
+
+from arcsurv.arrays import Ints, Reals
+from arcsurv.distributed.blocks import Blocks
+
+_SHARE = 1 / 24  # of the design's bytes; the solver copies a working set, and so may the next fold
+_SMALL_SHARE, _SMALL_BYTES = 1 / 5, 2**22  # a larger share of the columns, where they are so small
+_MOST_BYTES = 2**33
+
+
+class WorkingSet:
+    """Fetches a column once for all lambdas and folds, and drops old ones when it is full."""
+
+    def __init__(self, X: Blocks) -> None:
+        self._X, self._lock = X, Lock()
+        self._held: dict[int, Reals] = {}  # the least recently used first
+        rows, width = X.shape
+        small = min(_SMALL_SHARE * width * 8 * rows, _SMALL_BYTES)
+        self._room = int(min(max(_SHARE * X.whole_bytes, small), _MOST_BYTES) / (8 * rows))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return WorkingSet, (self._X,)
+
+    def has_room_for(self, count: int) -> bool:
+        """Whether so many columns, in float64, are a small part of the design."""
+        return count <= self._room
+
+    def columns(self, wanted: Ints | None) -> Reals:
+        """These columns. To ask for too many, or for all, is refused."""
+        if wanted is None or not self.has_room_for(len(wanted)):
+            return self._X.toarray()
+        numbers, held = wanted.tolist(), self._held
+        with self._lock:
+            held.update({j: held.pop(j) for j in numbers if j in held})
+            if new := [j for j in numbers if j not in held]:
+                for j in list(held)[: max(len(held) + len(new) - self._room, 0)]:
+                    del held[j]
+                held.update(zip(new, map(np.copy, self._X[:, new].fetch().T)))
+            return np.array([held[j] for j in numbers]).reshape(-1, self._X.shape[0]).T
