@@ -68,7 +68,7 @@ def test_a_contiguous_matrix_or_a_pool_on_disk_is_not_copied(tmp_path):
         mapped = np.load(tmp_path / f"{dtype}.npy", mmap_mode="r")
         frame = frame_from_arrays(y, mapped)
         assert np.shares_memory(frame.X, mapped)
-        assert frame.take([0]).X.dtype == np.float64
+        assert frame.take([0]).X.tolist() == X[:1].astype(dtype).tolist()
 
 
 def test_repeated_sparse_entries_are_summed_without_touching_the_users():
