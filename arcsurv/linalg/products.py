@@ -43,8 +43,10 @@ def transposed_times(X: Matrix, vectors: Reals, precision: type | None = None) -
     if len(vectors) == 1:  # BLAS sums one vector's product straight through, with more rounding
         return transposed_times(X, vectors.repeat(2, axis=0))[:1]
     vectors = vectors.astype(X.dtype, copy=False)
+    if len(X) <= _LONGEST_FLOAT32_SUM:
+        return vectors @ X
     parts = [vectors[:, rows] @ X[rows] for rows in chunks(len(X), 1, _LONGEST_FLOAT32_SUM)]
-    return parts[0] if len(parts) == 1 else np.sum(parts, axis=0, dtype=float).astype(X.dtype)
+    return np.sum(parts, axis=0, dtype=float).astype(X.dtype)
 
 
 def column_sums(X: Matrix, weights: Floats) -> Floats:

@@ -3,7 +3,6 @@
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
-from scipy.sparse import csr_array, issparse
 
 from arcsurv.arrays import Floats, Ints, Reals, dense
 from arcsurv.compiled.jit import compiled
@@ -11,7 +10,6 @@ from arcsurv.compiled.simd import exp
 from arcsurv.exceptions import ArcsurvError
 from arcsurv.linalg.chunks import IN_MEMORY, chunks
 from arcsurv.linalg.design import DesignMatrix
-from arcsurv.linalg.scaling import is_nearly_centred
 
 _STEEP = 0.25  # K's slope by the correlation, beyond which single precision's rounding would tell
 _NOTHING = 60  # exp(-60) counts as zero, and its products are not yet slow subnormal numbers
@@ -57,24 +55,15 @@ class Correlated:
         for some in chunks(len(rows), len(self._shares), IN_MEMORY):
             same = rows is columns and len(rows[some]) == len(rows)
             X = others if same else self._X.take(rows[some])
-            parts.append(self._products(X, others, float32))
+            part = dense(X.to_memory()) - X.mean
+            part -= self._shares @ part  # centring twice leaves no trace of a large mean
+            part *= self._shares[:, None]
+            part /= X.scale
+            parts.append(others.transposed_times(part.T, float32))
         block = parts[0] if len(parts) == 1 else np.vstack(parts)
         columns = self._all if columns is None else columns
         block[np.intersect1d(rows, columns, assume_unique=True, return_indices=True)[1:]] = -np.inf
         return block
-
-    def _products(self, X: DesignMatrix, others: DesignMatrix, float32: bool) -> Reals:
-        """The covariances of the standardised columns of `X` with the `others`."""
-        values, shares = X.to_memory(), self._shares[:, None]
-        if issparse(values) and is_nearly_centred(X.mean, X.scale).all():
-            weighted = csr_array(values * shares / X.scale)
-            products = (others.to_memory().T @ weighted).T.toarray(order="C")
-            return products - np.outer(X.mean / X.scale, others.mean)
-        part = dense(values) - X.mean
-        part -= self._shares @ part  # centring twice leaves no trace of a large mean
-        part *= shares
-        part /= X.scale
-        return others.transposed_times(part.T, float32)
 
 
 @compiled

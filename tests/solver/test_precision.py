@@ -42,6 +42,10 @@ def test_a_long_sum_of_equal_terms(form, lanes):
     np.testing.assert_allclose(transposed_times(X, np.full((lanes, 400_000), 0.3)), 84_000, 1e-5)
 
 
+def test_an_empty_sum():
+    assert transposed_times(np.ones((0, 3), np.float32), np.ones((1, 0))).tolist() == [[0, 0, 0]]
+
+
 def folds_apart(data, penalty, fold, lams):
     """The cross-validated deviance but for its constant, from a model of each fold's own."""
     losses = np.zeros(len(lams))
