@@ -12,6 +12,7 @@ from arcsurv.exceptions import ArcsurvError
 from arcsurv.formula.missing import MissingValues
 from arcsurv.linalg.chunks import IN_CACHE
 from arcsurv.linalg.remote import RemoteArray
+from arcsurv.surv import Surv
 
 _NARROW = [np.dtype(name) for name in ("bool", "int8", "uint8", "int16", "uint16", "float32")]
 
@@ -64,6 +65,8 @@ def as_matrix(X: Any, one_row: bool = False) -> Matrix:
     if isinstance(X, RemoteArray):
         return X
     refuse_dask(X)
+    if isinstance(X, Surv):
+        raise ArcsurvError("X must hold the covariates, not a Surv.")
     if hasattr(X, "tocsc"):
         return _as_csc(X)
     if hasattr(X, "filled"):  # a masked array

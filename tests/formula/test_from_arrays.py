@@ -147,3 +147,8 @@ def test_new_rows_bring_their_strata_offset_and_outcome():
 def test_named_strata_are_found_among_new_columns(data):
     design = frame_from_arrays(Surv(data.time, data.status), data.x, strata=data[["g"]]).design
     assert design.encode(data).strata.tolist() == [1, 0, 2, 0, 1, 2]
+
+
+def test_an_outcome_is_not_taken_for_covariates():
+    with pytest.raises(ArcsurvError, match="not a Surv"):
+        frame_from_arrays(Y, Y)
