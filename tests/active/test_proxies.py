@@ -47,6 +47,15 @@ def test_a_useless_second_proxy_changes_little(useless):
     assert np.corrcoef(alone, both)[0, 1] > 0.9
 
 
+def test_rows_on_which_two_proxies_disagree_are_likelier_to_be_read():
+    y, X, _ = simulate(N=2000)
+    first, second = miscoded(y, 0.05, 1), miscoded(y, 0.05, 2)
+    learner, labels = learner_of(y, X, proxy=[first, second]), labels_of(y, range(200))
+    gained = learner.draw(labels, learner.fit(labels), 200, np.random.default_rng(0))[1] - 0.1
+    disagree = first.event != second.event
+    assert gained[disagree].mean() > 2 * gained[~disagree].mean()
+
+
 def test_an_unrelated_proxy_does_not_guide_the_batch():
     y, X, _ = simulate()
     labels, batches = labels_of(y, range(100)), []

@@ -30,6 +30,8 @@ class Proxy(Residuals):
         The columns of `scores`.
     shares : ndarray
         Each proxy's share of the residuals. `eta` and `chance` are those of the best one.
+    disagreement : ndarray
+        The variance of the proxies' M* in each row, weighted by their shares.
     agreement : float
         r: the weighted correlation of M* with the labels' martingale residuals, or 0 if negative.
     n_labels : int
@@ -39,6 +41,7 @@ class Proxy(Residuals):
     y: Surv | None
     Z: InMemoryMatrix
     shares: Floats
+    disagreement: Floats
     agreement: float
     n_labels: int
 
@@ -110,8 +113,9 @@ class Proxies:
             shares = _shares(own[best], [one.martingale[rows] for one in each], weights)
             M = np.asarray(sum(share * one.martingale for share, one in zip(shares, each)))
             U = np.asarray(sum(share * one.scores for share, one in zip(shares, each)))
+        spread = shares @ np.array([(one.martingale - M) ** 2 for one in each])
         r = _correlation(own[best], M[rows], weights)
-        return Proxy(lead.eta, lead.chance, M, U, self._y, self.Z, shares, r, len(rows))
+        return Proxy(lead.eta, lead.chance, M, U, self._y, self.Z, shares, spread, r, len(rows))
 
 
 def _correlation(a: Floats, b: Floats, weights: Floats) -> float:

@@ -12,6 +12,7 @@ from arcsurv.arrays import Floats, Ints
 from arcsurv.linalg.in_memory import InMemoryMatrix
 
 _UNIFORM_SHARE = 0.1
+_DISAGREEMENT = 8  # its weight beside U*; in simulations, 4 to 16 do about equally well
 # Before there is a fit, with an earlier model: the mean row's cumulative hazard, the share of the
 # earlier effects that holds here, the largest log hazard ratio believed, and the prior's precision.
 _GUESSED_HAZARD, _GUESSED_SLOPE, _REACH, _GUESSED_RIDGE = 0.3, 0.7, 3.0, 50.0
@@ -64,7 +65,10 @@ def influence(state: State) -> Floats:
         return expected_influence(state.Z, pi, *size)
     g, Q = _influence_and_metric(proxy.Z, proxy.chance, *size)
     r = proxy.agreement
-    return (1 - r) * _relative(g) + r * _relative(_quadratic(proxy.scores, Q))
+    u = _quadratic(proxy.scores, Q)
+    # Raking cannot mend a row on which the proxies disagree, so its label is worth more.
+    u += _DISAGREEMENT * proxy.disagreement * g / (proxy.chance + 1e-300)
+    return (1 - r) * _relative(g) + r * _relative(u)
 
 
 def expected_influence(Z: InMemoryMatrix, pi: Floats, strata: Ints, n: int, ridge: float) -> Floats:
