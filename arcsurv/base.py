@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Generic, Self, TypeVar
 import numpy as np
 import pandas as pd
 
-from arcsurv.checks import check_choice
+from arcsurv.checks import check_choice, refuse_dask
 from arcsurv.exceptions import ArcsurvError
 from arcsurv.formula import Design, frame_from_arrays, frame_from_formula
 from arcsurv.formula.design import NO_TIME_EFFECTS
@@ -58,6 +58,7 @@ class Model:
         auxiliary: Any = None,
         **settings: Any,
     ) -> None:
+        refuse_dask(X, type(self).__name__)
         beside = {"strata": strata, "offset": offset, "weights": weights, "cluster": cluster}
         treatment = self._treatment(missing, imputations, auxiliary)
         frame = frame_from_arrays(y, X, id=id, missing=treatment, **beside)
@@ -108,6 +109,7 @@ class Model:
         >>> RegCoxModel.from_formula("Surv(time, status) ~ age", datasets.load_lung()).exog_names
         ['age']
         """
+        refuse_dask(data, cls.__name__)
         treatment = cls._treatment(missing, imputations, auxiliary)
         exclude = treatment.columns if isinstance(treatment, Imputation) else []
         frame = frame_from_formula(

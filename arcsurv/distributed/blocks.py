@@ -101,6 +101,11 @@ class Blocks(RemoteArray):
                 strips.append(Strip(number, None if whole else own, places))
         return strips
 
+    @cached_property
+    def places(self) -> Ints:
+        """The wanted columns' places, in the order in which the strips hold them."""
+        return np.concatenate([strip.places for strip in self.strips])
+
     def __repr__(self) -> str:
         return f"<Dask design of {self.shape[0]:,} rows and {self.shape[1]:,} columns>"
 
@@ -132,7 +137,7 @@ class Blocks(RemoteArray):
         return replace(self, grid=grid, dtype=np.dtype(float)).kept()
 
     def lazy_band(self, band: int) -> Lazy:
-        """The wanted columns of one row of blocks, in the order of `strips`."""
+        """The wanted columns of one row of blocks, in the order of `places`."""
         row = self.grid[band]
         parts = (task(READ, pieces.select, row[s.number], s.columns) for s in self.strips)
         return task("join", pieces.join, *parts)

@@ -11,6 +11,7 @@ import numpy as np
 from arcsurv.arrays import Bools, Floats, Ints, Reals
 from arcsurv.distributed import pieces
 from arcsurv.distributed.blocks import Blocks
+from arcsurv.distributed.information import squared_means
 from arcsurv.distributed.tasks import Lazy, compute, keep, on_cluster, shared, task, total
 from arcsurv.distributed.working_set import WorkingSet
 from arcsurv.linalg.chunks import IN_MEMORY, chunks
@@ -152,8 +153,17 @@ class DaskMatrix(RemoteMatrix):
             return curvature.information(part.to_memory(), centre=part.mean, float32=float32)
         if float32 and not np.ptp(curvature.sets.stratum):
             return part._upper_bound(curvature)
-        information = part.sandwiched(curvature.hessian_times)
-        return (information + information.T) / 2
+        if (terms := curvature.mean_terms()) is None:
+            information = part.sandwiched(curvature.hessian_times)
+            return (information + information.T) / 2
+        room = (
+            None
+            if on_cluster()
+            else max(2 * self.vectors_at_once * self.shape[0] // part.shape[1], 1)
+        )
+        means = squared_means(part.X, part.mean[part.X.places], terms, room)
+        order = part.X.places.argsort()
+        return part.gram(curvature.diagonal) - means[np.ix_(order, order)]
 
     def sandwiched(self, operator: Callable[[Floats], Floats]) -> Floats:
         """``Z.T @ operator(Z)`` for the centred columns Z, on which `operator` acts one by one."""
@@ -200,7 +210,7 @@ class DaskMatrix(RemoteMatrix):
     def _panel(self, columns: Ints) -> Lazy:
         """Whole columns, centred."""
         part = self.X[:, columns]
-        order = np.concatenate([strip.places for strip in part.strips]).argsort()
+        order = part.places.argsort()
         bands = map(part.lazy_band, range(len(part.bands)))
         return task("panel", _centred, order, self.mean[columns], *bands)
 
@@ -219,8 +229,7 @@ class DaskMatrix(RemoteMatrix):
         return gram - roots.T @ roots
 
     def _gram(self, weights: Floats, vectors: Floats) -> tuple[Floats, Floats]:
-        X, width = self.X, self.shape[1]
-        places = np.concatenate([strip.places for strip in X.strips])
+        X, width, places = self.X, self.shape[1], self.X.places
         parts = [
             task("gram", pieces.gram, X.lazy_band(i), self.mean[places], weights[b], vectors[:, b])
             for i, b in enumerate(X.bands)

@@ -58,6 +58,8 @@ def restrain(
 
     A `mixed` column counts as outlying in every row, since its own range depends on the basis.
     """
+    if not betas.any():
+        return
     held_out = training == 0
     if not (held_out[etas.argmin(axis=1)] | held_out[etas.argmax(axis=1)]).any():
         return

@@ -1,6 +1,7 @@
 """Cox's partial likelihood at one linear predictor, with its derivatives and residuals."""
 
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,6 +13,21 @@ from arcsurv.risk.riskset import RiskSets
 from arcsurv.risk.sums import add_rows
 from arcsurv.risk.ties import Ties
 from arcsurv.solver.loss import Derivatives
+
+
+class MeanTerms(NamedTuple):
+    """How the means in the information follow from rows, for a design that is not in memory.
+
+    A row, times its `risk`, is added to the sum S of one set, and taken from that of another if it
+    enters late. Each set's S then takes on `carry` times the next one's. A tied event is also added
+    to its set's T. With the `factors` a, b and c, the information falls by the squares of aS + bT
+    and of cT.
+    """
+
+    sets: Ints  # for each row, those three; a number past the last set stands for none
+    risk: Floats
+    carry: Floats
+    factors: Floats
 
 
 class PartialLikelihood(Derivatives):
@@ -119,6 +135,21 @@ class PartialLikelihood(Derivatives):
             for some in chunks(len(part), 1, 2000):
                 information -= part[some].T @ part[some]
         return information
+
+    def mean_terms(self) -> MeanTerms | None:
+        """What `information` takes from the weighted Gram matrix; None if risks are extreme."""
+        if self._rows is not None:
+            return None
+        sums, count, tied = self._sums, len(self.sets), self._sums.tied_sets
+        sets = np.full((3, len(self._risk)), count)
+        sets[0], sets[1, : len(sums.leaves)] = sums.enters, sums.leaves
+        sets[2, sums.tied_pieces] = tied.repeat(np.diff(sums.tied_starts))
+        # The roots are linear in S and T, so a unit of each gives its factors.
+        units = np.outer(1 / self._total, [1.0, 0.0]), np.outer(1 / self._total[tied], [0.0, 1.0])
+        first, *second = self._mean_roots(*units, None)
+        factors = np.vstack([first.T, np.zeros(count)])
+        factors[2, tied] = second[0][:, 1] if second else 0
+        return MeanTerms(sets, self._risk, sums.carry[:count], factors)
 
     def hessian_times(self, X: Floats, time_weights: Floats | None = None) -> Floats:
         """Minus the Hessian by eta, times `X`: each row's expected deviation from the mean."""

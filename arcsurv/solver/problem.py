@@ -11,6 +11,7 @@ from arcsurv.arrays import Floats, Ints, Reals
 from arcsurv.compiled.lanes import LANES
 from arcsurv.linalg.chunks import IN_CACHE, chunks
 from arcsurv.linalg.design import DesignMatrix
+from arcsurv.linalg.remote import RemoteMatrix
 from arcsurv.solver.loss import Derivatives, Loss
 from arcsurv.solver.penalty import Penalty
 
@@ -69,10 +70,14 @@ class Problem(Generic[PenaltyT_co]):
         width = self.covariates.shape[1]
         covariates = self.covariates if len(columns) == width else self.covariates.take(columns)
         penalty = self.penalty.take(columns, width)
+        if isinstance(covariates, RemoteMatrix):  # to add a column to its Hessian would fetch it
+            likely = None
         return Problem(self.loss, self.offset, covariates, penalty, self.whole_size, likely)
 
     def batches(self, count: int) -> Iterator[slice]:
         """As many of `count` predictors at a time as take little memory beside the design."""
+        if isinstance(self.covariates, RemoteMatrix):
+            return chunks(count, 1, self.covariates.vectors_at_once)
         at_once = max(self.whole_size // 6, IN_CACHE) // len(self.offset)
         return chunks(count, 1, max(at_once // LANES * LANES, LANES if self.is_sparse else 4))
 
@@ -86,6 +91,8 @@ class Problem(Generic[PenaltyT_co]):
 
     def gradients(self, betas: Floats) -> tuple[Floats, Floats]:
         """The log-likelihood at each row of `betas`, and the loss's gradient by them."""
+        if isinstance(self.covariates, RemoteMatrix):
+            return self.covariates.gradients(self.loss, self.offset, betas)
         logliks, by_eta = self.gradients_by_eta(betas)
         return logliks, self.covariates.transposed_times(by_eta)
 

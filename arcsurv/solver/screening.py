@@ -12,6 +12,7 @@ from arcsurv.arrays import Floats, Ints, Reals
 from arcsurv.compiled.jit import compiled
 from arcsurv.compiled.lanes import LANES
 from arcsurv.linalg.chunks import IN_CACHE
+from arcsurv.linalg.remote import RemoteMatrix
 from arcsurv.solver import tuning
 from arcsurv.solver.problem import Points, Problem
 from arcsurv.solver.reference import Evaluator
@@ -68,18 +69,26 @@ class Screen:
 
     def check(self, evaluator: Evaluator, columns: Ints, solved: Points) -> tuple[Reals, int]:
         """The gradients outside `columns`, and how many points in a row need none of those."""
-        problem, parts = self._problem, []
-        float32 = isinstance(problem.penalty, WeightedL1)
-        for some in evaluator.problem.batches(len(solved.lams)):
-            by_eta = evaluator.gradients_by_eta(solved.betas[some])[1] / problem.total_weight
-            parts.append(problem.covariates.transposed_times(by_eta, float32))
-        gradients = parts[0] if len(parts) == 1 else np.concatenate(parts)
+        gradients = self._all_gradients(evaluator, columns, solved.betas)
         excess, passed = self._excess(columns, solved, gradients)
         room = max(int(np.count_nonzero(solved.betas[-1])), tuning.ROOM)
         self._lacking = (excess > 0) & (excess >= _nth_largest(excess, room))
         if not passed:  # drop none, so that the working set grows until a lambda passes
             self._lacking[columns] = True
         return gradients, passed
+
+    def _all_gradients(self, evaluator: Evaluator, columns: Ints, betas: Floats) -> Reals:
+        """The loss's gradient by every column, at `betas` on the working set."""
+        problem, covariates, parts = self._problem, self._problem.covariates, []
+        if isinstance(covariates, RemoteMatrix) and len(betas) > covariates.vectors_at_once:
+            whole = np.zeros((len(betas), covariates.shape[1]))
+            whole[:, columns] = betas
+            return problem.gradients(whole)[1] / problem.total_weight
+        float32 = isinstance(problem.penalty, WeightedL1)
+        for some in evaluator.problem.batches(len(betas)):
+            by_eta = evaluator.gradients_by_eta(betas[some])[1] / problem.total_weight
+            parts.append(covariates.transposed_times(by_eta, float32))
+        return parts[0] if len(parts) == 1 else np.concatenate(parts)
 
     def _entry_lambdas(self, previous: Points, lams: Floats) -> tuple[Floats, Floats]:
         """The lambda at which each column is likely to enter, and a cautious forecast of it."""
