@@ -4,6 +4,8 @@ import ast
 import re
 import subprocess
 import sys
+from collections import Counter
+from graphlib import TopologicalSorter
 from pathlib import Path
 
 import pytest
@@ -30,8 +32,14 @@ LAYER = {name: number for number, names in enumerate(LAYERS) for name in names.s
 ROOT = Path(arcsurv.__file__).parent
 
 
-def imported(file):
-    for node in ast.walk(ast.parse(file.read_text(encoding="utf-8"))):
+class WithoutTypeChecking(ast.NodeTransformer):
+    def visit_If(self, node):
+        return None if ast.unparse(node.test) == "TYPE_CHECKING" else self.generic_visit(node)
+
+
+def imported(file, *, for_types=True):
+    tree = ast.parse(file.read_text(encoding="utf-8"))
+    for node in ast.walk(tree if for_types else WithoutTypeChecking().visit(tree)):
         if isinstance(node, ast.Import):
             yield from (alias.name.split(".") for alias in node.names)
         elif isinstance(node, ast.ImportFrom):
@@ -49,6 +57,32 @@ def test_imports_go_one_way():
         if LAYER[path[1]] > LAYER[file.relative_to(ROOT).parts[0].removesuffix(".py")]
     ]
     assert upward == []
+
+
+def test_no_import_cycle_even_inside_a_function():
+    paths = {file: file.relative_to(ROOT.parent).with_suffix("") for file in ROOT.rglob("*.py")}
+    files = {".".join(path.parts).removesuffix(".__init__"): file for file, path in paths.items()}
+
+    def module_of(path):
+        return ".".join(path if ".".join(path) in files else path[:-1])
+
+    graph = {
+        name: set(map(module_of, imported(file, for_types=False))) & (files.keys() - {name})
+        for name, file in files.items()
+    }
+    assert "arcsurv.validation" in graph["arcsurv.base"]  # imported in a method
+    TopologicalSorter(graph).prepare()  # a CycleError names the modules
+
+
+def test_the_solver_imports_no_risk_set_and_no_frame():
+    files = (ROOT / "solver").rglob("*.py")
+    used = {path[1] for file in files for path in imported(file) if path[0] == "arcsurv"}
+    assert used.isdisjoint({"risk", "frame", "formula", "surv"})
+
+
+def test_no_folder_holds_more_than_18_modules():
+    sizes = Counter(file.parent for file in ROOT.rglob("*.py") if file.stem != "__init__")
+    assert {folder: size for folder, size in sizes.items() if size > 18} == {}
 
 
 def test_the_parts_of_a_session_import_one_way():

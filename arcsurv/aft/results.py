@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
@@ -338,7 +338,7 @@ class AFTResults(RegressionResults["AFTModel"], TimeRatios):
     def measures(self) -> list[str]:
         return summary.measures(self) + ([] if np.isnan(self.concordance) else super().measures())
 
-    def diagnostic_sections(self) -> list[Section]:
+    def diagnostic_sections(self, labels: Mapping[str, str] | None = None) -> list[Section]:
         """The report's checks: the distribution's fit, and the residuals."""
         return [
             section(

@@ -208,7 +208,7 @@ class CauseSpecificResults(AllCauses[Any], CauseEffects):
         for cause, fit in zip(self.causes, self._fits):
             name, own = labelled(cause, labels), report.coefficient_sections(fit, labels)
             own += report.prediction_sections(self.for_cause(cause), times, ci=not self._penalised)
-            own.append(section("Proportional hazards", partial(_proportionality, fit)))
+            own.append(section("Proportional hazards", partial(_proportionality, fit, labels)))
             own += report.validation_sections(self.for_cause(cause), newdata, times)
             sections += [replace(part, heading=f"{name}: {part.heading}") for part in own]
         return sections
@@ -260,5 +260,5 @@ class CauseSpecificResults(AllCauses[Any], CauseEffects):
         return [name_of(cause, "Cause") for cause in self.causes]
 
 
-def _proportionality(fit: CauseHazardResults) -> Summary:
-    return fit.test_ph().summary()
+def _proportionality(fit: CauseHazardResults, labels: Mapping[str, str] | None) -> Summary:
+    return fit.test_ph().summary(labels)

@@ -156,6 +156,16 @@ class FineGrayResults(
             "Use wald_test() or anova()."
         )
 
+    def residuals(self, *args: object, **options: object) -> NoReturn:
+        """Refused, as are `plot_residuals` and `test_ph`: Cox's do not allow for the weights."""
+        raise ArcsurvError(
+            "A Fine-Gray model has no residuals or test of proportional hazards. To check one, "
+            "set its incidence_curves() beside AalenJohansen's by group, or use assess() at "
+            "an early and a late time. Each cause of a CauseSpecificModel has both."
+        )
+
+    plot_residuals = test_ph = residuals
+
     @property
     def title(self) -> str:
         return f"Fine-Gray model for the cumulative incidence of {name_of(self.cause)}"

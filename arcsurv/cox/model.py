@@ -3,6 +3,9 @@
 from functools import cached_property
 from typing import Any, Self, cast
 
+import numpy as np
+import pandas as pd
+
 from arcsurv.checks import check_choice
 from arcsurv.cox.path import CoxPath
 from arcsurv.cox.results import CoxResults
@@ -62,6 +65,14 @@ class RegCoxModel(RegressionModel[CoxResults]):
     def loss(self) -> CoxLoss:
         """Minus the log partial likelihood."""
         return CoxLoss(self.risk_sets)
+
+    def absorbs(self, values: np.ndarray) -> bool:
+        """Whether the rows of each risk set all have one value, as of a period of follow-up."""
+        first, last = self.risk_sets.first, self.risk_sets.last
+        rows = np.flatnonzero(last > first)
+        rows = rows[first[rows].argsort()]
+        meets_earlier = first[rows[1:]] < np.maximum.accumulate(last[rows])[:-1]
+        return not np.diff(pd.factorize(values[rows])[0])[meets_earlier].any()
 
 
 class TimeVaryingCoxModel(WithTimeEffects, RegCoxModel):  # type: ignore[misc]

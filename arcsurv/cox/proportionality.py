@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -11,6 +12,7 @@ from arcsurv.arrays import Floats
 from arcsurv.checks import check_choice
 from arcsurv.cox.residuals import events_in_order, scaled_schoenfeld
 from arcsurv.curves.product_limit import ProductLimit
+from arcsurv.effects.table import Labels
 from arcsurv.exceptions import ArcsurvError
 from arcsurv.inference.chisquare import chi_square, pseudo_inverse, table_of_tests
 from arcsurv.plotting.residuals import MOST_PANELS, plot_effects_over_time
@@ -53,22 +55,23 @@ class ProportionalityTest:
         self._fit, self._g = fit, (g - g.min()) / np.ptp(g)
         self.table = _tests(fit, self._g)
 
-    def summary(self) -> Summary:
-        """The table, and what to do about it."""
+    def summary(self, labels: Mapping[str, str] | None = None) -> Summary:
+        """The table, and what to do about it. `labels` are as in `CoxResults.table`."""
+        term = Labels(labels).term
         changing = self.table.iloc[:-1].query("pvalue < 0.05").index
         notes = ["No term shows a change over time at the 5% level."]
         if len(changing):
             notes = [
-                f"The effect of {', '.join(changing)} may change over time. Look at plot(); then "
-                f"{self._with_tt(changing)}give each period its own effect with split_follow_up, "
-                "or use strata()."
+                f"The effect of {', '.join(map(term, changing))} may change over time. Look at "
+                f"plot(); then {self._with_tt(changing)}give each period its own effect with "
+                "split_follow_up, or use strata()."
             ]
         if self._fit.penalty:
             notes.append("Only the terms that the penalty kept are tested.")
         if self._fit.robust:
             notes.append("As in R, these tests use the model's own variance, not the robust one.")
         title = f"Test of proportional hazards (time transform: {self.transform})"
-        return Summary(title, tables=[self.table], notes=notes)
+        return Summary(title, tables=[self.table.rename(index=term)], notes=notes)
 
     def _with_tt(self, changing: pd.Index) -> str:
         """That remedy, unless the terms are interactions or the outcome has causes."""
@@ -79,7 +82,13 @@ class ProportionalityTest:
             return ""
         return f"let it change with a term such as tt({named[0]}, log(t + 1)), "
 
-    def plot(self, ax: Any = None, *, terms: str | list[str] | None = None) -> Any:
+    def plot(
+        self,
+        ax: Any = None,
+        *,
+        terms: str | list[str] | None = None,
+        labels: Mapping[str, str] | None = None,
+    ) -> Any:
         """Each coefficient over time: scaled Schoenfeld residuals, a spline and its 95% band.
 
         Parameters
@@ -89,6 +98,8 @@ class ProportionalityTest:
         terms : str or list of str, optional
             Their columns are drawn. By default the first 12 panels are, with one for each spline,
             whose whole curve is taken as a column with the coefficient 1.
+        labels : dict, optional
+            Words for variables and levels, as in `CoxResults.table`.
 
         Returns
         -------
@@ -107,6 +118,7 @@ class ProportionalityTest:
         chosen: Any = slice(MOST_PANELS) if terms is None else chosen_columns(fit, terms)
         effects, scaled = effects.iloc[chosen], scaled[:, chosen]
         effects = effects.assign(pvalue=effects["term"].map(self.table["pvalue"].iloc[:-1]))
+        effects = effects.rename(index=Labels(labels).term)
         return plot_effects_over_time(self._g[own], sets.time[own], scaled, effects, ax)
 
     def __repr__(self) -> str:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from functools import cache, cached_property
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
@@ -215,15 +216,15 @@ class CoxResults(
         """The estimate with its shrinkage undone, which has standard errors and tests."""
         return Debiased(self)
 
-    def diagnostic_sections(self) -> list[Section]:
+    def diagnostic_sections(self, labels: Mapping[str, str] | None = None) -> list[Section]:
         """The report's checks: proportional hazards and the residuals."""
         proportionality = cache(self.test_ph)
         return [
             section(
                 "Proportional hazards",
                 "A line that stays level shows an effect that is constant over time.",
-                lambda: proportionality().summary(),
-                lambda: Picture.of(proportionality().plot(), "Coefficients over time"),
+                lambda: proportionality().summary(labels),
+                lambda: Picture.of(proportionality().plot(labels=labels), "Coefficients over time"),
             ),
             section(
                 "Residuals",

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -58,6 +59,12 @@ class Effects(WaldInference):
     @cached_property
     def shown_variables(self) -> list[str]:
         """The variables that have an effect; under a penalty, those that it kept."""
+        crossed = {name for names in self.layout.interactions for name in names}
+        variables = (self.variables if crossed else None) or Variables()
+        absorbed = {name for name, own in variables.items() if own.absorbed}
+        return [name for name in self._kept_variables() if name not in absorbed]
+
+    def _kept_variables(self) -> list[str]:
         layout = self.layout
         kept = self.beta != 0 if self.penalty else np.ones(len(self.beta), bool)
         return [name for name in layout.with_effects if kept[layout.columns[name]].any()]
@@ -65,11 +72,16 @@ class Effects(WaldInference):
     @cached_property
     def variables(self) -> Variables | None:
         """Their levels or quartiles in the fitted rows; None if a file left them out."""
-        layout, shown = self.layout, set(self.shown_variables)
+        layout, shown = self.layout, set(self._kept_variables())
         names = [name for name in layout.columns if name in shown or name not in layout.plain]
-        if not all(map(Reader(self.model.frame).__contains__, names)):
+        reader = Reader(self.model.frame)
+        if not all(name in reader for name in names):
             return None
-        return Variables.of(self.model.frame, self.event_rows, layout, names)
+        variables = Variables.of(self.model.frame, self.event_rows, layout, names)
+        for name in {name for crossed in layout.interactions for name in crossed}:
+            if self.model.absorbs(reader.values(name)):
+                variables[name] = replace(variables[name], absorbed=True)
+        return variables
 
     def described(self) -> Variables:
         """`variables`, or else an error."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping
 from itertools import groupby
 from typing import TYPE_CHECKING
@@ -17,6 +18,13 @@ from arcsurv.tables import Summary, format_ratio
 
 if TYPE_CHECKING:
     from arcsurv.effects.results import Effects
+
+_PART = re.compile(
+    r"(?:(?:C|factor)\((?P<coded>[^(),]+)\)|(?P<name>[^:]+?))"  # a variable, or C() of one
+    r"\[(?:T\.)?(?P<level>.*)\]"
+)
+_COLON = re.compile(r":(?![^(\[]*[)\]])")  # between the parts of an interaction
+_VARIABLE = re.compile(r"(?<![\w.])[^\W\d][\w.]*(?![\w.(=])")
 
 
 class Labels:
@@ -38,6 +46,19 @@ class Labels:
     def setting(self, name: str, value: str) -> str:
         """Such as "Sex=Women"."""
         return f"{self.variable(name)}={self.level(name, value)}"
+
+    def term(self, name: str) -> str:
+        """A term or a column of the design, such as "log(Bilirubin):Sex=Women"."""
+        return self._words.get(name) or ":".join(map(self._part, _COLON.split(name)))
+
+    def _part(self, part: str) -> str:
+        if not (match := _PART.fullmatch(part)):
+            inside = _VARIABLE.sub(lambda name: self.variable(name[0]), part)
+            return self.variable(part, inside)
+        name, level = match["coded"] or match["name"], match["level"]
+        if name in self._words or f"{name}={level}" in self._words:
+            return self.setting(name, level)
+        return self._part(name) + part[match.end("name") :] if match["name"] else part
 
     def comparison(self, compared: contrasts.Comparison) -> str:
         """Such as "Age, 70 vs 50"."""

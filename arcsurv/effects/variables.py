@@ -47,6 +47,7 @@ class Variable:
     levels: list[Level] = field(default_factory=list)
     quantiles: list[float] = field(default_factory=list)
     has_missing: bool = False  # the formula gives missing values a term, as with is.na()
+    absorbed: bool = False  # by the baseline, so that it can only modify other effects
 
     def given(self, value: Any) -> Any:
         """One of its values, as the data would hold it."""

@@ -11,11 +11,13 @@ from arcsurv.arrays import Ints, dense
 from arcsurv.checks import check_count, check_size
 from arcsurv.columns import Factor, is_missing, shared_index
 from arcsurv.exceptions import ArcsurvError, first_few
-from arcsurv.formula.covariates import Reading
+from arcsurv.formula.covariates import Covariates, Reading
 from arcsurv.formula.design import Design, Inputs
 from arcsurv.formula.factors import check_text, cross
+from arcsurv.formula.functions.known import FUNCTIONS
 from arcsurv.formula.missing import MissingValues
 from arcsurv.formula.subjects import number_subjects
+from arcsurv.formula.syntax import columns_in, is_call, walk
 from arcsurv.formula.table import Table, as_dataframe, is_table
 from arcsurv.frame import Frame, Incomplete
 from arcsurv.imputation.predictors import MAX_PREDICTORS, Predictors, too_wide
@@ -23,6 +25,7 @@ from arcsurv.parallel import run_jobs
 
 MAX_IMPUTATIONS = 1000
 _AVERAGED = 5  # draws in the frame's own X
+_IS_NA = [name for name, function in FUNCTIONS.items() if function is FUNCTIONS["is.na"]]
 _STRATA = "the strata"
 _FEWER = "Ask for fewer imputations."
 _MOST_STRATA = 50  # more, as matched sets are, would be too many predictors
@@ -64,6 +67,7 @@ class Imputation:
         read = Table(table := table.take(rows))
         counts = {name: int(is_missing(read[name]).sum()) for name in read.places}
         imputed = [name for name in names if counts[name] and name in inputs.missing.counts]
+        _refuse_tests_for_missing(design, imputed)
         for name in read.places:
             if name not in factors and isinstance(text := read[name], Factor) and not text.declared:
                 check_text(text, name, table.index)
@@ -90,6 +94,20 @@ class Imputation:
                 "form that suits a survival model. Leave it out of auxiliary."
             )
         return {name: column.array for name, column in table.items() if name not in taken}
+
+
+def _refuse_tests_for_missing(design: Design, imputed: list[str]) -> None:
+    if not isinstance(design.covariates, Covariates):
+        return
+    side = design.covariates.side
+    nodes = walk(*(node for term in side.terms for node in term), *side.specials)
+    tested = columns_in(*(node for node in nodes if is_call(node, *_IS_NA)))
+    if name := next((name for name in tested if name in imputed), None):
+        raise ArcsurvError(
+            f"is.na({name}) would be false in every row, since {name} is imputed before the "
+            "formula is applied. Leave it out; or, to keep who lacked a value, add a column such "
+            f"as data[{name + '_missing'!r}] = data[{name!r}].isna(), and use that."
+        )
 
 
 def _source(design: Design, inputs: Inputs) -> Table:

@@ -72,6 +72,10 @@ class RegressionModel(Model, Generic[ResultsT]):
         """
         return beta, {}
 
+    def absorbs(self, values: np.ndarray) -> bool:
+        """Whether a baseline would absorb any effect of a variable with these values by row."""
+        return False
+
     def folds(self, cv: Any, rng: np.random.Generator) -> Ints:
         """Each row's fold, for one repeat of cross-validation."""
         return make_folds(self.frame, cv, rng)

@@ -281,9 +281,9 @@ class RegressionResults(Fitted[RegressionT], Effects):
         self, times: ArrayLike | None = None, labels: Mapping[str, str] | None = None
     ) -> list[Section]:
         """The sections of the report on the fitted rows."""
-        return [*report.sections(self, times, labels), *self.diagnostic_sections()]
+        return [*report.sections(self, times, labels), *self.diagnostic_sections(labels)]
 
-    def diagnostic_sections(self) -> list[Section]:
+    def diagnostic_sections(self, labels: Mapping[str, str] | None = None) -> list[Section]:
         """The report's checks of this kind of model."""
         return []
 

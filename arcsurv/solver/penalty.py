@@ -54,6 +54,9 @@ class PenaltyFactory(Protocol):
     def on(self, target: Target) -> "Penalty":
         """The penalty for these rows and columns. Each fold asks for its own."""
 
+    def __repr__(self) -> str:
+        return type(self).__name__
+
 
 class Penalty(PenaltyFactory, Protocol):
     """A convex function of the standardised coefficients b, with its minimum at 0.

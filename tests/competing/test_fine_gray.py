@@ -170,6 +170,8 @@ def test_what_it_cannot_do_is_refused_by_name():
         (lambda: model(data[:56], "age").fit("lasso"), "events in at least 2"),
         (lambda: res.survival_curves(data), "incidence_curves"),
         (lambda: res.compare_lr_test(res), "wald_test"),
+        (lambda: res.residuals("score"), "no residuals.*AalenJohansen"),
+        (res.test_ph, "proportional hazards.*CauseSpecificModel"),
     ]:
         with pytest.raises(ArcsurvError, match=message):
             call()

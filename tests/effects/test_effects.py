@@ -209,3 +209,16 @@ def test_each_imputation_has_its_own_subgroups():
     ours = additive.subgroups("trt", "older").table.iloc[1]
     expected = crossed.contrast({"trt": 2}, {"trt": 1}, at={"older": 1})
     assert_allclose(ours[expected.index], expected)
+
+
+@pytest.mark.parametrize("right", ["karno:factor(period)", "karno * factor(period)"])
+def test_a_period_of_follow_up_has_no_effect_of_its_own(right, tmp_path):
+    rows = arcsurv.split_follow_up(datasets.load_veteran(), [90, 180])
+    formula = "Surv(start, time, status) ~ {} + age:factor(trt)".format
+    res = RegCoxModel.from_formula(formula(right), rows).fit(lam=0)
+    by_strata = RegCoxModel.from_formula(formula("karno:strata(period)"), rows).fit(lam=0)
+    res.save(tmp_path / "fit.json")
+    for own in (res, arcsurv.load(tmp_path / "fit.json")):
+        table = own.effects(at={"period": 2}).sort_index()
+        assert list(table.index) == ["age", "karno", "trt[T.2]"]
+        assert_allclose(table["ratio"], by_strata.effects(at={"period": 2})["ratio"].sort_index())

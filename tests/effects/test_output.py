@@ -7,6 +7,7 @@ import docx
 import pytest
 
 from arcsurv import RegCoxModel, datasets
+from arcsurv.effects.table import Labels
 from arcsurv.exceptions import ArcsurvError
 
 PBC = datasets.load_pbc()
@@ -87,3 +88,26 @@ def test_the_note_on_interactions_has_the_labels():
         {"sex": "Sex", "sex=m": "Men", "age": "Age"}, at={"sex": "m", "age": 60}
     ).notes
     assert "Effects that interact are shown at Sex=Men, Age=60." in notes
+
+
+def test_the_checks_of_proportional_hazards_take_labels(res):
+    labels = {"bili": "Bilirubin", "sex": "Sex", "sex=f": "Women", "sex=m": "Men"}
+    checks = res.report_sections(labels=labels)[-2]
+    (summary,) = (part for part in checks.parts if hasattr(part, "tables"))
+    assert list(summary.tables[0].index) == ["rcs(Bilirubin, 3)", "Sex", "GLOBAL"]
+    titles = [ax.get_title("left") for ax in res.test_ph().plot(labels=labels).axes]
+    assert titles[0].startswith("rcs(Bilirubin, 3)") and titles[1].startswith("Sex=Men")
+
+
+@pytest.mark.parametrize(
+    ("name", "words"),
+    [
+        ("log(age):C(stage)[T.2]", "log(Age):Stage=II"),
+        ("ns(age, df=3)[2]", "ns(Age, df=3)[2]"),
+        ("dosage:C(arm)[T.age:1]", "dosage:C(arm)[T.age:1]"),
+    ],
+)
+def test_a_term_is_put_in_words(name, words):
+    labels = {"age": "Age", "stage": "Stage", "stage=2": "II", "log": "Log", "df": "Fluid"}
+    assert Labels(labels).term(name) == words
+    assert Labels(None).term(name) == name

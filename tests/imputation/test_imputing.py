@@ -192,3 +192,12 @@ def test_effects_over_time_are_pooled_and_reported(tmp_path):
     res.report(tmp_path / "r.html", times=365)
     page = (tmp_path / "r.html").read_text(encoding="utf-8")
     assert "Effects over time" in page and "Not available" not in page
+
+
+def test_a_test_for_a_missing_value_that_is_imputed_is_refused():
+    data = cohort(120)
+    for right in ("x + is.na(x)", "x + z:np.isnan(x)", "x + strata(is.na(x))"):
+        with pytest.raises(ArcsurvError, match=r"is\.na\(x\) would be false.*x_missing"):
+            model_of(right, data)
+    filled_by_formula = model_of("ifelse(is.na(x), 0, x) + is.na(x) + g", data)
+    assert filled_by_formula.fit(lam=0).params.notna().all()

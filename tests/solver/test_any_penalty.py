@@ -77,3 +77,11 @@ def test_a_users_penalty_on_a_users_loss():
     np.testing.assert_allclose(
         gradient, res.lam * standardised / np.linalg.norm(standardised), atol=1e-6
     )
+
+
+def test_a_penalty_without_a_name_goes_by_its_class():
+    class Unnamed(Penalty):
+        value, prox = Triples.value, Triples.prox
+
+    data = oracle.simulate(60, 3)
+    assert oracle.model(data, data.X).fit(Unnamed(), 0.01).penalty == "Unnamed"

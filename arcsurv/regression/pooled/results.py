@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any, ClassVar, Self
@@ -259,9 +259,9 @@ class PooledResults(PooledEffects, Results[Any]):
         """The sections that one fit's report has, with the pooled figures."""
         return type(self.fits[0]).report_sections(self, times, labels)
 
-    def diagnostic_sections(self) -> list[Section]:
+    def diagnostic_sections(self, labels: Mapping[str, str] | None = None) -> list[Section]:
         """The first imputation's checks."""
-        own = self.fits[0].diagnostic_sections()
+        own = self.fits[0].diagnostic_sections(labels)
         return [replace(part, heading=f"{part.heading} (first imputation)") for part in own]
 
     def save(self, path: PathLike, *, intervals: bool = False) -> None:
