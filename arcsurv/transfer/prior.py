@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
@@ -12,7 +12,7 @@ from arcsurv.arrays import Floats
 from arcsurv.exceptions import ArcsurvError, first_few
 from arcsurv.formula.syntax import label, parse_expression
 from arcsurv.frame import Frame
-from arcsurv.transfer.recoding import recoded
+from arcsurv.transfer.recoding import Coding, coding_of, recoded
 
 
 @dataclass(frozen=True)
@@ -30,6 +30,8 @@ class Prior:
         Whether the coefficients came bare, and so are of the same kind as our model's.
     precision_gain : float
         How many times more precise our rows are than their weights suggest, as after raking.
+    given, coding : dict
+        The coefficients as they came, and the knots and levels that they refer to.
     """
 
     coefficients: dict[str, float]
@@ -37,6 +39,8 @@ class Prior:
     log_time_scale: float | None = None
     published: bool = False
     precision_gain: float = 1.0
+    given: dict[str, float] = field(default_factory=dict)
+    coding: Coding | None = None
 
     @classmethod
     def of(cls, earlier: object, frame: Frame) -> "Prior":
@@ -45,19 +49,23 @@ class Prior:
             return earlier
         published = isinstance(earlier, pd.Series | Mapping) and not hasattr(earlier, "design")
         given = _published(earlier) if published else _fitted(earlier)
-        if not published:
-            given = recoded(given, getattr(earlier, "design", None), frame)
+        scale = None if published else getattr(earlier, "scale", None)
+        scale = None if scale is None else float(np.mean(scale))
+        coding = coding_of(None if published else getattr(earlier, "design", None), frame.design)
+        return cls({}, [], scale, published, given=given, coding=coding).matched_to(frame)
+
+    def matched_to(self, frame: Frame) -> Self:
+        """The prior on the columns of `frame`, whatever it was matched to before."""
         names = set(frame.design.names)
-        given = {name if name in names else _spelled(name): value for name, value in given.items()}
+        given = {name if name in names else _spelled(name): b for name, b in self.given.items()}
+        given = recoded(given, self.coding, frame)
         matched = {name: value for name, value in given.items() if name in names}
         if not matched:
             raise ArcsurvError(
                 f"None of the prior's terms ({first_few(given)}) is among the model's "
                 f"({first_few(frame.design.names)}). Terms are matched by name: rename them."
             )
-        scale = None if published else getattr(earlier, "scale", None)
-        unused = [name for name in given if name not in names]
-        return cls(matched, unused, None if scale is None else float(np.mean(scale)), published)
+        return replace(self, coefficients=matched, unused=[n for n in given if n not in names])
 
     @classmethod
     def for_fit(cls, earlier: object, frame: Frame, lam: float | str) -> "Prior":
@@ -76,7 +84,9 @@ class Prior:
     @classmethod
     def from_dict(cls, saved: dict[str, Any]) -> Self:
         """The inverse of `to_dict`."""
-        return replace(cls(**saved), coefficients=_published(saved["coefficients"]))
+        matched = _published(saved["coefficients"])
+        given = _published(saved.get("given", matched))
+        return replace(cls(**saved), coefficients=matched, given=given)
 
     def values(self, names: list[str]) -> Floats:
         """A coefficient for each of `names`; 0 for one that the earlier model lacks."""

@@ -1,5 +1,7 @@
 """An earlier model's terms in our own coding, where its knots or reference levels differ."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 
@@ -7,16 +9,27 @@ from arcsurv.arrays import dense
 from arcsurv.formula import Design
 from arcsurv.frame import Frame
 
+Coding = dict[str, dict[str, Any]]  # a formula's "memory" of knots and scales, and its "levels"
 
-def recoded(given: dict[str, float], earlier: Design | None, frame: Frame) -> dict[str, float]:
+
+def coding_of(earlier: Design | None, ours: Design) -> Coding | None:
+    """What the earlier coefficients refer to: that model's knots and levels, or else ours."""
+    if ours.formula is None:
+        return None
+    own = ours.to_dict()
+    theirs = own if earlier is None or earlier.formula is None else earlier.to_dict()
+    return {part: own[part] | theirs[part] for part in ("memory", "levels")}
+
+
+def recoded(given: dict[str, float], theirs: Coding | None, frame: Frame) -> dict[str, float]:
     """The coefficients on our columns that best give the earlier model's predictor on our rows.
 
     Under other knots or another reference level, a column of the same name means something else.
     """
     design = frame.design
-    if earlier is None or earlier.formula is None or design.formula is None:
+    if theirs is None:
         return given
-    ours, theirs = design.to_dict(), earlier.to_dict()
+    ours = design.to_dict()
     memory = {call: theirs["memory"].get(call, own) for call, own in ours["memory"].items()}
     levels = {
         name: list(dict.fromkeys([*theirs["levels"].get(name, []), *own]))

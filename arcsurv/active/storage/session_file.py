@@ -43,6 +43,8 @@ def resume(
     if "checksums" in description:
         description = format_1.upgraded(describe(cohort, settings), comparison.saved, is_amended)
     log = Log(contents.path, description, cohort.ids)
+    if settings.prior and (is_amended or any(event.kind == "amend" for event in ledger.events)):
+        settings = replace(settings, prior=settings.prior.matched_to(cohort.frame))
     if not is_amended:
         return Study(cohort, settings, ledger, log)
     detail = {
