@@ -23,6 +23,7 @@ from arcsurv.regression.report import effect_sections
 def report_sections(study: Study) -> list[Section]:
     """A part that the study cannot give yet says why, in its place."""
     plain, rounds = cache(lambda: study.fit(lam=0)), rounds_table(study)
+    cause = study.settings.cause
     made = [
         section("Methods", *_methods(study)),
         section("Flow of the study", _flow(study)),
@@ -41,6 +42,7 @@ def report_sections(study: Study) -> list[Section]:
             "Final model",
             "The fit on the labels alone, without a penalty.",
             lambda: plain().summary(),
+            *[f"The effects below are on the hazard of cause {cause}."] * (cause is not None),
         ),
     ]
     with suppress(ArcsurvError):  # the section above says why there is no fit

@@ -13,6 +13,7 @@ if TYPE_CHECKING:
 def plot_learning_curve(history: pd.DataFrame, ax: "Axes | None" = None) -> "Axes":
     """Concordance and its 95% band against the labels used; with no test rows, the events."""
     ax, scored = axes(ax), history["concordance"].notna().any()
+    history = history.sort_values("n_labelled", kind="stable")  # ineligible rows lower the count
     heights = history["concordance" if scored else "n_events"]
     ax.plot(history["n_labelled"], heights, marker="o", markersize=4, color=COLORS[0])
     if scored:
