@@ -68,6 +68,62 @@ def test_a_date_after_today_is_refused_even_if_confirmed(tmp_path):
     assert imported(session, tmp_path, answers[:1]).new == 1
 
 
+def test_teach_reads_dates_as_a_sheet_does():
+    data = pd.DataFrame({"x": [1, 2], "began": pd.Timestamp("2020-01-01")}, ["a", "b"])
+    session = ActiveSession.from_formula("Surv(end - began, status) ~ x", data)
+    answers = session.query()[[]].assign(status=["event", None])
+    with pytest.raises(ArcsurvError, match=r"'01/02/2021' for the ids a.*YYYY-MM-DD"):
+        session.teach(answers.assign(end=["01/02/2021", None]))
+    assert session.teach(answers.assign(end=["2021-02-01", None])).new == 1
+    assert session.labels.loc["a", "end"] == pd.Timestamp("2021-02-01")
+
+
+@pytest.mark.parametrize(("year", "fault"), [(3021, "after today"), (1021, "centuries ago")])
+def test_a_year_that_pandas_cannot_hold_is_named(tmp_path, year, fault):
+    data = pd.DataFrame({"x": [1, 2], "began": pd.Timestamp("2020-01-01")}, ["a", "b"])
+    session = ActiveSession.from_formula("Surv(end - began, status) ~ x", data)
+    ends = [datetime.date(2021, 3, 1), datetime.date(year, 3, 1)]
+    answers = session.query()[[]].assign(end=ends, status="event")
+    with pytest.raises(ArcsurvError, match=f"id 'b'.*{fault}"):
+        imported(session, tmp_path, answers)
+    with pytest.raises(ArcsurvError, match=f"ids b.*{fault}"):
+        session.teach(answers)
+
+
+@pytest.mark.parametrize("outcome", ["died - found", "found, died"])
+def test_a_calendar_year_to_come_is_listed(outcome):
+    data = pd.DataFrame({"x": [1, 2], "found": [1985, 2001]}, ["a", "b"])
+    session = ActiveSession.from_formula(f"Surv({outcome}, status) ~ x", data)
+    answers = session.query()[[]].assign(died=[datetime.date.today().year, 2205], status=1)
+    with pytest.raises(ArcsurvError, match=r"ids:\n  id 'b': died 2205 looks like a year"):
+        session.teach(answers)
+
+
+@pytest.mark.parametrize("days", [30.4, 365.25])
+def test_a_sheet_in_a_larger_unit_is_listed(tmp_path, days):
+    session = review(DATA).run(3, expert(DATA))
+    answers = expert(DATA)(session.query())
+    with pytest.raises(ArcsurvError, match="check the unit"):
+        imported(session, tmp_path, answers.assign(time=(answers["time"] / days).round(1)))
+    assert imported(session, tmp_path, answers).new == 10
+
+
+@pytest.mark.parametrize("columns", [[], ["site"]])
+@pytest.mark.parametrize("name", ["sheet.csv", "sheet.xlsx"])
+def test_ids_sorted_alone_are_found_though_no_data_tells_the_rows_apart(tmp_path, name, columns):
+    session = review(DATA.assign(site="north"))
+    session.export_batch(path := tmp_path / name, columns)
+    is_text = name.endswith("csv")
+    sheet = pd.read_csv(path) if is_text else pd.read_excel(path, header=1)
+    sheet = sheet.assign(time=5, status="event")
+    write = pd.DataFrame.to_csv if is_text else pd.DataFrame.to_excel
+    write(sheet.assign(id=sorted(sheet["id"])), path, index=False)
+    with pytest.raises(ArcsurvError, match=r"row check is another row's.*sorted"):
+        session.import_labels(path, confirm=True)
+    write(sheet.sort_values("id"), path, index=False)
+    assert session.import_labels(path).new == 10
+
+
 @pytest.mark.parametrize("shown", ["a", "sex", "born"])
 def test_a_sheet_whose_ids_were_sorted_alone_is_refused(tmp_path, shown):
     born = pd.date_range("1950-01-01", periods=120, freq="40D")

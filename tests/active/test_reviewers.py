@@ -157,3 +157,23 @@ def test_the_label_is_the_last_final_answer_or_else_the_first_reviewers_last(
         == expected
     )
     assert_frame_equal(ActiveSession.open(path, DATA).disagreements, session.disagreements)
+
+
+def test_a_sheet_is_that_of_the_reviewer_for_whom_it_was_exported(tmp_path):
+    session = review(DATA, double=0.5)
+    session.export_batch(sheet := tmp_path / "a.csv", reviewer="A")
+    pd.read_csv(sheet).assign(time=5, status="event").to_csv(sheet, index=False)
+    with pytest.raises(ArcsurvError, match="exported for reviewer 'A', not 'B'"):
+        session.import_labels(sheet, reviewer="B")
+    assert session.import_labels(sheet).new == 10
+    assert session.teach(label(session.train[0], 6, 1), reviewer="A").corrected == 1
+
+
+def test_a_name_in_another_case_makes_no_second_reviewer():
+    session = review(DATA)
+    answers = expert(DATA)(session.query())
+    session.teach(answers, reviewer="Ann")
+    with pytest.raises(ArcsurvError, match="only in case from 'Ann'"):
+        session.teach(answers, reviewer="ann")
+    with pytest.raises(ArcsurvError, match="only in case from 'Ann'"):
+        session.query(reviewer="ANN")

@@ -2,6 +2,7 @@
 
 import datetime
 import re
+import zlib
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
@@ -14,10 +15,18 @@ from arcsurv.active.cohort.cohort import Cohort
 from arcsurv.active.sheets.lines import Line, key
 from arcsurv.formula.answers import tidy
 
+CHECK = "row check"  # the heading of codes that tie each row to its id, where no data does
+_LETTERS = "BCDGHJKMPQRSTVWX"  # they spell no word, number or date
 _FAULT = (
     "{} is another row's, {!s:.40} for {!s:.40}, so a column was sorted or moved alone: undo that, "
     "so that each answer is beside its own id"
 )
+
+
+def check_codes(ids: pd.Index) -> list[str]:
+    """Four letters that follow from each id."""
+    sums = (zlib.crc32(str(id).encode(errors="replace")) for id in ids)
+    return ["".join(_LETTERS[total >> shift & 15] for shift in (0, 4, 8, 12)) for total in sums]
 
 
 def misplaced(cohort: Cohort, lines: dict[int, Line]) -> Iterator[tuple[int, str]]:
@@ -28,7 +37,10 @@ def misplaced(cohort: Cohort, lines: dict[int, Line]) -> Iterator[tuple[int, str
     """
     rows, reported = list(lines), set[int]()
     shown = {name for line in lines.values() for name in line.others}
-    for name, column in cohort.show(np.array(rows, np.int64)).items() if shown else ():
+    if not shown:
+        return
+    data = cohort.show(np.array(rows, np.int64))
+    for name, column in [*data.items(), (CHECK, pd.Series(check_codes(data.index)))]:
         heading = key(name)
         cells = {
             row: (_comparable(lines[row].others[heading]), _comparable(value), value)

@@ -1,12 +1,9 @@
 """What an expert means by a cell. Each reader raises `Unreadable` rather than guess."""
 
-import datetime
 import math
 import re
 from collections.abc import Iterable
 from typing import Any
-
-import pandas as pd
 
 from arcsurv.formula.answers import Unreadable, tidy
 
@@ -53,15 +50,3 @@ def read_number(cell: Any, mark: str | None, stated: bool) -> float:
     if number < 0 or math.isinf(number):
         raise Unreadable("is negative" if number < 0 else "is too large")
     return int(number) if number.is_integer() and number < 2**53 else number
-
-
-def read_date(cell: Any) -> pd.Timestamp:
-    """A workbook's date, or text with the year first: 01/02/2024 has two meanings."""
-    try:
-        if not isinstance(cell, datetime.date):
-            if not re.match(r"\d{4}-\d\d-\d\d", tidy(cell)):
-                raise ValueError
-            cell = datetime.datetime.fromisoformat(tidy(cell).upper())
-        return pd.Timestamp(cell)
-    except ValueError:
-        raise Unreadable("is not a clear date: type it as YYYY-MM-DD") from None

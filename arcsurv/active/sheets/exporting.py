@@ -10,6 +10,7 @@ import pandas as pd
 
 from arcsurv.active.cohort.cohort import Cohort
 from arcsurv.active.cohort.ids import as_list
+from arcsurv.active.sheets.alignment import CHECK, check_codes
 from arcsurv.active.sheets.files import is_workbook, write_csv, write_workbook
 from arcsurv.active.sheets.instructions import Instructions
 from arcsurv.active.sheets.replacing import check_replaceable
@@ -33,14 +34,17 @@ def export_sheet(
     rng = np.random.default_rng([study.settings.seed, SHEET, study.ledger.round])
     batch = cohort.show(rng.permutation(pending))
     stated = {} if workbook else instructions.as_columns()
-    header = [cohort.id_name, *shown, *stated, *cohort.asked]
-    cells = zip(map(str, batch.index), *(map(_cell, batch[name].tolist()) for name in shown))
+    given = {name: list(map(_cell, batch[name].tolist())) for name in shown}
+    if len(batch) > 1 and all(len(set(column)) == 1 for column in given.values()):
+        given[CHECK] = check_codes(batch.index)  # nothing else would show ids sorted alone
+    header = [cohort.id_name, *given, *stated, *cohort.asked]
+    cells = zip(map(str, batch.index), *given.values())
     ends = [*stated.values(), *[None] * len(cohort.asked)]
     rows: list[list[Any]] = [header, *([*row, *ends] for row in cells)]
     name, detail = as_path(path).name, {"header": header}
     study.record(Event("export", pending, source=name, reviewer=reviewer or "", detail=detail))
     if workbook:
-        rules = dict(enumerate(instructions.rules(), 1 + len(shown)))
+        rules = dict(enumerate(instructions.rules(), 1 + len(given)))
         write_workbook(path, str(instructions), rows, rules)
     else:
         write_csv(path, rows)

@@ -12,6 +12,7 @@ from arcsurv.active.sheets import cells
 from arcsurv.active.sheets.alignment import misplaced
 from arcsurv.active.sheets.files import UNCOMPUTED
 from arcsurv.active.sheets.lines import Line, Sheet
+from arcsurv.active.study.kinds import kind_of, read_date
 from arcsurv.active.study.replies import read_replies
 from arcsurv.active.study.statuses import Statuses
 from arcsurv.arrays import Ints
@@ -59,18 +60,6 @@ def labels_in(sheet: Sheet, cohort: Cohort, path: PathLike, decimal: str | None)
     return table
 
 
-def kind_of(cohort: Cohort, name: str) -> str:
-    """What a column of the outcome holds: "status", "date", "days" or "number"."""
-    if name == cohort.outcome.status_column:
-        return "status"
-    table = cohort.table
-    for column in (name, *cohort.outcome.time_columns):  # an empty one is like its fellows
-        if column in table and (table[column].dtype.kind in "mM" or table[column].count()):
-            held = pd.api.types.infer_dtype(table[column])
-            return "date" if "date" in held else "days" if "timedelta" in held else "number"
-    return "number"
-
-
 def _readers(cohort: Cohort, sheet: Sheet, statuses: Statuses, decimal: str | None) -> Readers:
     """What turns a cell into the data's own value, for each column asked."""
     status = cohort.outcome.status_column
@@ -84,7 +73,7 @@ def _readers(cohort: Cohort, sheet: Sheet, statuses: Statuses, decimal: str | No
     number = partial(cells.read_number, mark=mark, stated=decimal is not None)
     by_kind: Readers = {
         "status": partial(statuses.read, typed=True),
-        "date": cells.read_date,
+        "date": read_date,
         "days": lambda cell: pd.Timedelta(days=number(cell)),
         "number": number,
     }

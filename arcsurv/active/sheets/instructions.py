@@ -4,8 +4,8 @@ import re
 from typing import Any
 
 from arcsurv.active.cohort.cohort import Cohort
-from arcsurv.active.sheets.importing import kind_of
 from arcsurv.active.study.events import VERDICTS
+from arcsurv.active.study.kinds import kind_of
 from arcsurv.active.study.settings import Settings
 from arcsurv.formula.answers import StatusReader
 
@@ -33,10 +33,12 @@ class Instructions:
         )
 
     def as_columns(self) -> dict[str, str]:
-        """For a .csv file, which has no place for instructions: the unit and origin, if given."""
+        """For a .csv file, which has no place for instructions, if a unit or origin is given."""
         if not (self._settings.unit or self._settings.origin):
             return {}
-        return {f"{name} is": self._hint(name) for name in self._cohort.asked_times}
+        stated = {f"{name} is": self._hint(name) for name in self._kinds}
+        stated[f"{self._cohort.outcome.status_column} is"] += f"; or {' or '.join(VERDICTS)}"
+        return stated
 
     def rules(self) -> list[dict[str, Any]]:
         """The validation of each column to fill."""

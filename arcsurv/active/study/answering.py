@@ -12,6 +12,7 @@ from arcsurv.active.study.ledger import Ledger
 from arcsurv.active.study.readings import EXCLUDED, Answer, Reading, Readings
 from arcsurv.active.study.replies import Replies
 from arcsurv.active.study.steps import refuse_rows
+from arcsurv.arrays import Ints
 from arcsurv.exceptions import ArcsurvError, first_few
 
 
@@ -67,6 +68,37 @@ def checked_reviewer(reviewer: Any) -> str | None:
     if reviewer is not None and not (isinstance(reviewer, str) and reviewer.strip()):
         raise ArcsurvError(f'reviewer must be a name, such as "A", not {reviewer!r}.')
     return reviewer and reviewer.strip()
+
+
+def check_spelling(reviewer: str | None, ledger: Ledger) -> None:
+    """Refuse a name that would make two reviewers of one, and so inflate their agreement."""
+    for known in {event.reviewer for event in ledger.events} if reviewer else ():
+        if known != reviewer and known.casefold() == str(reviewer).casefold():
+            raise ArcsurvError(
+                f"reviewer={reviewer!r} differs only in case from {known!r}. Use that spelling, "
+                "or another name for another person."
+            )
+
+
+def signed(sender: Sender, ledger: Ledger, rows: Ints) -> Sender:
+    """A sheet that was exported for a reviewer holds that reviewer's answers."""
+    check_spelling(sender.reviewer, ledger)
+    if sender.final or not sender.sheet:
+        return sender
+    owners = {
+        event.reviewer
+        for event in ledger.events
+        if event.kind == "export" and event.source == sender.sheet
+        if np.isin(rows, event.rows).all()
+    }
+    if len(owners) != 1 or not (owner := owners.pop()):
+        return sender
+    if sender.reviewer not in ("", owner):
+        raise ArcsurvError(
+            f"{sender.sheet} was exported for reviewer {owner!r}, not {sender.reviewer!r}. Nothing "
+            f"was recorded. If {sender.reviewer} did read these charts, rename the file."
+        )
+    return sender._replace(reviewer=owner)
 
 
 class NeedsReviewer(Exception):

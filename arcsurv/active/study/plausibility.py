@@ -21,6 +21,7 @@ _SPREADSHEET_EPOCH, _YEAR_1970 = datetime.date(1899, 12, 30), 25_569
 _FAR_FOR_A_DATE = 2  # times the longest other follow-up
 _FAR = 10
 _FEWEST_TO_COMPARE = 10
+_FIRST_YEAR = 1900
 
 
 def refuse_unlikely(
@@ -33,6 +34,7 @@ def refuse_unlikely(
         confirmed = np.isin(np.arange(len(cohort.ids)), cohort.rows_of(confirm))
     labels = [event for event in events if event.answers is not None]
     doubts = _unlikely_causes(labels, cohort) | _unlikely_times(labels, ledger, cohort.asked_times)
+    doubts |= _years_to_come(labels, cohort)
     if lines := [
         f"  id {cohort.ids[[row]].item()!r}: {why}"
         for row, why in doubts.items()
@@ -75,7 +77,8 @@ def _unlikely_causes(events: list[Event], cohort: Cohort) -> dict[int, str]:
 def _unlikely_times(events: list[Event], ledger: Ledger, columns: list[str]) -> dict[int, str]:
     """Why each doubtful row is so. Only labels are compared with: never a hidden outcome.
 
-    Any time may be a date in the wrong form. One typed in a sheet may also have digits too many.
+    Any time may be a date in the wrong form. One typed in a sheet may also have digits too many,
+    and a whole sheet may be in another unit.
     """
     if not events:
         return {}
@@ -97,7 +100,36 @@ def _unlikely_times(events: list[Event], ledger: Ledger, columns: list[str]) -> 
         for place in np.flatnonzero(is_new & (stop > _FAR * usual)).tolist():
             why = f"its follow-up is {stop[place] / usual:,.0f} times the longest of the others"
             doubts.setdefault(place, why)
+        if _is_in_larger_unit(stop[is_new], held[ledger.labelled]):
+            why = "every follow-up in the sheet is far shorter than the others: check the unit"
+            doubts = dict.fromkeys(np.flatnonzero(is_new).tolist(), why) | doubts
     return {int(rows[place]): doubts[place] for place in sorted(doubts)}
+
+
+def _is_in_larger_unit(new: Floats, held: Floats) -> bool:
+    """Whether the new times are all tiny beside those held, as months are among days."""
+    if min(len(new), len(held)) < _FEWEST_TO_COMPARE:
+        return False
+    return bool(new.max() < np.quantile(held, 0.25) and _FAR * np.median(new) < np.median(held))
+
+
+def _years_to_come(events: list[Event], cohort: Cohort) -> dict[int, str]:
+    """Where follow-up starts in a calendar year, as in ``died - diagnosed``, it ends in one."""
+    this_year, asked = datetime.date.today().year, cohort.asked_times
+    starts = (cohort.table[name] for name in cohort.outcome.time_columns if name not in asked)
+    if not events or not any(
+        start.dtype.kind in "iuf" and start.dropna().between(_FIRST_YEAR, this_year + 1).all()
+        for start in starts
+    ):
+        return {}
+    return {
+        row: f"{name} {year:g} looks like a year after this one"
+        for event in events
+        if event.answers is not None
+        for name in asked
+        for row, year in zip(event.rows.tolist(), event.answers.fields[name].tolist())
+        if year >= this_year + 1
+    }
 
 
 def _as_date(time: object) -> datetime.date | None:
@@ -115,7 +147,7 @@ def _as_date(time: object) -> datetime.date | None:
                 date = datetime.datetime.strptime(f"{number:08.0f}", order).date()
             except ValueError:
                 continue
-            if 1900 <= date.year <= next_year.year:
+            if _FIRST_YEAR <= date.year <= next_year.year:
                 return date
     return None
 

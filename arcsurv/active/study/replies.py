@@ -1,7 +1,7 @@
 """A table of answers, from `teach` or from a sheet, as rows of the study and their outcomes."""
 
 import datetime
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,12 +9,13 @@ import pandas as pd
 
 from arcsurv.active.cohort.cohort import Cohort
 from arcsurv.active.cohort.outcomes import Answers, outcome_table, read_answers
+from arcsurv.active.study.kinds import kind_of, read_date
 from arcsurv.active.study.readings import Answer
 from arcsurv.active.study.statuses import Statuses
 from arcsurv.arrays import Bools, Ints
 from arcsurv.exceptions import ArcsurvError, first_few
 from arcsurv.formula import as_dataframe
-from arcsurv.formula.answers import Unreadable
+from arcsurv.formula.answers import Unreadable, tidy
 from arcsurv.formula.table import Table, is_table
 from arcsurv.surv import Surv
 
@@ -67,8 +68,10 @@ def read_replies(cohort: Cohort, labels: Any, pending: Ints) -> Replies:
             **{n: table[n].where(verdicts == "").infer_objects() for n in cohort.asked}
         )
     if (filled := table[cohort.asked].notna().to_numpy().any(axis=1)).any():
-        own = _own_status(table[outcome.status_column], statuses)
-        table = table.assign(**{outcome.status_column: own}, **_in_data_zone(table, cohort))
+        readers: dict[str, Callable[[Any], Any]] = {outcome.status_column: statuses.read}
+        readers |= {n: _date_or_none for n in cohort.asked if kind_of(cohort, n) == "date"}
+        table = table.assign(**{name: _read(table[name], read) for name, read in readers.items()})
+        table = table.assign(**_in_data_zone(table, cohort))
         answers = read_answers(outcome.settled_by(table), table)
     if len(halves := table.index[filled & ~answers.known]):
         raise ArcsurvError(
@@ -105,21 +108,25 @@ def _table_of(cohort: Cohort, y: Surv, pending: Ints) -> pd.DataFrame:
     return table.set_axis(cohort.ids[pending] if y.index is None else y.index)
 
 
-def _own_status(status: pd.Series, statuses: Statuses) -> pd.Series:
-    """The status as the data would hold it, though it may be given in words."""
+def _date_or_none(cell: Any) -> pd.Timestamp | None:
+    return None if pd.isna(cell) is True or not tidy(cell) else read_date(cell)
+
+
+def _read(column: pd.Series, read: Callable[[Any], Any]) -> pd.Series:
+    """The column as the data would hold it, though it may be given as text."""
     values, faults = [], {}
-    for id, cell in zip(status.index, status.tolist()):
+    for id, cell in zip(column.index, column.tolist()):
         try:
-            values.append(statuses.read(cell))
+            values.append(read(cell))
         except Unreadable as error:
             faults[id] = cell, error
     if faults:
         cells = dict.fromkeys(repr(cell) for cell, _ in faults.values())
         raise ArcsurvError(
-            f"{status.name} is {first_few(cells)} for the ids {first_few(faults)}, which "
+            f"{column.name} is {first_few(cells)} for the ids {first_few(faults)}, which "
             f"{next(iter(faults.values()))[1]}. Nothing was recorded."
         )
-    return pd.Series(values, status.index)
+    return pd.Series(values, column.index)
 
 
 def _in_data_zone(table: pd.DataFrame, cohort: Cohort) -> dict[str, pd.Series]:

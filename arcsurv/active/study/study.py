@@ -15,7 +15,7 @@ from arcsurv.active.sampling.labelled import (
 )
 from arcsurv.active.sampling.learner import Learner
 from arcsurv.active.study import steps
-from arcsurv.active.study.answering import LabelCounts, Sender, answer
+from arcsurv.active.study.answering import LabelCounts, Sender, answer, check_spelling, signed
 from arcsurv.active.study.events import SECOND, Event
 from arcsurv.active.study.history import History
 from arcsurv.active.study.ledger import Ledger
@@ -110,6 +110,7 @@ class Study:
 
     def ask(self, n: int | None, reviewer: str | None = None, second: bool = False) -> Ints:
         """The pending rows, or only those for a `second` reviewer; if none, a new batch's."""
+        check_spelling(reviewer, self.ledger)
         if second and not self.settings.double:
             raise ArcsurvError(
                 "second=True gives the rows drawn for double reading, and this study draws none. "
@@ -135,7 +136,7 @@ class Study:
     def take(self, labels: Any, sender: Sender, confirm: Any, dry_run: bool = False) -> LabelCounts:
         """Record a table of answers. `confirm` is True, or ids whose unlikely times are right."""
         replies = read_replies(self.cohort, labels, self.pending(sender.reviewer or None))
-        return self._take(replies, sender, confirm, dry_run)
+        return self._take(replies, signed(sender, self.ledger, replies.rows), confirm, dry_run)
 
     def _take(
         self, replies: Replies, sender: Sender, confirm: Any, dry_run: bool = False

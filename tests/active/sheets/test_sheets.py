@@ -71,7 +71,7 @@ def test_the_workbook_instructs_and_validates(tmp_path):
     review(cohort()).export_batch(tmp_path / "sheet.xlsx")
     sheet = openpyxl.load_workbook(tmp_path / "sheet.xlsx").active
     rules = {str(rule.sqref): rule.formula1 for rule in sheet.data_validations.dataValidation}
-    assert rules == {"B3:B12": "0", "C3:C12": '"event,censored,unanswerable,ineligible"'}
+    assert rules == {"C3:C12": "0", "D3:D12": '"event,censored,unanswerable,ineligible"'}
     assert "event or censored" in sheet["A1"].value
 
 
@@ -373,7 +373,9 @@ def test_the_sheet_states_the_unit_and_origin_of_time(tmp_path):
     ]
     assert "days from the start of follow-up" in said[0]
     assert "weeks from surgery" in said[1]
-    assert "weeks from surgery" in rows_of(tmp_path / "sheet.csv")[1][1]
+    first = dict(zip(*rows_of(tmp_path / "sheet.csv")[:2]))
+    assert "weeks from surgery" in first["time is"]
+    assert first["status is"] == "event or censored; or unanswerable or ineligible"
     fill(tmp_path / "sheet.csv", lambda row: (4, "censored"))
     assert session.import_labels(tmp_path / "sheet.csv").new == 10
 
