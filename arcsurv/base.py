@@ -9,12 +9,15 @@ from typing import TYPE_CHECKING, Any, ClassVar, Generic, Self, TypeVar
 import numpy as np
 import pandas as pd
 
+from arcsurv.arrays import is_dask
 from arcsurv.checks import check_choice, refuse_dask
+from arcsurv.distributed.inputs import remote_covariates, remote_table
 from arcsurv.exceptions import ArcsurvError
 from arcsurv.formula import Design, frame_from_arrays, frame_from_formula
 from arcsurv.formula.design import NO_TIME_EFFECTS
 from arcsurv.imputation import Imputation
 from arcsurv.io import PathLike, write_model
+from arcsurv.linalg.remote import refuse_remote
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike
@@ -39,6 +42,7 @@ class Model:
     needs_events: ClassVar[bool] = True
     takes_time_effects: ClassVar[bool] = False
     can_impute: ClassVar[bool] = False
+    takes_dask: ClassVar[bool] = False
 
     frame: Frame
     settings: dict[str, Any]
@@ -58,7 +62,7 @@ class Model:
         auxiliary: Any = None,
         **settings: Any,
     ) -> None:
-        refuse_dask(X, type(self).__name__)
+        X = remote_covariates(X) if self._is_remote(X, missing) else X
         beside = {"strata": strata, "offset": offset, "weights": weights, "cluster": cluster}
         treatment = self._treatment(missing, imputations, auxiliary)
         frame = frame_from_arrays(y, X, id=id, missing=treatment, **beside)
@@ -85,7 +89,7 @@ class Model:
         formula : str
             Such as ``"Surv(time, status) ~ age + strata(sex)"``.
         data : DataFrame
-            Holds every column that the formula names.
+            Holds every column that the formula names. `RegCoxModel` also takes Dask's.
         weights : str or array-like, optional
             A column's name, or one weight a row.
         id : str or array-like, optional
@@ -109,7 +113,7 @@ class Model:
         >>> RegCoxModel.from_formula("Surv(time, status) ~ age", datasets.load_lung()).exog_names
         ['age']
         """
-        refuse_dask(data, cls.__name__)
+        data = remote_table(data, formula, weights, id) if cls._is_remote(data, missing) else data
         treatment = cls._treatment(missing, imputations, auxiliary)
         exclude = treatment.columns if isinstance(treatment, Imputation) else []
         frame = frame_from_formula(
@@ -123,6 +127,15 @@ class Model:
         model = cls.__new__(cls)
         model._take(frame, settings)
         return model
+
+    @classmethod
+    def _is_remote(cls, data: object, missing: str) -> bool:
+        """Whether the data is Dask's, and so is to stay on its workers."""
+        if not cls.takes_dask:
+            refuse_dask(data, cls.__name__)
+        if is_dask(data) and missing == "impute":
+            refuse_remote('missing="impute"')
+        return is_dask(data)
 
     @classmethod
     def _treatment(cls, missing: str, imputations: int | None, auxiliary: Any) -> str | Imputation:

@@ -7,11 +7,15 @@ import numpy as np
 import pandas as pd
 
 from arcsurv.checks import check_choice
+from arcsurv.cox.on_dask import DaskCoxResults, check_runs_on_dask
 from arcsurv.cox.path import CoxPath
 from arcsurv.cox.results import CoxResults
 from arcsurv.cox.time_varying.model import WithTimeEffects
+from arcsurv.distributed.matrix import DaskMatrix
 from arcsurv.frame import Frame
+from arcsurv.linalg.remote import RemoteArray
 from arcsurv.regression import RegressionModel
+from arcsurv.regression.job import Job
 from arcsurv.risk.cox import CoxLoss
 from arcsurv.risk.riskset import TIES, RiskSets
 
@@ -24,7 +28,7 @@ class RegCoxModel(RegressionModel[CoxResults]):
     y : Surv
         The outcome.
     X : array, DataFrame or scipy.sparse matrix
-        The covariates, one row a subject.
+        The covariates, one row a subject. A Dask array or DataFrame stays on its workers.
     strata, offset, weights, cluster : array-like, optional
         One value a row.
     ties : {"efron", "breslow"}
@@ -41,6 +45,7 @@ class RegCoxModel(RegressionModel[CoxResults]):
     """
 
     results_class, path_class = CoxResults, CoxPath
+    takes_dask = True
     penalised_by_default = True
 
     @classmethod
@@ -54,6 +59,14 @@ class RegCoxModel(RegressionModel[CoxResults]):
         """Keep the rule for ties."""
         super().configure(**unknown)
         self.ties = check_choice("ties", ties, TIES)
+        if isinstance(self.frame.X, RemoteArray):
+            self.results_class, self.matrix_class = DaskCoxResults, DaskMatrix
+            self.covariates  # noqa: B018  (reads every block, so that a fault is found at once)
+
+    def _job(self, penalty: Any, standardize: bool, curvature: str, tol: float) -> Job:
+        if isinstance(self.frame.X, RemoteArray):
+            check_runs_on_dask(penalty, curvature)
+        return super()._job(penalty, standardize, curvature, tol)
 
     @cached_property
     def risk_sets(self) -> RiskSets:

@@ -18,7 +18,7 @@ from arcsurv.linalg.remote import GATHER_IT, RemoteArray
 
 READ = "read_block"  # the name of every task that reads the design
 _BLOCK_BYTES = 2**24  # smaller blocks are merged, since each task costs a millisecond
-_FEWEST_BLOCKS = 6
+_FEWEST_ON_CLUSTER, _FEWEST_ON_CLIENT = 6, 32  # blocks that merging leaves
 
 
 class Strip(NamedTuple):
@@ -252,7 +252,8 @@ def _standardised(block: Reals, shift: Floats, unit: Floats) -> Floats:
 
 def _merged_chunks(array: Any) -> tuple[tuple[int, ...], tuple[int, ...]]:
     """The array's chunks, with small neighbours merged: side by side first, then downwards."""
-    cells = min(_BLOCK_BYTES, array.nbytes / _FEWEST_BLOCKS) / array.dtype.itemsize
+    fewest = _FEWEST_ON_CLUSTER if on_cluster() else _FEWEST_ON_CLIENT
+    cells = min(_BLOCK_BYTES, array.nbytes / fewest) / array.dtype.itemsize
     widths = _merged(array.chunks[1], cells / max(array.chunks[0]))
     return _merged(array.chunks[0], cells / max(widths)), widths
 

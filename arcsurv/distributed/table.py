@@ -21,7 +21,7 @@ from arcsurv.formula.covariates import Covariates
 from arcsurv.formula.missing import MissingValues
 from arcsurv.formula.syntax import Node
 from arcsurv.formula.table import RemoteTable, Table, Tile
-from arcsurv.linalg.remote import GATHER_IT
+from arcsurv.linalg.remote import refuse_remote
 
 _COLUMNS_HELD = 4
 _COLUMNS_HASHED = 8
@@ -74,7 +74,7 @@ class DaskTable(RemoteTable):
     def coded(self, covariates: Covariates, rows: Ints) -> Blocks:
         """The design matrix of these rows, a block for each partition that has any."""
         if covariates.time:
-            raise ArcsurvError(f"tt() terms cannot run on Dask. {GATHER_IT}")
+            refuse_remote("tt() terms")
         if own := covariates.evaluator.own:
             raise ArcsurvError(
                 f"Your own function {first_few(own)} cannot run on Dask, where it would see one "

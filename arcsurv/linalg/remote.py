@@ -12,6 +12,11 @@ from arcsurv.exceptions import ArcsurvError
 GATHER_IT = "If the data fits in memory, call .compute() on it first."
 
 
+def refuse_remote(what: str) -> NoReturn:
+    """Refuse what could run only by bringing the design to the client."""
+    raise ArcsurvError(f"{what} cannot run on a Dask design. {GATHER_IT}")
+
+
 class RemoteArray(ABC):
     """A frame's `X` on the workers. Code that takes it for an array in memory is refused."""
 

@@ -25,6 +25,7 @@ from arcsurv.checks import (
 )
 from arcsurv.exceptions import ArcsurvError, first_few
 from arcsurv.linalg.in_memory import InMemoryMatrix
+from arcsurv.linalg.remote import RemoteArray, refuse_remote
 from arcsurv.metrics.harrell import harrell_c
 from arcsurv.parallel import progress_bar
 from arcsurv.penalties.choices import as_penalty, candidates
@@ -51,6 +52,7 @@ class RegressionModel(Model, Generic[ResultsT]):
 
     results_class: type[ResultsT]
     path_class: type[Path[ResultsT]] = Path
+    matrix_class: Any = InMemoryMatrix
     penalised_by_default = False
     can_impute = True
     warm_start: Floats | None = None  # the loss's coefficients on similar rows, as a resample has
@@ -98,7 +100,7 @@ class RegressionModel(Model, Generic[ResultsT]):
         """The Hessian of `loglike`."""
         covariates = self.covariates
         check_size("A Hessian", len(covariates.mean), len(covariates.mean), "Use fewer columns.")
-        information = self._likelihood(params).information(covariates.X, centre=covariates.mean)
+        information = covariates.hessian(self._likelihood(params))
         return -covariates.unit[:, None] * information * covariates.unit
 
     def _likelihood(self, params: ArrayLike) -> Derivatives:
@@ -110,7 +112,7 @@ class RegressionModel(Model, Generic[ResultsT]):
     @cached_property
     def covariates(self) -> InMemoryMatrix:
         """The design with its means and standard deviations."""
-        covariates = InMemoryMatrix.of(self.frame.X, self.frame.weights)
+        covariates: InMemoryMatrix = self.matrix_class.of(self.frame.X, self.frame.weights)
         if covariates.X is not self.frame.X:
             extreme = np.flatnonzero(abs(np.log10(covariates.unit)) > _MOST_DIGITS)
             if len(extreme):
@@ -204,6 +206,8 @@ class RegressionModel(Model, Generic[ResultsT]):
         check_count("repeats", repeats)
         rng = np.random.default_rng(check_count("seed", seed, least=0))
         check_running(n_jobs, progress)
+        if prior is not None and isinstance(self.frame.X, RemoteArray):
+            refuse_remote("prior=")
         earlier = None if prior is None else Prior.for_fit(prior, self.frame, lam)
         options: dict[str, Any] = {"penalty": deepcopy(penalty), "lam": lam, "prior": earlier}
         options |= {"cv": cv, "repeats": repeats, "rule": rule}

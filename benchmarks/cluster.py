@@ -1,0 +1,144 @@
+"""The section that fits on a Dask cluster of two workers, which it starts on this machine."""
+
+import time
+from contextlib import contextmanager
+from functools import cache
+from threading import Event, Thread
+from typing import NamedTuple
+
+import numpy as np
+
+from arcsurv import RegCoxModel, Surv
+from arcsurv.distributed.blocks import READ
+from benchmarks.rows import RUN, Row, section
+
+WORKERS, WORKER_BYTES = 2, 500e6
+SAME = 1e-5  # in a coefficient; both fits stop at a violation of 1e-6 or less
+CALLS = {
+    "fit(lam=0.01)": lambda model: model.fit(lam=0.01),
+    "fit(lam=0)": lambda model: model.fit(lam=0),
+    "fit_path": lambda model: model.fit_path(),
+    "fit": lambda model: model.fit("lasso"),
+}
+
+
+class Run(NamedTuple):
+    params: np.ndarray
+    seconds: float
+    passes: float
+    moved: int  # bytes between processes
+    client: int  # bytes by which the client's memory rose, with the scheduler in its process
+
+
+def simulate(shape):
+    """A Dask array whose first 20 columns have effects, and its outcome."""
+    import dask.array as da
+
+    source, rng = da.random.default_rng(RUN.seed), np.random.default_rng(RUN.seed)
+    if shape == "wide":
+        X = source.integers(0, 3, (4000, 100_000), np.int8, chunks=(4000, 10_000))
+    else:
+        rows, columns, blocks = {"tall": (200_000, 250, 8), "spilled": (250_000, 1000, 80)}[shape]
+        X = (source.random((rows, columns), chunks=(rows // blocks, columns)) - 0.5) * 12**0.5
+    X = X.persist()
+    risk = np.exp((X[:, :20] @ rng.normal(0, 0.25, 20)).compute())
+    return Surv(rng.exponential(1 / risk), rng.random(len(risk)) < 0.5), X
+
+
+@contextmanager
+def started(memory_limit):
+    from distributed import Client, LocalCluster
+
+    options = {"host": "127.0.0.1", "dashboard_address": None, "silence_logs": 40}
+    with (
+        LocalCluster(WORKERS, 1, memory_limit=memory_limit, **options) as workers,
+        Client(workers) as client,
+    ):
+        warm_up()
+        client.run(warm_up)
+        yield client
+
+
+def warm_up():
+    rng = np.random.default_rng(0)
+    model = RegCoxModel(Surv(rng.random(3000), rng.random(3000) < 0.5), rng.random((3000, 200)))
+    model.fit(lam=0.005), model.fit(lam=0)
+
+
+def on_cluster(client, call, y, X):
+    import psutil
+
+    process, finished, prefixes = psutil.Process(), Event(), client.cluster.scheduler.task_prefixes
+    sizes = [process.memory_info().rss]
+
+    def watch():
+        while not finished.wait(0.02):
+            sizes.append(process.memory_info().rss)
+
+    def counters():
+        reads = prefixes[READ].state_counts["memory"] if READ in prefixes else 0
+        interfaces = psutil.net_io_counters(pernic=True)
+        loopback = next(interfaces[name] for name in interfaces if name.startswith("lo"))
+        return np.array([time.perf_counter(), reads / X.npartitions, loopback.bytes_sent])
+
+    Thread(target=watch, daemon=True).start()
+    before = counters()
+    try:
+        params = CALLS[call](RegCoxModel(y, X)).params.to_numpy()
+    finally:
+        finished.set()
+    return Run(params, *(counters() - before), max(sizes) - sizes[0])
+
+
+def in_memory(call, y, X):
+    begun = time.perf_counter()
+    return CALLS[call](RegCoxModel(y, X)).params.to_numpy(), time.perf_counter() - begun
+
+
+def notes(run, params, X):
+    """Whether the answers agree, and what the run took."""
+    difference = abs(run.params - params).max()
+    return difference <= SAME, (
+        f"{X.shape[0]:,} x {X.shape[1]:,} {X.dtype}; {run.passes:.0f} passes; "
+        f"{run.moved / 1e6:,.0f} MB moved; answers differ by {difference:.0e}"
+    )
+
+
+@cache
+def timed(shape):
+    calls = ["fit(lam=0.01)", "fit(lam=0)", "fit_path"] if shape == "tall" else ["fit_path", "fit"]
+    with started(memory_limit=None) as client:
+        y, X = simulate(shape)
+        runs = {call: on_cluster(client, call, y, X) for call in calls}
+        X = X.compute()
+    rows = {}
+    for call, run in runs.items():
+        params, seconds = in_memory(call, y, X)
+        same, note = notes(run, params, X)
+        rows[call] = Row(run.seconds, "in memory", seconds, 3, note, cost=True, exact=same)
+    return rows
+
+
+def spilled(call):
+    with started(WORKER_BYTES) as client:
+        y, X = simulate("spilled")
+        run, lazy = on_cluster(client, call, y, X), X
+        X = np.empty(lazy.shape)
+        for top, block in zip(np.cumsum([0, *lazy.chunks[0]]), lazy.blocks):
+            X[top : top + len(block)] = block.compute()
+    same, note = notes(run, in_memory(call, y, X)[0], X)
+    note += f"; {run.seconds:.0f} s, on workers with {WORKERS * WORKER_BYTES / 1e6:,.0f} MB in all"
+    return Row(run.client / 1e6, "the design", X.nbytes / 1e6, 0.25, note, True, "MB", same)
+
+
+@section(
+    {"spilled, fit(lam=0.01)": ("spilled", "fit(lam=0.01)")}
+    | {f"tall, {call}": ("tall", call) for call in ("fit(lam=0.01)", "fit(lam=0)", "fit_path")}
+    | {f"wide, {call}": ("wide", call) for call in ("fit_path", "fit")}
+)
+def cluster(shape, call):
+    """Two Dask workers of one thread each, by the wall's clock. A pass reads every block once.
+
+    The first row is the client's memory, with a design of twice the workers' memory.
+    """
+    return spilled(call) if shape == "spilled" else timed(shape)[call]

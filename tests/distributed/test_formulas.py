@@ -1,0 +1,69 @@
+"""A formula reads a Dask DataFrame as it reads the whole table."""
+
+import dask.dataframe as dd
+import numpy as np
+import pandas as pd
+import pytest
+
+from arcsurv import RegCoxModel, Surv
+from arcsurv.exceptions import ArcsurvError
+from tests.distributed.cases import assert_same_fit, table
+
+DATA = table()
+
+
+@pytest.mark.parametrize(
+    ("terms", "options"),
+    [
+        ("ns(age, 3) + site + a + factor(stage) * sex", {}),
+        ("poly(b, 2) + scale(age):sex + C(site, Sum) + I(c > mean(c))", {"weights": "w"}),
+        ("cut(age, 3) + a + strata(site) + offset(b / 4) + cluster(family)", {}),
+        (". - family", {}),
+    ],
+)
+def test_levels_knots_and_missing_values_come_from_the_whole_table(terms, options):
+    formula, lazy = f"Surv(time, status) ~ {terms}", dd.from_pandas(DATA, npartitions=4)
+    remote, local = (
+        RegCoxModel.from_formula(formula, d, **options).fit(lam=0) for d in (lazy, DATA)
+    )
+    assert_same_fit(remote, local, 1e-9)
+    assert str(remote.summary()) == str(local.summary())
+    pd.testing.assert_series_equal(remote.predict(lazy), local.predict(DATA))
+
+
+def test_parquet_files_with_their_own_categories_and_an_empty_partition(tmp_path):
+    for number, (_, part) in enumerate(DATA.groupby("site")):
+        part.astype({"site": "category"}).to_parquet(tmp_path / f"{number}.parquet")
+    lazy = dd.read_parquet(tmp_path)
+    lazy = lazy[lazy["site"] != "north"]
+    formula = "Surv(time, status) ~ site + bs(age, df=4) + a + b"
+    remote, local = (RegCoxModel.from_formula(formula, d) for d in (lazy, lazy.compute()))
+    assert_same_fit(remote.fit(lam=0.01), local.fit(lam=0.01))
+
+
+def test_a_dataframe_serves_as_the_matrix():
+    lazy, columns = dd.from_pandas(DATA, npartitions=2), ["a", "sex", "age"]
+    remote, local = (
+        RegCoxModel(Surv(d["time"], d["status"]), d[columns], strata=d["site"]).fit(lam=0)
+        for d in (lazy, DATA)
+    )
+    assert_same_fit(remote, local)
+    pd.testing.assert_frame_equal(*(remote.survival_curves(d).at([50]) for d in (lazy, DATA)))
+
+
+def test_faults_in_a_partition_are_named_when_the_model_is_made():
+    lazy = dd.from_pandas(DATA, npartitions=2)
+    with pytest.raises(ArcsurvError, match=r"log\(b\) is infinite or undefined"):
+        RegCoxModel.from_formula("Surv(time, status) ~ log(b)", lazy)
+    with pytest.raises(ArcsurvError, match="did you mean 'age'"):
+        RegCoxModel.from_formula("Surv(time, status) ~ agee", lazy)
+    with pytest.raises(ArcsurvError, match=r"missing values in .* a \(9\)"):
+        RegCoxModel.from_formula("Surv(time, status) ~ a", lazy, missing="raise")
+
+
+def test_rows_that_change_their_order_are_refused():
+    rng = np.random.default_rng(0)
+    lazy = dd.from_pandas(DATA, npartitions=2)
+    lazy = lazy.map_partitions(lambda part: part.iloc[rng.permutation(len(part))], meta=lazy._meta)
+    with pytest.raises(ArcsurvError, match="another order"):
+        RegCoxModel.from_formula("Surv(time, status) ~ a", lazy)

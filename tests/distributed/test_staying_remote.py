@@ -1,0 +1,90 @@
+"""What cannot run on the workers is refused by name, and nothing is gathered."""
+
+import dask.array as da
+import dask.dataframe as dd
+import pytest
+from dask.callbacks import Callback
+
+import arcsurv
+from arcsurv import RegCoxModel
+from arcsurv.exceptions import ArcsurvError
+from tests.distributed.cases import simulate, table
+
+Y, X = simulate(100, 6)
+DATA, FORMULA = table(), "Surv(time, status) ~ b + c"
+ARRAY, TABLE = da.from_array(X, (50, 6)), dd.from_pandas(DATA, npartitions=2)
+OTHER_MODELS = [
+    name for name in arcsurv.__all__ if name.endswith("Model") and name != "RegCoxModel"
+]
+
+
+class NothingRuns(Callback):
+    def _start(self, graph):
+        pytest.fail("Dask was asked to compute.")
+
+
+@pytest.mark.parametrize("name", OTHER_MODELS)
+def test_other_models_refuse_at_once(name):
+    model = getattr(arcsurv, name)
+    with NothingRuns():
+        with pytest.raises(ArcsurvError, match=f"{name} cannot take a Dask Array"):
+            model(Y, ARRAY)
+        with pytest.raises(ArcsurvError, match=f"{name} cannot take a Dask DataFrame"):
+            model.from_formula(FORMULA, TABLE)
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda: arcsurv.KaplanMeier.from_formula("Surv(time, status) ~ sex", TABLE),
+        lambda: arcsurv.AalenJohansen.from_formula("Surv(time, status) ~ sex", TABLE),
+        lambda: arcsurv.ActiveSession.from_formula(FORMULA, TABLE),
+        lambda: arcsurv.ActiveSession(Y, ARRAY),
+        lambda: arcsurv.compare_samplers(
+            FORMULA, TABLE, ["random"], initial=20, batch_size=5, rounds=1
+        ),
+        lambda: arcsurv.split_follow_up(TABLE, [10]),
+        lambda: arcsurv.merge_visits(DATA, TABLE),
+        lambda: arcsurv.AFTModel(Y, X).fit().predict(ARRAY),
+        lambda: arcsurv.AFTModel.from_formula(FORMULA, DATA).fit().evaluate(TABLE),
+    ],
+)
+def test_other_entry_points_refuse_at_once(call):
+    with NothingRuns(), pytest.raises(ArcsurvError, match="cannot take a Dask"):
+        call()
+
+
+def test_options_and_methods_are_refused_by_name(tmp_path):
+    model = RegCoxModel.from_formula(FORMULA, TABLE)
+    fit = model.fit(lam=0)
+    calls = {
+        "KernelElasticNet": lambda: model.fit("ken"),
+        "GroupLasso": lambda: model.fit_path("group"),
+        "OSCAR": lambda: model.fit("oscar", lam=0.1),
+        "curvature": lambda: model.fit(curvature="global"),
+        "prior": lambda: model.fit(prior=fit),
+        "dfbeta": lambda: fit.residuals("dfbeta"),
+        "terms": lambda: fit.predict(which="terms"),
+        "gather": lambda: model.exog,
+    }
+    for name in ["bootstrap", "validate", "debiased", "test_ph", "anova", "effects", "report"]:
+        calls[name] = getattr(fit, name)
+    with NothingRuns():
+        for name, call in calls.items():
+            with pytest.raises(ArcsurvError, match=f"{name}.* Dask"):
+                call()
+    with pytest.raises(ArcsurvError, match="limits of curves"):
+        fit.save(tmp_path / "model.json", intervals=True)
+
+
+def centre(x):
+    return x - x.mean()
+
+
+@pytest.mark.parametrize(
+    ("terms", "missing", "name"),
+    [("tt(b, log(t))", "drop", "tt"), ("centre(b)", "drop", "centre"), ("a", "impute", "impute")],
+)
+def test_terms_that_need_the_whole_table_are_refused_by_name(terms, missing, name):
+    with pytest.raises(ArcsurvError, match=f"{name}.* cannot run on"):
+        RegCoxModel.from_formula(f"Surv(time, status) ~ {terms}", TABLE, missing=missing)
