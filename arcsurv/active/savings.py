@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, TypeVar
 
 import numpy as np
 import pandas as pd
-from scipy.special import stdtrit
 
 from arcsurv.arrays import Floats
 from arcsurv.checks import check_choice
+from arcsurv.inference.wald import reach
 from arcsurv.plotting.samplers import TITLES, plot_learning_curves, plot_learning_panels
 from arcsurv.tables import Summary
 
@@ -141,7 +141,7 @@ def _spaced(name: str) -> str:
 
 
 def _mean_interval(values: pd.Series) -> tuple[float, float, float]:
-    mean, half = values.mean(), stdtrit(values.count() - 1, 0.975) * values.sem()
+    mean, half = values.mean(), float(reach(0.05, values.count() - 1)) * values.sem()
     return mean, mean - half, mean + half
 
 

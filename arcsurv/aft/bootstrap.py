@@ -12,7 +12,7 @@ import numpy as np
 from arcsurv.aft.curves import AFTCurves
 from arcsurv.arrays import Floats, Ints
 from arcsurv.checks import check_size
-from arcsurv.curves.base import blocks
+from arcsurv.linalg.chunks import IN_MEMORY, chunks
 from arcsurv.regression.bootstrap import Bootstrap, percentiles
 
 if TYPE_CHECKING:
@@ -42,7 +42,7 @@ def _limits_of_z(
 ) -> tuple[Floats, Floats]:
     check_size("A table of resampled curves", len(times), scales.shape[1], "Ask for fewer times.")
     limits = np.empty((2, len(rows), len(times)))
-    for block in blocks(len(rows), len(times) * scales.shape[1]):
+    for block in chunks(len(rows), len(times) * scales.shape[1], IN_MEMORY):
         own = rows[block]
         z = (np.log(times)[:, None] - locations[own, None]) / scales[strata[own], None]
         limits[:, block] = percentiles(z, alpha)

@@ -11,10 +11,10 @@ import pandas as pd
 from arcsurv.aft.distributions import DISTRIBUTIONS
 from arcsurv.aft.turnbull import turnbull
 from arcsurv.arrays import Floats, Ints, dense
-from arcsurv.curves.base import blocks
 from arcsurv.exceptions import ArcsurvError, first_few
 from arcsurv.frame import Frame
 from arcsurv.kaplan_meier import KaplanMeier
+from arcsurv.linalg.chunks import IN_MEMORY, chunks
 from arcsurv.plotting.curves import MOST_LABELLED
 from arcsurv.plotting.fitted_curves import plot_fitted_curves
 
@@ -111,7 +111,7 @@ def _fitted(fit: AFTResults, rows: Ints) -> tuple[Floats, Floats]:
     times = y.stop.max() * np.linspace(0, 1, _POINTS) ** 2  # finer where curves fall fastest
     entry = np.zeros(len(y)) if y.start is None else y.start
     late, sums = entry.any(), np.zeros((2, _POINTS))
-    for block in blocks(len(rows), _POINTS):
+    for block in chunks(len(rows), _POINTS, IN_MEMORY):
         own = np.arange(len(rows))[block]
         if late:
             seen = np.clip(times, entry[own, None], y.stop[own, None])

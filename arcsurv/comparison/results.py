@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
-from scipy.special import stdtrit
 
 from arcsurv.arrays import Floats
 from arcsurv.checks import check_choice
+from arcsurv.inference.wald import reach
 from arcsurv.numerics import critical_value
 from arcsurv.plotting.differences import plot_differences
 from arcsurv.tables import Summary
@@ -54,7 +54,7 @@ class ModelComparison:
             mean, count = differences.mean(), differences.count().clip(lower=1)
             if self.paired_se is None:
                 se = differences.std() * np.sqrt(1 / count + 1 / (n_folds - 1))
-                margin = se * stdtrit(count - 1, 1 - self.alpha / 2)
+                margin = se * reach(self.alpha, count - 1)
             else:
                 margin = self.paired_se[score] * critical_value(self.alpha)
             columns[score] = self._by_split(score).mean()

@@ -15,11 +15,11 @@ from arcsurv.competing.risk_variance import RiskVariance
 from arcsurv.curves import Curves
 from arcsurv.curves.aalen_johansen import as_cumhaz
 from arcsurv.curves.absolute_risk import Hazards, relative_risks
-from arcsurv.curves.base import blocks
 from arcsurv.curves.chebyshev import Surrogate
 from arcsurv.curves.jackknife import running_sums
 from arcsurv.curves.limits import incidence_limits
 from arcsurv.frame import Frame
+from arcsurv.linalg.chunks import IN_MEMORY, chunks
 
 if TYPE_CHECKING:
     from arcsurv.cox.results import CoxResults
@@ -89,7 +89,7 @@ class AbsoluteRiskCurves(Curves):
         """For blocks of `rows`, the risk before their stratum's first step and after each."""
         for some, steps in self._hazards.by_stratum(self._strata[rows]):
             counts = np.arange(steps.stop - steps.start + 1)
-            for block in blocks(len(some), len(counts)):
+            for block in chunks(len(some), len(counts), IN_MEMORY):
                 yield some[block], steps, self._risks(steps, counts, self._etas[rows[some[block]]])
 
     def _knots(self, rows: Ints) -> Floats:

@@ -10,11 +10,12 @@ import numpy as np
 
 from arcsurv.arrays import Floats, Ints
 from arcsurv.curves import ProportionalCurves, Steps
-from arcsurv.curves.base import blocks
 from arcsurv.curves.jackknife import Term, running_sums, squared_influence
 from arcsurv.curves.limits import incidence_limits
 from arcsurv.frame import Frame
 from arcsurv.inference.chisquare import pseudo_inverse
+from arcsurv.linalg.chunks import IN_MEMORY, chunks
+from arcsurv.linalg.products import cluster_sums
 from arcsurv.risk.sums import add_rows
 
 if TYPE_CHECKING:
@@ -31,7 +32,7 @@ class CurveVariance:
     def at(self, x: Floats, step: Ints, covariance: Floats) -> Floats:
         """The variance for each centred row of `x`, at its row of `step`."""
         variance = self.own[step]
-        for block in blocks(len(x), step.shape[1] * len(covariance)):
+        for block in chunks(len(x), step.shape[1] * len(covariance), IN_MEMORY):
             distance = x[block, None] - self.centre[step[block]]
             variance[block] += (distance @ covariance * distance).sum(axis=2)
         return variance
@@ -82,8 +83,7 @@ def curve_variance(
         Each row's independent unit, and what multiplies its influence there.
     """
     sets = likelihood.sets
-    by_unit = np.zeros((units.max() + 1, x.shape[1]))
-    add_rows(units, weights, dfbeta, by_unit)
+    by_unit = cluster_sums(units, weights) @ dfbeta
     partner = by_unit[units] * (weights / sets.weights)[:, None]
     at_events = np.zeros((len(sets), x.shape[1]))
     add_rows(np.where(sets.event, sets.last - 1, len(sets)), sets.weights, partner, at_events)

@@ -11,9 +11,9 @@ from scipy.linalg import block_diag
 from arcsurv.arrays import Bools, Floats, Ints, Matrix
 from arcsurv.competing.causes import if_saved
 from arcsurv.curves.absolute_risk import Hazards
-from arcsurv.curves.base import blocks
 from arcsurv.curves.chebyshev import Surrogate
-from arcsurv.risk.sums import add_rows
+from arcsurv.linalg.chunks import IN_MEMORY, chunks
+from arcsurv.linalg.products import cluster_sums
 
 if TYPE_CHECKING:
     from arcsurv.cox.results import CoxResults
@@ -45,7 +45,9 @@ class RiskVariance:
     def __call__(self, etas: Floats, X: Matrix, steps: slice, counts: Ints) -> Floats:
         """For subjects of one stratum, after each of the rising `counts` of its `steps`."""
         causes, variance = len(self._fits), np.empty((len(etas), len(counts)))
-        for block in blocks(len(etas), len(counts) * (1 + causes + len(self._cause)) // 16):
+        for block in chunks(
+            len(etas), len(counts) * (1 + causes + len(self._cause)) // 16, IN_MEMORY
+        ):
             surrogate = Surrogate(etas[block], _ERROR)
             terms = self._terms(surrogate.points, steps, counts)
             terms = surrogate.to_rows(terms.reshape(len(terms), -1)).reshape(-1, *terms.shape[1:])
@@ -94,8 +96,4 @@ class RiskVariance:
 
     def _by_unit(self, influence: Floats) -> Floats:
         cluster = self._fits[0].model.frame.cluster
-        if cluster is None:
-            return influence
-        sums = np.zeros((cluster.max() + 1, influence.shape[1]))
-        add_rows(cluster, np.ones(len(cluster)), np.ascontiguousarray(influence), sums)
-        return sums
+        return influence if cluster is None else cluster_sums(cluster) @ influence

@@ -12,8 +12,8 @@ from arcsurv.arrays import Floats, Ints
 from arcsurv.checks import check_size
 from arcsurv.cox.baseline import Baseline
 from arcsurv.curves import Curves, ProportionalCurves
-from arcsurv.curves.base import blocks
 from arcsurv.frame import Frame
+from arcsurv.linalg.chunks import IN_MEMORY, chunks
 from arcsurv.numerics import exponential
 from arcsurv.regression import bootstrap
 
@@ -66,7 +66,7 @@ class _ResampledCurves(ProportionalCurves):
         betas = betas[used]
         check_size("A table of resampled curves", len(times), reps, "Ask for fewer times.")
         limits = np.empty((2, len(rows), len(times)))
-        for block in blocks(len(rows), len(times) * reps):
+        for block in chunks(len(rows), len(times) * reps, IN_MEMORY):
             own = rows[block]
             shift = frame.offset[own] - fit.mean_offset
             eta = frame.X[own][:, used] @ betas - fit.center[used] @ betas + shift[:, None]

@@ -14,9 +14,9 @@ import numpy as np
 from arcsurv.arrays import Bools, Floats, Ints
 from arcsurv.compiled.jit import compiled
 from arcsurv.compiled.simd import exp
-from arcsurv.curves.base import blocks
 from arcsurv.curves.proportional import Steps
 from arcsurv.curves.times import reach
+from arcsurv.linalg.chunks import IN_MEMORY, chunks
 from arcsurv.parallel import progress_bar
 
 _LARGEST_LOG = 150  # of a relative risk or a step: the square of their product is still a float
@@ -117,7 +117,7 @@ class Hazards:
         """For blocks of subjects, that of the risk of any of `causes`, over one stratum's steps."""
         baseline = self.jumps[steps].T[:, None]
         with progress_bar(len(etas), "Variance of absolute risk", None) as bar:
-            for block in blocks(len(etas), 8 * baseline.size):
+            for block in chunks(len(etas), 8 * baseline.size, IN_MEMORY):
                 jumps = relative_risks(etas[block]).T[:, :, None] * baseline
                 total = jumps.sum(axis=0)
                 share = jumps / np.where(total > 0, total, 1)

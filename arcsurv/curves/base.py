@@ -15,6 +15,7 @@ from arcsurv.curves.marks import marked
 from arcsurv.curves.pieces import Pieces
 from arcsurv.curves.times import reach, read_time, read_times
 from arcsurv.exceptions import ArcsurvError
+from arcsurv.linalg.chunks import IN_MEMORY, chunks
 from arcsurv.numerics import ROUNDING, critical_value
 from arcsurv.plotting.curves import MOST_LABELLED, MOST_LINES, plot_curves
 from arcsurv.plotting.style import literal
@@ -22,7 +23,6 @@ from arcsurv.plotting.style import literal
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-BLOCK = 2**21  # numbers held at once by a calculation over rows x knots
 _HALF = (-np.log(0.5 + ROUNDING), -np.log(0.5 - ROUNDING))  # cumulative hazards either side of 1/2
 _PLOT_POINTS = 1000
 _BISECTIONS = 60
@@ -97,7 +97,7 @@ class Curves(ABC):
         """Lower and upper limits of what `at` shows, (rows, m), at `times` (m,)."""
         variance = np.empty((len(rows), len(times)))
         parameters = self.variance_terms(rows[:1], times[None, :1])[1].shape[2]
-        for block in blocks(len(times), len(rows) * parameters):
+        for block in chunks(len(times), len(rows) * parameters, IN_MEMORY):
             own, gradient = self.variance_terms(rows, times[None, block])
             variance[:, block] = own + np.einsum("ijk,ijk->ij", gradient, gradient)
         se = np.sqrt(np.maximum(variance, 0))
@@ -309,7 +309,10 @@ class JoinedCurves(Curves):
             area = quad_vec(partial(survival, rows), 0, tau, norm="max", limit=200, points=edges)
             return area[0][:, 0]
         size = len(edges) * len(self._pieces.rows) // max(len(self.positions), 1)
-        parts = (survival(rows[b], edges[:-1]) @ np.diff(edges) for b in blocks(len(rows), size))
+        parts = (
+            survival(rows[b], edges[:-1]) @ np.diff(edges)
+            for b in chunks(len(rows), size, IN_MEMORY)
+        )
         return np.concatenate([np.empty(0), *parts])
 
 
@@ -355,9 +358,3 @@ def log_cumhaz(cumhaz: Floats) -> Floats:
     if not len(known):
         return (cumhaz > 0).astype(np.float64)
     return np.log(np.clip(cumhaz, known.min() / 2, known.max() * 2))
-
-
-def blocks(rows: int, columns: int) -> list[slice]:
-    """Runs of rows that are small enough to hold with all their columns."""
-    size = max(1, BLOCK // max(columns, 1))
-    return [slice(start, start + size) for start in range(0, rows, size)]

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.polynomial import chebyshev
 
 from arcsurv.arrays import Floats
-from arcsurv.curves.base import blocks
+from arcsurv.linalg.chunks import IN_MEMORY, chunks
 
 _TAILS = (20, 200, 2000)  # rows at each end of a predictor that may be taken exactly, as outliers
 _STRIP = 1.3  # exp(-exp(eta)) is bounded within pi / 2 of the real line; this leaves a margin
@@ -55,7 +55,7 @@ class Surrogate:
         results, exact = np.empty((len(self._etas), values.shape[1])), len(self._exact)
         results[self._exact] = values[:exact]
         on_grid = values[exact:].reshape(len(self._inverses[0]), -1)
-        for block in blocks(len(self._inner), on_grid.shape[1]):
+        for block in chunks(len(self._inner), on_grid.shape[1], IN_MEMORY):
             first, rest = self._weights(block)
             partial = (first @ on_grid).reshape(*rest.shape, -1)
             results[self._inner[block]] = np.matmul(rest[:, None], partial)[:, 0]
@@ -67,7 +67,7 @@ class Surrogate:
             return weights
         size = len(self.points) - len(self._exact)
         on_grid = np.zeros((size, weights.shape[1]))
-        for block in blocks(len(self._inner), on_grid.size // len(self._inverses[0])):
+        for block in chunks(len(self._inner), on_grid.size // len(self._inverses[0]), IN_MEMORY):
             first, rest = self._weights(block)
             spread = _row_products(rest, weights[self._inner[block]])
             on_grid += (first.T @ spread).reshape(on_grid.shape)

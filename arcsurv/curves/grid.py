@@ -8,8 +8,9 @@ import pandas as pd
 from scipy.special import exprel
 
 from arcsurv.arrays import Floats, Ints
-from arcsurv.curves.base import Curves, blocks
+from arcsurv.curves.base import Curves
 from arcsurv.curves.times import reach
+from arcsurv.linalg.chunks import IN_MEMORY, chunks
 
 
 class GridCurves(Curves):
@@ -78,6 +79,6 @@ class GridCurves(Curves):
     ) -> Floats:
         """Apply `read` to blocks of the cumulative hazards at time 0 and the knots."""
         answers = np.empty((len(rows), *shape))
-        for block in blocks(len(rows), len(self._edges)):
+        for block in chunks(len(rows), len(self._edges), IN_MEMORY):
             answers[block] = read(np.pad(self._at_knots(rows[block]), ((0, 0), (1, 0))), block)
         return answers

@@ -7,8 +7,9 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from arcsurv.arrays import Floats, Ints
-from arcsurv.curves.base import BLOCK, Curves, blocks
+from arcsurv.curves.base import Curves
 from arcsurv.curves.times import reach
+from arcsurv.linalg.chunks import IN_MEMORY, chunks
 from arcsurv.numerics import exponential
 
 _DEGREE = 16
@@ -119,10 +120,13 @@ def _areas(eta: Floats, log_cumhaz: Floats, widths: Floats) -> Floats:
     """
 
     def exact(points: Floats) -> Floats:
-        logs = (points[block, None] + log_cumhaz for block in blocks(len(points), len(widths)))
+        logs = (
+            points[block, None] + log_cumhaz
+            for block in chunks(len(points), len(widths), IN_MEMORY)
+        )
         return np.concatenate([np.exp(-exponential(part, out=part)) @ widths for part in logs])
 
-    if len(eta) * len(widths) <= BLOCK // 16:
+    if len(eta) * len(widths) <= IN_MEMORY // 16:
         return exact(eta)
     area, order = np.empty(len(eta)), np.argsort(eta)
     lows, starts = np.unique(np.floor(eta[order]), return_index=True)

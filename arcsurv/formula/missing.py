@@ -9,6 +9,7 @@ import pandas as pd
 from arcsurv.arrays import Bools, Floats
 from arcsurv.columns import name_rows
 from arcsurv.exceptions import ArcsurvError, first_few
+from arcsurv.linalg.chunks import chunks
 
 _SCANNED_CELLS = 2**19
 
@@ -36,8 +37,8 @@ class MissingValues:
         if finite.all():
             return
         suspects = np.flatnonzero(~finite)
-        step = max(1, _SCANNED_CELLS // block.shape[1])
-        for rows in np.split(suspects, range(step, len(suspects), step)):
+        for some in chunks(len(suspects), block.shape[1], _SCANNED_CELLS):
+            rows = suspects[some]
             values = block[rows]
             row, column = np.nonzero(~np.isfinite(values))
             self.add_cells(first_row + rows[row], column, values[row, column], name_of)

@@ -304,7 +304,7 @@ def two_sided(t: Floats, df: Floats) -> Floats:
     return 2 * np.where(np.isfinite(df), stdtr(df, -abs(t)), ndtr(-abs(t)))
 
 
-def reach(alpha: float, df: Floats) -> Floats:
+def reach(alpha: float, df: Floats | float) -> Floats:
     """How many standard errors each two-sided interval reaches."""
     normal = critical_value(alpha)
     return np.where(np.isfinite(df), -stdtrit(df, alpha / 2), normal)

@@ -15,6 +15,7 @@ from arcsurv.columns import as_factor, name_rows, read_column, shared_index
 from arcsurv.curves.product_limit import ProductLimit
 from arcsurv.exceptions import ArcsurvError
 from arcsurv.frame import Frame
+from arcsurv.linalg.products import cluster_sums
 from arcsurv.risk.riskset import RiskSets
 from arcsurv.tables import Summary, format_p
 
@@ -108,7 +109,7 @@ def _compare(pooled: ProductLimit, groups: Ints, labels: pd.Index, rho: float) -
     else:
         scores = member * pooled.influence(emphasis)[:, None]
         scores -= np.column_stack([pooled.influence(emphasis * share) for share in shares.T])
-        by_unit = np.column_stack([np.bincount(pooled.units, score) for score in scores.T])
+        by_unit = cluster_sums(pooled.units) @ scores
         variance = by_unit.T @ by_unit
     table = pd.DataFrame({"observed": observed, "expected": expected}, labels)
     return LogRank(*chi_squared(observed - expected, variance, sets.weights.mean()), table)

@@ -14,6 +14,7 @@ from arcsurv.exceptions import ArcsurvError
 from arcsurv.frame import Frame
 from arcsurv.io import PathLike
 from arcsurv.learners.support import refuse_entry_and_offset, require_covariates
+from arcsurv.linalg.chunks import chunks
 from arcsurv.parallel import run_jobs
 from arcsurv.regression.copied import Copied
 from arcsurv.surv import Surv
@@ -139,7 +140,7 @@ class SurvivalForestResults(Results):
     def risk_of(self, frame: Frame) -> Floats:
         """The ensemble mortality."""
         inputs = _ranks(frame, self.cuts)
-        blocks = (inputs[row : row + _ROWS_AT_ONCE] for row in range(0, len(frame), _ROWS_AT_ONCE))
+        blocks = (inputs[rows] for rows in chunks(len(frame), 1, _ROWS_AT_ONCE))
         return np.concatenate([np.empty(0), *map(self.forest.predict, blocks)])
 
     def curves_of(self, frame: Frame) -> Curves:

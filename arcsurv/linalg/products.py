@@ -7,6 +7,7 @@ vectors at a time, at about the cost of one.
 from collections.abc import Callable
 
 import numpy as np
+from scipy import sparse
 
 from arcsurv.arrays import Floats, Indices, Ints, Matrix, Reals
 from arcsurv.compiled.jit import compiled
@@ -117,3 +118,10 @@ def _scatter(starts: Indices, rows: Indices, values: Reals, given: Reals, sums: 
         if nonzero:
             for at in range(starts[j], starts[j + 1]):
                 store(sums, rows[at], add_scaled(load(sums, rows[at]), values[at], lanes))
+
+
+def cluster_sums(cluster: Ints, weights: Floats | None = None) -> sparse.csr_array:
+    """The matrix that gives each cluster's weighted sum over its rows."""
+    rows = np.arange(len(cluster))
+    entries = np.ones(len(rows)) if weights is None else weights
+    return sparse.csr_array((entries, (cluster, rows)), (cluster.max(initial=-1) + 1, len(rows)))

@@ -11,10 +11,10 @@ from numpy.typing import ArrayLike
 
 from arcsurv.arrays import Floats, Ints
 from arcsurv.curves import Curves, read_time
-from arcsurv.curves.base import blocks
 from arcsurv.exceptions import ArcsurvError
 from arcsurv.frame import Frame
 from arcsurv.kaplan_meier.differences import difference_table
+from arcsurv.linalg.chunks import IN_MEMORY, chunks
 from arcsurv.marginal.influence import Errors, MeanInfluence
 from arcsurv.numerics import critical_value
 from arcsurv.parallel import progress_bar
@@ -171,7 +171,7 @@ class MarginalCurves(Curves):
         return np.reshape(se, (len(times), len(rows) - differences)).T
 
     def _blocks(self, times: int) -> list[slice]:
-        return blocks(times, len(self._population.rows) // 4)
+        return list(chunks(times, len(self._population.rows) // 4, IN_MEMORY))
 
     def _plot_times(self, rows: Ints) -> Floats:
         times = super()._plot_times(rows)

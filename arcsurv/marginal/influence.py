@@ -8,11 +8,11 @@ import numpy as np
 from arcsurv.arrays import Bools, Floats
 from arcsurv.curves import Curves
 from arcsurv.curves.absolute_risk import Hazards, relative_risks
-from arcsurv.curves.base import blocks
 from arcsurv.curves.chebyshev import Surrogate
 from arcsurv.curves.jackknife import running_sums
 from arcsurv.exceptions import ArcsurvError
 from arcsurv.frame import Frame
+from arcsurv.linalg.chunks import IN_MEMORY, chunks
 
 _ERROR = 1e-4  # of a derivative that is interpolated between subjects
 _NODES = 48  # of the quadrature under a smooth curve
@@ -58,7 +58,7 @@ class ParameterInfluence:
 
     def _of_sum(self, times: Floats, weights: Floats) -> Errors:
         curves, errors = self._curves, np.zeros(self._size)
-        for block in blocks(len(self._shares), len(times) * self._size):
+        for block in chunks(len(self._shares), len(times) * self._size, IN_MEMORY):
             rows = curves._rows[block]
             survival = np.exp(-curves.cumhaz_of(rows, times[None]))
             gradient = np.nan_to_num(curves.variance_terms(rows, times[None])[1])

@@ -7,8 +7,9 @@ from scipy.linalg import lu_factor, lu_solve
 from scipy.special import expit
 
 from arcsurv.arrays import Floats
+from arcsurv.linalg.chunks import chunks
 from arcsurv.neural.loss import Likelihood
-from arcsurv.neural.network import Network, chunks, count_weights
+from arcsurv.neural.network import ROWS_AT_ONCE, Network, count_weights
 from arcsurv.parallel import interruptibly
 
 _QUICK = 1000  # weights, whose matrix is factorised before Ctrl-C could be missed
@@ -33,7 +34,7 @@ def hessian_and_scores(
     upper, scores = np.zeros((size, size)), np.empty((len(likelihood.X), size))
     a, u, v = np.arange(3 * H).reshape(3, H)
     k, powers = np.arange(len(z))[:, None], z[:, None] ** [0, 1, 2]
-    for rows in chunks(len(scores)):
+    for rows in chunks(len(scores), 1, ROWS_AT_ONCE):
         X, units = inputs[rows], network.units(likelihood.X[rows], z)
         cells, hazard = likelihood.follow_up.take(rows).cells(k), expit(network.output(units)).T
         gradient, curvature = cells.gradient(hazard).T, cells.curvature(hazard).T

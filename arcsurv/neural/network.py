@@ -6,10 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from arcsurv.arrays import Floats
+from arcsurv.linalg.chunks import chunks
 
 # Far past where a sigmoid is 0 or 1, and small enough for two exponentials to be multiplied.
 LARGEST_EXPONENT = 340.0
-_CHUNK = 64
+ROWS_AT_ONCE = 64  # few enough for their units to stay in the processor's cache
 
 
 def count_weights(columns: int, hidden: int) -> int:
@@ -55,12 +56,8 @@ class Network:
 
     def logits(self, X: Floats, z: Floats) -> Floats:
         """eta, the log odds of the hazard, as rows x intervals."""
-        return np.vstack([self.output(self.units(X[rows], z)) for rows in chunks(len(X))])
-
-
-def chunks(rows: int) -> list[slice]:
-    """Few enough rows at a time for their units to stay in the processor's cache."""
-    return [slice(first, first + _CHUNK) for first in range(0, max(rows, 1), _CHUNK)]
+        parts = (self.output(self.units(X[rows], z)) for rows in chunks(len(X), 1, ROWS_AT_ONCE))
+        return np.vstack([np.empty((0, len(z))), *parts])
 
 
 def average(networks: Sequence[Network]) -> Network:

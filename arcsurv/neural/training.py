@@ -11,6 +11,7 @@ from scipy.special import logit
 from arcsurv.arrays import Floats, Ints
 from arcsurv.curves import last_times
 from arcsurv.frame import Frame
+from arcsurv.linalg.products import cluster_sums
 from arcsurv.neural.bfgs import minimise
 from arcsurv.neural.calibration import calibration_shifts
 from arcsurv.neural.curvature import complexity, hessian_and_scores
@@ -133,5 +134,5 @@ class Trainer:
         """Takes rows' weighted scores to terms whose outer products sum to B."""
         rows, cluster = np.arange(len(self.frame)), self._groups
         if cluster is not None:
-            return sparse.csr_array((np.ones(len(rows)), (cluster, rows)))
-        return sparse.csr_array((self.weights ** (-0.5 if self._counts else 0), (rows, rows)))
+            return cluster_sums(cluster)
+        return cluster_sums(rows, self.weights ** (-0.5 if self._counts else 0))

@@ -9,6 +9,7 @@ import pandas as pd
 
 from arcsurv.arrays import Floats
 from arcsurv.exceptions import ArcsurvError
+from arcsurv.numerics import critical_value
 from arcsurv.plotting.forest import shortened
 from arcsurv.plotting.style import COLORS, GUIDE, axes, literal, panels
 from arcsurv.tables import format_p
@@ -96,7 +97,7 @@ def _draw(
         grid, line, leverage = _spline(x, y)
         ax.plot(grid, line, color=COLORS[0], linewidth=1.6)
         if variance is not None:
-            margin = 1.96 * np.sqrt(variance * leverage)
+            margin = critical_value(0.05) * np.sqrt(variance * leverage)
             ax.fill_between(grid, line - margin, line + margin, color=COLORS[0], alpha=0.2, lw=0)
 
 

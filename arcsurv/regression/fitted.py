@@ -13,6 +13,8 @@ from arcsurv.arrays import Floats, Ints, Matrix, dense
 from arcsurv.checks import check_size
 from arcsurv.exceptions import ArcsurvError
 from arcsurv.inference.chisquare import inverse, pseudo_inverse
+from arcsurv.linalg.chunks import chunks
+from arcsurv.linalg.products import cluster_sums
 from arcsurv.regression.predictor import LinearPredictor, product
 
 if TYPE_CHECKING:
@@ -92,16 +94,15 @@ class Fitted(LinearPredictor[RegressionT]):
 
     def by_blocks(self, function: Callable[[Floats], Floats], columns: Ints) -> Floats:
         """`function` of the centred columns, a few at a time, joined along its last axis."""
-        X, size = self.model.frame.verified().X, max(1, _BLOCK // self.nobs)
-        first = function(self.centred(columns[:size], X))
-        if len(columns) <= size:
-            return first
-        joined = np.empty((*first.shape[:-1], len(columns)))
-        joined[..., :size] = first
-        for start in range(size, len(columns), size):
-            joined[..., start : start + size] = function(
-                self.centred(columns[start : start + size], X)
-            )
+        X = self.model.frame.verified().X
+        first, *others = list(chunks(len(columns), self.nobs, _BLOCK)) or [slice(0)]
+        values = function(self.centred(columns[first], X))
+        if not others:
+            return values
+        joined = np.empty((*values.shape[:-1], len(columns)))
+        joined[..., first] = values
+        for some in others:
+            joined[..., some] = function(self.centred(columns[some], X))
         return joined
 
     def row_gram(self, columns: Ints, scale: Floats) -> Floats:
@@ -157,9 +158,9 @@ class Fitted(LinearPredictor[RegressionT]):
     @property
     def cluster_sums(self) -> sparse.csr_array:
         """The matrix that gives each cluster's weighted sum over its rows."""
-        frame, rows = self.model.frame, np.arange(self.nobs)
-        cluster = rows if frame.cluster is None else frame.cluster
-        return sparse.csr_array((frame.weights, (cluster, rows)))
+        frame = self.model.frame
+        cluster = np.arange(self.nobs) if frame.cluster is None else frame.cluster
+        return cluster_sums(cluster, frame.weights)
 
     @cached_property
     def information(self) -> Floats:

@@ -10,7 +10,7 @@ from numpy.testing import assert_allclose
 from scipy.integrate import quad
 
 from arcsurv import checks
-from arcsurv.curves import GridCurves, ProportionalCurves, Steps, base
+from arcsurv.curves import GridCurves, ProportionalCurves, Steps
 from arcsurv.exceptions import ArcsurvError
 
 nan = np.nan
@@ -105,7 +105,7 @@ def test_many_rows_need_no_table_of_all_times():
 
 
 def test_a_hazard_that_is_constant_within_intervals(monkeypatch):
-    monkeypatch.setattr(base, "BLOCK", 4)  # one row a block
+    monkeypatch.setattr("arcsurv.curves.grid.IN_MEMORY", 4)  # one row a block
     curves = Tabulated([1, 3, 4], [[0.5, 1.5, 2], [0.1, 0.1, 0.3]], stepwise=False)
     assert_allclose(curves.cumhaz([0, 0.5, 3.5, 4]), [[0, 0.25, 1.75, 2], [0, 0.05, 0.2, 0.3]])
     assert_allclose(curves.cumhaz_of(np.array([1, 0]), np.array([[0.5], [2]])), [[0.05], [1]])

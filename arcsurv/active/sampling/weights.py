@@ -3,13 +3,13 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import sparse
 
 from arcsurv.active.sampling.columns import largest
 from arcsurv.active.sampling.labelled import Labels
 from arcsurv.active.sampling.proxy import Proxy
 from arcsurv.arrays import Floats, Ints
 from arcsurv.linalg.in_memory import InMemoryMatrix
+from arcsurv.linalg.products import cluster_sums
 
 _HIGHEST_LEVERAGE = 0.9
 _NEWTON_STEPS = 100
@@ -77,7 +77,7 @@ def _cohort_variance(U: Floats, v: Floats, cluster: Ints | None) -> Floats:
     if cluster is None:
         return (U.T * v) @ U
     # A pair of rows is drawn with chance 1 / (v_i v_j), but a row with itself with 1 / v_i.
-    totals = sparse.csr_array((v, (cluster, np.arange(len(v))))) @ U
+    totals = cluster_sums(cluster, v) @ U
     values, vectors = np.linalg.eigh(totals.T @ totals - (U.T * (v**2 - v)) @ U)
     return (vectors * np.maximum(values, 0)) @ vectors.T
 
