@@ -105,6 +105,8 @@ def frame_of_groups(
 class FormulaDesign(Design, source="formula"):
     """The design of a formula. With `groups`, its variables make strata and no columns."""
 
+    formula: str
+
     def __init__(
         self,
         formula: str,
@@ -154,6 +156,15 @@ class FormulaDesign(Design, source="formula"):
     def learned(self) -> dict[str, Any]:
         """The knots, breaks, scales and contrasts that were taken from the data, by call."""
         return self._evaluator.memory
+
+    def under(self, learned: dict[str, Any], levels: dict[str, list[Level]]) -> "FormulaDesign":
+        """The same terms under other knots and levels. They may call the user's own functions."""
+        evaluator, time = self._evaluator, self._time.to_dict() if self._time else None
+        parts = self.formula, self.outcome, self._side, evaluator.engine, self._groups
+        design = FormulaDesign(*parts, learned | evaluator.own, time)
+        design.covariates.restore(vars(self.covariates) | {"levels": levels})
+        design.strata_labels = self.strata_labels
+        return design
 
     def read_again(self, inputs: Inputs, table: Table) -> Inputs:
         """The inputs, with their covariates, strata and offset read from this table."""

@@ -1,5 +1,6 @@
 """An earlier model's terms in our own coding, where its knots or reference levels differ."""
 
+from copy import deepcopy
 from typing import Any
 
 import numpy as np
@@ -7,6 +8,7 @@ import pandas as pd
 
 from arcsurv.arrays import dense
 from arcsurv.formula import Design
+from arcsurv.formula.from_formula import FormulaDesign
 from arcsurv.frame import Frame
 
 Coding = dict[str, dict[str, Any]]  # a formula's "memory" of knots and scales, and its "levels"
@@ -16,9 +18,14 @@ def coding_of(earlier: Design | None, ours: Design) -> Coding | None:
     """What the earlier coefficients refer to: that model's knots and levels, or else ours."""
     if ours.formula is None:
         return None
-    own = ours.to_dict()
-    theirs = own if earlier is None or earlier.formula is None else earlier.to_dict()
-    return {part: own[part] | theirs[part] for part in ("memory", "levels")}
+    own = _coding(ours)
+    theirs = own if earlier is None or earlier.formula is None else _coding(earlier)
+    return {part: own[part] | theirs[part] for part in own}
+
+
+def _coding(design: Design) -> Coding:
+    memory = {call: kept for call, kept in design.learned.items() if not callable(kept)}
+    return deepcopy({"memory": memory, "levels": design.covariates.levels})
 
 
 def recoded(given: dict[str, float], theirs: Coding | None, frame: Frame) -> dict[str, float]:
@@ -27,9 +34,9 @@ def recoded(given: dict[str, float], theirs: Coding | None, frame: Frame) -> dic
     Under other knots or another reference level, a column of the same name means something else.
     """
     design = frame.design
-    if theirs is None:
+    if theirs is None or not isinstance(design, FormulaDesign):
         return given
-    ours = design.to_dict()
+    ours = _coding(design)
     memory = {call: theirs["memory"].get(call, own) for call, own in ours["memory"].items()}
     levels = {
         name: list(dict.fromkeys([*theirs["levels"].get(name, []), *own]))
@@ -41,7 +48,7 @@ def recoded(given: dict[str, float], theirs: Coding | None, frame: Frame) -> dic
     if not affected or frame.table is None:
         return given
 
-    as_earlier = Design.from_dict(ours | {"memory": memory, "levels": levels})
+    as_earlier = design.under(memory, levels)
     table = frame.table.take(frame.positions).rename(columns=str).reset_index(drop=True)
     omitted = [name for name in design.columns if name not in table]  # a large table's numbers
     values = dense(frame.X[:, [design.terms[name][0] for name in omitted]])

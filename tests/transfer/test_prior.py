@@ -236,3 +236,19 @@ def test_other_knots_and_reference_levels_keep_their_meaning(terms, closeness):
 def test_what_is_no_prior_is_refused(ours, options, message):
     with pytest.raises(ArcsurvError, match=message):
         ours.fit(**options)
+
+
+def decades(years):
+    return years / 10
+
+
+def test_a_formula_with_the_users_own_function_borrows_under_another_reference_level():
+    formula, data = "Surv(time, status) ~ decades(age) + celltype", load_veteran()
+    earlier = RegCoxModel.from_formula(formula, data).fit(lam=0)
+    levels = sorted(set(data["celltype"]))[::-1]
+    ours = data.assign(celltype=pd.Categorical(data["celltype"], [*levels[1:], levels[0]]))
+    model = RegCoxModel.from_formula(formula, ours)
+    assert model.exog_names != list(earlier.params.index)
+    matched = Prior.of(earlier, model.frame).values(model.exog_names)
+    np.testing.assert_allclose(matched, model.fit(lam=0).params, atol=1e-7)
+    assert 0 < model.fit(prior={"decades(age)": 0.1}).prior_weight < 1
