@@ -142,8 +142,8 @@ def _to_json(value: Any) -> Any:
         return [_to_json(item) for item in value]
     if isinstance(value, np.ndarray):
         flat = value.ravel().tolist()
-        for gap in np.flatnonzero(~np.isfinite(value)):
-            flat[gap] = str(flat[gap])
+        for place in np.flatnonzero(~np.isfinite(value)):
+            flat[place] = str(flat[place])
         return {"$array": [_DTYPES[value.dtype.kind], list(value.shape), flat]}
     if isinstance(value, pd.DataFrame):
         columns = {name: column.tolist() for name, column in value.items()}

@@ -6,7 +6,7 @@ import numpy as np
 
 from arcsurv import GroupLasso
 from benchmarks import peers
-from benchmarks.optimality import loss_slope
+from benchmarks.optimality import loss_gradient
 from benchmarks.paths import TOL
 from benchmarks.problems import SHAPES
 from benchmarks.rows import Row, section
@@ -24,8 +24,8 @@ def orthonormal(problem):
 
 def violation(problem, lams, betas):
     """The longest of the groups' smallest subgradients, where their columns are orthonormal."""
-    slope, by_group = loss_slope(problem), (len(lams), -1, SIZE)
-    gradients = (np.array([slope(eta) for eta in betas @ problem.X.T]) @ problem.X).reshape(
+    by_eta, by_group = loss_gradient(problem), (len(lams), -1, SIZE)
+    gradients = (np.array([by_eta(eta) for eta in betas @ problem.X.T]) @ problem.X).reshape(
         by_group
     )
     b, limits = betas.reshape(by_group), np.sqrt(SIZE) * lams[:, None]

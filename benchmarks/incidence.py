@@ -70,18 +70,18 @@ def covered(name, design, n, seed):
         more, options = " + cluster(family)", {"weights": "weight"}
     if name == "Aalen-Johansen":
         res = AalenJohansen.from_formula(f"{left} ~ arm{more}", data, **options).fit()
-        curves, risks, gap = res.incidence_curves(cause=1), truth, res.difference(TIMES, 1)
+        curves, risks, difference = res.incidence_curves(cause=1), truth, res.difference(TIMES, 1)
     else:
         model = partial(FineGrayModel.from_formula, cause=1)
         model = model if fine_gray else CauseSpecificModel.from_formula
         res = model(f"{left} ~ x + arm{more}", data, **options).fit()
         curves = res.incidence_curves(SUBJECTS, cause=1)
         risks = true_risk(SUBJECTS["x"], SUBJECTS["arm"], fine_gray)
-        gap = res.marginal_curves("arm", cause=1).difference(TIMES)
+        difference = res.marginal_curves("arm", cause=1).difference(TIMES)
     lower, upper = np.array(curves.conf_int(TIMES))
     effect = truth[1] - truth[0]
-    in_gap = (gap["lower"] <= effect) & (effect <= gap["upper"])
-    return ((lower <= risks) & (risks <= upper)).ravel(), in_gap.to_numpy()
+    in_difference = (difference["lower"] <= effect) & (effect <= difference["upper"])
+    return ((lower <= risks) & (risks <= upper)).ravel(), in_difference.to_numpy()
 
 
 def main():
@@ -96,8 +96,14 @@ def main():
                 continue
             job = partial(covered, name, design, args.rows)
             hits = run_jobs(job, range(args.studies), n_jobs=args.n_jobs, progress=None)
-            risk, gap = (np.mean(each, axis=0) for each in zip(*hits))
-            rows[name, design] = [risk.mean(), risk.min(), risk.max(), gap.min(), gap.max()]
+            risk, difference = (np.mean(each, axis=0) for each in zip(*hits))
+            rows[name, design] = [
+                risk.mean(),
+                risk.min(),
+                risk.max(),
+                difference.min(),
+                difference.max(),
+            ]
     columns = ["risk", "lowest", "highest", "difference, lowest", "highest"]
     print("Coverage over subjects and times, in simulated studies (target 0.92 to 0.98)")
     print(pd.DataFrame(rows, columns).T.round(3).to_string())

@@ -3,7 +3,7 @@
 import numpy as np
 
 
-def loss_slope(problem):
+def loss_gradient(problem):
     """The function from a linear predictor to the derivative of -loglik / W by it."""
     n, weights = len(problem.time), problem.row_weights
     start = np.full(n, -np.inf) if problem.start is None else problem.start
@@ -24,16 +24,16 @@ def loss_slope(problem):
     not_left, not_entered = sums_from_each_death(stop), sums_from_each_death(start)
     entry, exit = np.searchsorted(stop[dead], [start, stop], "right")
 
-    def slope(eta):
+    def by_eta(eta):
         risk = weights * np.exp(eta - eta.max())
         at_risk = (not_left(risk) - not_entered(risk)).astype(float)
         hazard = mean_weight / (at_risk - gone * np.bincount(tie, risk[dead])[tie])
         cumulative = _running(hazard)
-        exposure = (cumulative[exit] - cumulative[entry]).astype(float)
-        exposure[dead] -= np.bincount(tie, gone * hazard)[tie]
-        return (risk * exposure - weights * problem.status) / weights.sum()
+        hazard_at_risk = (cumulative[exit] - cumulative[entry]).astype(float)
+        hazard_at_risk[dead] -= np.bincount(tie, gone * hazard)[tie]
+        return (risk * hazard_at_risk - weights * problem.status) / weights.sum()
 
-    return slope
+    return by_eta
 
 
 def _running(values):
@@ -43,20 +43,22 @@ def _running(values):
 def violation(problem, lams, betas, coupling=None):
     """The largest violation on standardised columns. `betas` has a row for each lambda."""
     mean, scale = problem.moments
-    slope, b, lams = loss_slope(problem), betas * scale, np.asarray(lams)[:, None]
-    slopes = np.array([slope(eta) for eta in np.ascontiguousarray(betas @ problem.X.T)])
-    pull = b if coupling is None else _kernel_pull((problem.X - mean) / scale, b, coupling)
-    gradient = slopes @ problem.X / scale + lams * (1 - problem.l1_ratio) * pull
+    by_eta, b, lams = loss_gradient(problem), betas * scale, np.asarray(lams)[:, None]
+    gradients = np.array([by_eta(eta) for eta in np.ascontiguousarray(betas @ problem.X.T)])
+    of_penalty = (
+        b if coupling is None else _kernel_gradient((problem.X - mean) / scale, b, coupling)
+    )
+    gradient = gradients @ problem.X / scale + lams * (1 - problem.l1_ratio) * of_penalty
     l1 = lams * problem.l1_ratio
     return np.where(b == 0, abs(gradient) - l1, abs(gradient + l1 * np.sign(b))).max().clip(0)
 
 
-def _kernel_pull(Z, b, coupling, sigma=0.3):
+def _kernel_gradient(Z, b, coupling, sigma=0.3):
     """The gradient of the kernel elastic net's quadratic, from K's rows for the columns in use."""
     used = b.any(axis=0)
     K = np.exp((Z[:, used].T @ Z / len(Z) - 1) / sigma**2)
     if coupling == "kernel":
         return 2 * b[:, used] @ K
-    pull = b - 2 * b[:, used] @ K
-    pull[:, used] += 2 * b[:, used] * K.sum(axis=1)
-    return pull
+    of_penalty = b - 2 * b[:, used] @ K
+    of_penalty[:, used] += 2 * b[:, used] * K.sum(axis=1)
+    return of_penalty

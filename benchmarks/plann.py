@@ -120,14 +120,16 @@ def held_out(data, seed, forest=False):
     events = train["time"][train["status"] == 1]
     kaplan_meier = KaplanMeier.from_formula("Surv(time, status) ~ 1", train).fit().curves
 
-    def gaps(times):
+    def distances(times):
         return (net.survival_curves().at(times).mean() - kaplan_meier.at(times).iloc[0]).abs()
 
-    throughout = gaps(np.linspace(0, events.max(), 500))
+    throughout = distances(np.linspace(0, events.max(), 500))
     return row | {
-        "KM gap, largest at the deciles": gaps(events.quantile(np.arange(1, 10) / 10)).max(),
-        "KM gap, mean over time": throughout.mean(),
-        "KM gap, largest": throughout.max(),
+        "KM distance, largest at the deciles": distances(
+            events.quantile(np.arange(1, 10) / 10)
+        ).max(),
+        "KM distance, mean over time": throughout.mean(),
+        "KM distance, largest": throughout.max(),
     }
 
 

@@ -128,7 +128,9 @@ class AbsoluteRiskCurves(Curves):
             own = rows[some]
             variance[some] = of_risk(self._etas[own], X[own], steps, counts)[:, place]
         cumhaz = self.cumhaz_of(rows, times[None])
-        slope = np.exp(-cumhaz) * np.where(np.isinf(cumhaz), 0, cumhaz)  # of the risk, by log H
-        se = np.sqrt(np.maximum(variance, 0)) / np.where(slope > 0, slope, np.inf)
+        derivative = np.exp(-cumhaz) * np.where(
+            np.isinf(cumhaz), 0, cumhaz
+        )  # of the risk, by log H
+        se = np.sqrt(np.maximum(variance, 0)) / np.where(derivative > 0, derivative, np.inf)
         lower, upper = incidence_limits(cumhaz, se, alpha)
         return (1 - upper, 1 - lower) if self.cause is None else (lower, upper)

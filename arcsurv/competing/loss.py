@@ -188,13 +188,13 @@ class FineGrayLikelihood(Derivatives):
         self._add_shares(means, deaths, X, sets.weights)
         return X
 
-    def hazard_influence(self, slopes: Floats) -> Floats:
-        """Each row's weighted influence on statistics with these `slopes` by `log_hazard`.
+    def hazard_influence(self, derivatives: Floats) -> Floats:
+        """Each row's weighted influence on statistics with these `derivatives` by `log_hazard`.
 
         The coefficients and G are held fixed.
         """
-        influence = self.sets.event_shares(slopes)
-        self._add_shares(slopes, -1.0, influence)
+        influence = self.sets.event_shares(derivatives)
+        self._add_shares(derivatives, -1.0, influence)
         return influence
 
     def _add_shares(

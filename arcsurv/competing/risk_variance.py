@@ -51,9 +51,9 @@ class RiskVariance:
             surrogate = Surrogate(etas[block], _ERROR)
             terms = self._terms(surrogate.points, steps, counts)
             terms = surrogate.to_rows(terms.reshape(len(terms), -1)).reshape(-1, *terms.shape[1:])
-            constant, slopes, linear = np.split(terms, [1, 1 + causes], axis=2)
+            constant, by_eta, linear = np.split(terms, [1, 1 + causes], axis=2)
             x = np.hstack([fit.centred(fit.active, X[block]) for fit in self._fits])
-            z = slopes[:, :, self._cause] * x[:, None]
+            z = by_eta[:, :, self._cause] * x[:, None]
             variance[block] = constant[:, :, 0] + ((2 * linear + z @ self._covariance) * z).sum(2)
         return variance
 
@@ -67,17 +67,21 @@ class RiskVariance:
                 for cause, (own, at) in enumerate(places)
             ]
             for column in np.flatnonzero(counts):
-                count, slopes = counts[column], []
+                count, derivatives = counts[column], []
                 for _, at, own_gain, own_jumps in parts:
                     so_far = slice(at.searchsorted(count))
-                    slopes.append(own_gain[:, so_far] - risk[:, [count - 1]] * own_jumps[:, so_far])
-                terms[block, column] = self._from_slopes(slopes, [own.start for own, _ in places])
+                    derivatives.append(
+                        own_gain[:, so_far] - risk[:, [count - 1]] * own_jumps[:, so_far]
+                    )
+                terms[block, column] = self._from_derivatives(
+                    derivatives, [own.start for own, _ in places]
+                )
         return terms
 
-    def _from_slopes(self, slopes: list[Floats], firsts: list[int]) -> Floats:
+    def _from_derivatives(self, derivatives: list[Floats], firsts: list[int]) -> Floats:
         """The terms, from the derivatives by each cause's log jumps, which start at `firsts`."""
-        spans = [slice(first, first + own.shape[1]) for own, first in zip(slopes, firsts)]
-        known = list(zip(self._fits, self._uncertainties, slopes, spans))
+        spans = [slice(first, first + own.shape[1]) for own, first in zip(derivatives, firsts)]
+        known = list(zip(self._fits, self._uncertainties, derivatives, spans))
         means = np.hstack([own @ uncertainty.means[span] for _, uncertainty, own, span in known])
         if self._dfbeta is None:
             linear = -means @ self._covariance
@@ -92,7 +96,7 @@ class RiskVariance:
                 whole[span] = own.T
                 influence += self._by_unit(fit.likelihood.hazard_influence(whole))
             constant, linear = (influence**2).sum(axis=0), influence.T @ self._dfbeta
-        return np.column_stack([constant, *(own.sum(axis=1) for own in slopes), linear])
+        return np.column_stack([constant, *(own.sum(axis=1) for own in derivatives), linear])
 
     def _by_unit(self, influence: Floats) -> Floats:
         cluster = self._fits[0].model.frame.cluster

@@ -147,9 +147,9 @@ def _evaluate(
     carry, share, later_carry, later_share = by_set[0], by_set[1], by_set[2], by_set[3]
     log_total, sums, later_sums = by_set[4], by_set[5], by_set[6]
     scale, later_scale, size = by_set[7], by_set[8], len(dead_weight)
-    for lane in range(len(etas)):
-        eta, centre, loglik, far = expected, etas[lane, 0] + offset[0], 0.0, 0
-        given = etas[lane]
+    for which in range(len(etas)):
+        eta, centre, loglik, far = expected, etas[which, 0] + offset[0], 0.0, 0
+        given = etas[which]
         for i in range(len(eta)):
             eta[i] = given[i] + offset[i] - centre
             loglik += observed[i] * eta[i]
@@ -186,10 +186,10 @@ def _evaluate(
             share[k] /= total
             later_share[k] /= total
             sums[k], later_sums[k] = dead_weight[k] * share[k], dead_weight[k] * later_share[k]
-        if lane == len(etas) - 1:
+        if which == len(etas) - 1:
             for k in range(size):
                 log_total[k] += centre + (max(scale[k], later_scale[k]) if far else 0.0)
-        logliks[lane], sums[size] = loglik, 0.0
+        logliks[which], sums[size] = loglik, 0.0
 
         _cumulate_both(later_sums, later_carry, sums, carry)  # the hazard runs the other way
         for i in range(len(risk)):

@@ -35,24 +35,24 @@ class CumulativeIncidence:
     @cached_property
     def se(self) -> Floats:
         """The infinitesimal jackknife's standard error, as in R's survfit."""
-        slopes = self.overall.per_survivor
-        later = self.overall.martingale(slopes)._replace(factor=-self.risk)
-        return self.overall.jackknife_se([self._martingale(1.0, self.risk * slopes), later])
+        derivatives = self.overall.per_survivor
+        later = self.overall.martingale(derivatives)._replace(factor=-self.risk)
+        return self.overall.jackknife_se([self._martingale(1.0, self.risk * derivatives), later])
 
     def influence(self, counted: Bools, risk: Floats) -> Floats:
         """Each row's weighted influence on F(t) of its stratum.
 
         `counted` marks the sets up to t, and `risk` gives each set its stratum's F(t).
         """
-        slopes = counted * (self.risk - risk) * self.overall.per_survivor
-        return self.overall.influence_of(self._martingale(counted, slopes))
+        derivatives = counted * (self.risk - risk) * self.overall.per_survivor
+        return self.overall.influence_of(self._martingale(counted, derivatives))
 
-    def _martingale(self, counted: Bools | float, slopes: Floats) -> Martingale:
-        """An event of this cause adds S(t-) / at risk, and one of any cause adds `slopes`."""
+    def _martingale(self, counted: Bools | float, derivatives: Floats) -> Martingale:
+        """An event of this cause adds S(t-) / at risk, and one of any cause adds `derivatives`."""
         overall = self.overall
         own, (jump, drift, _) = (
             counted * overall.before / overall.at_risk,
-            overall.martingale(slopes),
+            overall.martingale(derivatives),
         )
         jump = jump + self._own * np.append(0, own)[overall.sets.last]
         return Martingale(jump, drift + own * self._hazard)

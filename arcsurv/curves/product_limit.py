@@ -107,25 +107,29 @@ class ProductLimit:
     def rmst_se(self, tau: float, n_strata: int) -> Floats:
         """The standard error of the area under each stratum's curve up to `tau`."""
         sets, remaining = self.sets, self.area_after(tau)
-        slopes = remaining * self.per_survivor
+        derivatives = remaining * self.per_survivor
         if self.units is None:
-            return np.sqrt(np.bincount(sets.stratum, slopes * remaining * self.hazard, n_strata))
+            return np.sqrt(
+                np.bincount(sets.stratum, derivatives * remaining * self.hazard, n_strata)
+            )
         rows = sets.first < sets.last
         cells = self.units[rows] * n_strata + sets.stratum[sets.first[rows]]
         cells, cell = np.unique(cells, return_inverse=True)
-        squares = np.bincount(cell, self.influence(slopes)[rows]) ** 2
+        squares = np.bincount(cell, self.influence(derivatives)[rows]) ** 2
         se = np.sqrt(np.bincount(cells % n_strata, squares, n_strata))
         se[self.single_cluster] = np.nan
         return se
 
-    def martingale(self, slopes: Floats) -> Martingale:
-        """Each row's sum_k slopes_k (dN_k - at risk_k hazard_k)."""
+    def martingale(self, derivatives: Floats) -> Martingale:
+        """Each row's sum_k derivatives_k (dN_k - at risk_k hazard_k)."""
         sets = self.sets
-        return Martingale(sets.event * np.append(0, slopes)[sets.last], slopes * self.hazard)
+        return Martingale(
+            sets.event * np.append(0, derivatives)[sets.last], derivatives * self.hazard
+        )
 
-    def influence(self, slopes: Floats) -> Floats:
+    def influence(self, derivatives: Floats) -> Floats:
         """Each row's `martingale` at the end of follow-up, times its weight."""
-        return self.influence_of(self.martingale(slopes))
+        return self.influence_of(self.martingale(derivatives))
 
     def influence_of(self, term: Martingale) -> Floats:
         """Each row's jump less all of its drift, times its weight."""

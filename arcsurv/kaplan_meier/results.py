@@ -150,8 +150,8 @@ class KaplanMeierResults(GroupResults):
         def influences() -> Iterator[Floats]:
             estimate, groups = self._estimate, self._estimate.sets.stratum
             for time, at_time in zip(reach(grid), np.nan_to_num(survival).T):
-                slopes = at_time[groups] * (estimate.sets.time <= time) * estimate.per_survivor
-                yield estimate.influence(slopes)
+                derivatives = at_time[groups] * (estimate.sets.time <= time) * estimate.per_survivor
+                yield estimate.influence(derivatives)
 
         se = survival * self.curves.se_at(np.arange(len(table)), grid)
         return self._differences(table, se, influences, alpha)

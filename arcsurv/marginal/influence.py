@@ -105,9 +105,11 @@ class HazardInfluence:
             for block, own in self._hazards.sensitivities(surrogate.points, steps, wanted):
                 self._gain[:, steps] += weights[block, 0] @ own.gain
                 self._exposed[:, steps] += (weights[block, :1] * ratios[block]).T @ own.risk
-                slopes = own.gain.cumsum(axis=2) - own.risk * own.jumps.cumsum(axis=2)
+                derivatives = own.gain.cumsum(axis=2) - own.risk * own.jumps.cumsum(axis=2)
                 for cause, sums in enumerate(self._by_beta):
-                    sums[steps] += slopes[cause].T @ weights[block, ends[cause] : ends[cause + 1]]
+                    sums[steps] += (
+                        derivatives[cause].T @ weights[block, ends[cause] : ends[cause + 1]]
+                    )
 
     def at(self, time: float) -> Errors:
         steps, chosen = self._hazards.steps, np.zeros(len(self._hazards.jumps) + 1)
@@ -126,9 +128,9 @@ class HazardInfluence:
         later, *exposed = running_sums(terms[::-1], hazards.steps.stratum[::-1])[::-1].T
         by_row = np.zeros(len(self._dfbetas[0]))
         for cause, fit in enumerate(self._fits):
-            slopes = self._gain[cause] * later - hazards.jumps[:, cause] * exposed[cause]
-            slopes = slopes[hazards.places[cause]]
-            by_beta = weights @ self._by_beta[cause] - slopes @ self._means[cause]
-            by_row -= fit.likelihood.hazard_influence(slopes[:, None])[:, 0]
+            derivatives = self._gain[cause] * later - hazards.jumps[:, cause] * exposed[cause]
+            derivatives = derivatives[hazards.places[cause]]
+            by_beta = weights @ self._by_beta[cause] - derivatives @ self._means[cause]
+            by_row -= fit.likelihood.hazard_influence(derivatives[:, None])[:, 0]
             by_row -= self._dfbetas[cause] @ by_beta
         return Errors(by_row, np.empty(0))

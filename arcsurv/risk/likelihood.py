@@ -177,17 +177,17 @@ class PartialLikelihood(Derivatives):
         """Each risk set's mean row; under Efron's rule, weighted by the hazard's increments."""
         return self._averaged_means(*self._risk_set_means(X), 1)
 
-    def hazard_influence(self, slopes: Floats) -> Floats:
-        """Each row's weighted influence on statistics with these `slopes` by `log_hazard`.
+    def hazard_influence(self, derivatives: Floats) -> Floats:
+        """Each row's weighted influence on statistics with these `derivatives` by `log_hazard`.
 
         A statistic is a column. The coefficients are held fixed.
         """
-        per_event, tied = slopes / self.sets.dead_weight[:, None], self._sums.tied_sets
+        per_event, tied = derivatives / self.sets.dead_weight[:, None], self._sums.tied_sets
         steps, spared = (
             self._hazard[:, None] * per_event,
             self._spared[tied, None] * per_event[tied],
         )
-        return self.sets.event_shares(slopes) - self._by_row(self._accumulate(steps, spared))
+        return self.sets.event_shares(derivatives) - self._by_row(self._accumulate(steps, spared))
 
     def schoenfeld(self, X: Floats) -> Floats:
         """Each event's row minus its risk set's mean; zero for a censored row."""

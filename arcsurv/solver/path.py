@@ -41,7 +41,7 @@ class Path:
         self._previous = start.rows(np.array([0, -1]))
 
     def start_from(self, lams: Floats, betas: Floats) -> None:
-        """Take one or two rough solutions, for decreasing `lams`, as the latest."""
+        """Take one or two approximate solutions, for decreasing `lams`, as the latest."""
         free = np.asarray(self._problem.penalty.unpenalised, np.int64)
         if not len(columns := np.union1d(np.flatnonzero(betas.any(axis=0)), free)):
             return
@@ -132,7 +132,7 @@ class Path:
 
 
 def _guess(problem: Problem, previous: Points, start: Points, lams: Floats) -> Floats:
-    """Rough solutions: each `start`, moved on in the direction that the path was taking."""
+    """Approximate solutions: each `start`, moved on in the direction that the path was taking."""
     (earlier, latest), penalty = previous.lams[:2].tolist(), problem.penalty
     if 1.001 * latest < earlier < 1e4 * latest:
         direction = (previous.betas[1] - previous.betas[0]) * (latest / (earlier - latest))

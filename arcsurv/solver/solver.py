@@ -54,7 +54,7 @@ class Solver:
         self._path = Path(self._merged, self._start, curvature)
 
     def start_from(self, lams: Floats, betas: Floats) -> None:
-        """Go on from one or two rough solutions, for decreasing `lams`, such as another fit's."""
+        """Go on from one or two approximate solutions for decreasing `lams`, as of another fit."""
         betas = betas if self._centre is None else betas - self._centre
         if self._basis is not None:  # exact if its columns are orthogonal once standardised
             basis = sparse.csc_array(self._basis * self._scale[:, None])

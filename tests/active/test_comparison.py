@@ -85,7 +85,7 @@ def test_labels_stay_text_in_the_summary_and_the_plot(trial):
     assert len(ax.get_legend().texts) == 3
 
 
-def test_a_start_without_events_gaps_an_id_column_and_a_pool_that_runs_out():
+def test_a_start_without_events_missing_values_an_id_column_and_a_pool_that_runs_out():
     data = load_gbsg().iloc[::5].reset_index()
     data.loc[:5, "age"] = np.nan
     design = DESIGN | {"initial": 2, "batch_size": 60, "rounds": 5, "repeats": 1}

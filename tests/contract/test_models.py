@@ -117,18 +117,18 @@ def test_bad_new_data_is_named(res, data, message):
             method(data)
 
 
-def test_a_gap_in_new_data_gives_nan_in_its_place(res):
-    gaps = np.arange(len(TEST)) % 5 == 1
-    holed = TEST.assign(age=TEST.age.mask(gaps))
+def test_a_missing_value_in_new_data_gives_nan_in_its_place(res):
+    missing = np.arange(len(TEST)) % 5 == 1
+    holed = TEST.assign(age=TEST.age.mask(missing))
     expected = outputs(res)
-    expected[gaps] = np.nan
+    expected[missing] = np.nan
     assert_frame_equal(outputs(res, holed), expected)
-    assert_array_equal(res.survival_curves(holed).rmst(100).isna(), gaps)
-    assert outputs(res, holed[gaps]).isna().all(axis=None)
-    assert_series_equal(res.evaluate(holed), res.evaluate(TEST[~gaps]))
+    assert_array_equal(res.survival_curves(holed).rmst(100).isna(), missing)
+    assert outputs(res, holed[missing]).isna().all(axis=None)
+    assert_series_equal(res.evaluate(holed), res.evaluate(TEST[~missing]))
 
 
-def test_rows_with_gaps_are_dropped_and_counted(name):
+def test_rows_with_missing_values_are_dropped_and_counted(name):
     holed = pd.concat([TEST.head(3).assign(age=np.nan), TRAIN, TEST.tail(4).assign(time=np.nan)])
     res = fit(name, PLAIN, holed)
     assert_frame_equal(outputs(res, None), outputs(fitted(name, PLAIN), TRAIN))

@@ -50,7 +50,7 @@ def risk_sets(data):
 def likelihood(data, eta, ties="efron", hessian=False):
     """The log-likelihood, and its first derivative or minus its second by eta."""
     loglik = (data.weights * data.event) @ eta
-    slope, curvature = data.weights * data.event, np.zeros((len(eta), len(eta)) if hessian else 0)
+    score, curvature = data.weights * data.event, np.zeros((len(eta), len(eta)) if hessian else 0)
     for at_risk, dying in risk_sets(data):
         weights, top, deaths = data.weights[at_risk], eta[at_risk].max(), dying.sum()
         share = weights[dying].mean()
@@ -60,11 +60,11 @@ def likelihood(data, eta, ties="efron", hessian=False):
             )
             chance = risk / risk.sum()
             loglik -= share * (np.log(risk.sum()) + top)
-            slope[at_risk] -= share * chance
+            score[at_risk] -= share * chance
             if hessian:
                 spread = np.diag(chance) - np.outer(chance, chance)
                 curvature[np.ix_(at_risk, at_risk)] += share * spread
-    return loglik, curvature if hessian else slope
+    return loglik, curvature if hessian else score
 
 
 def standardised(data):
@@ -74,7 +74,7 @@ def standardised(data):
     return centred / sd, sd
 
 
-def penalty_pull(data, penalty, factor, b):
+def penalty_gradient(data, penalty, factor, b):
     """The gradient of the penalty's quadratic part at each row of b, for lambda = 1."""
     if not hasattr(penalty, "sigma"):
         return (1 - penalty.l1_ratio) * factor * b
@@ -92,9 +92,9 @@ def violations(data, penalty, lams, betas, ties="efron", standardize=True):
     (Z, sd), betas, lams = standardised(data), np.atleast_2d(betas), np.reshape(lams, (-1, 1))
     factor = np.ones(len(sd)) if penalty.factor is None else np.asarray(penalty.factor, float)
     size = sd if standardize else np.ones(len(sd))
-    slopes = np.array([likelihood(data, Z @ (b * sd) + data.offset, ties)[1] for b in betas])
-    pull = penalty_pull(data, penalty, factor, betas * size)
-    gradient = -slopes @ Z / data.weights.sum() + lams * pull * size / sd
+    scores = np.array([likelihood(data, Z @ (b * sd) + data.offset, ties)[1] for b in betas])
+    of_penalty = penalty_gradient(data, penalty, factor, betas * size)
+    gradient = -scores @ Z / data.weights.sum() + lams * of_penalty * size / sd
     limit = lams * penalty.l1_ratio * factor * size / sd
     worst = np.where(betas == 0, abs(gradient) - limit, abs(gradient + limit * np.sign(betas)))
     return worst.max(axis=1).clip(0)

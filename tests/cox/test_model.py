@@ -57,7 +57,7 @@ def test_a_named_kernel_is_matched_by_name(model):
 
 def test_the_laplacian_pulls_correlated_columns_together():
     data = oracle.simulate(200, 2, rho=0.95)
-    gaps = [
+    distances = [
         np.ptp(oracle.model(data).fit(penalty, 0.1).params * data.X.std(axis=0))
         for penalty in (
             KernelElasticNet(0, coupling="laplacian"),
@@ -65,7 +65,7 @@ def test_the_laplacian_pulls_correlated_columns_together():
             KernelElasticNet(0, 2),
         )
     ]
-    assert gaps == sorted(gaps)
+    assert distances == sorted(distances)
 
 
 @pytest.mark.parametrize("scoring", ["deviance", "concordance"])

@@ -38,8 +38,8 @@ def test_predictions_follow_their_definitions():
 
 
 @pytest.mark.parametrize("which", ["lp", "risk", "expected", "terms"])
-def test_new_rows_keep_their_order_and_gaps(which):
-    new = table("lung").iloc[[5, 0, 3, 3]].set_axis(["c", "gap", "a", "a"])
+def test_new_rows_keep_their_order_and_missing_values(which):
+    new = table("lung").iloc[[5, 0, 3, 3]].set_axis(["c", "missing", "a", "a"])
     predicted = pd.DataFrame(lung_fit().predict(new, which))
     assert predicted.index.equals(new.index)
     assert predicted.isna().all(axis=1).tolist() == [False, True, False, False]

@@ -92,9 +92,9 @@ def test_a_penalised_fit_is_optimal_for_the_expanded_table():
     expanded = RegCoxModel.from_formula("Surv(start, time, status) ~ trt + karno + g", rows)
     scale = VETERAN[["trt", "karno", "karno"]].std(ddof=0).to_numpy()
     scale = scale * [1, 1, np.sqrt(np.mean(np.log(events + 20) ** 2))]
-    pull, beta = expanded.score(res.params.to_numpy()) / scale / 137, res.params.to_numpy()
-    assert_allclose(pull[beta != 0], 0.02 * np.sign(beta[beta != 0]), atol=1e-6)
-    assert (abs(pull) <= 0.02 + 1e-6).all()
+    score, beta = expanded.score(res.params.to_numpy()) / scale / 137, res.params.to_numpy()
+    assert_allclose(score[beta != 0], 0.02 * np.sign(beta[beta != 0]), atol=1e-6)
+    assert (abs(score) <= 0.02 + 1e-6).all()
 
 
 def test_cross_validation_with_a_constant_function_is_that_of_the_plain_model():

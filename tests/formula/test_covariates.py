@@ -256,7 +256,7 @@ def test_new_data_that_the_fit_cannot_code_is_refused(right, change, message, da
 
 
 @given(st.integers(0, 99), st.sampled_from([1, 3, 50]))
-def test_reading_in_pieces_finds_every_value_and_gap(seed, cells):
+def test_reading_in_pieces_finds_every_value_missing_or_not(seed, cells):
     rng = np.random.default_rng(seed)
     values = np.where(rng.random((20, 7)) < 0.03, np.nan, rng.normal(size=(20, 7)))
     data = pd.DataFrame(values, columns=list("abcdefh")).assign(time=1, status=1, g=["p", "q"] * 10)

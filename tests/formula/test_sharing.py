@@ -97,7 +97,7 @@ def test_a_wrapped_array_is_used_as_the_array_itself_is():
         (lambda t: t, "x2 + .", X[:, [1, 0, *range(2, 20)]]),
         (lambda t: t, ". + I(2 * x1)", np.column_stack([X, 2 * X[:, 0]])),
     ],
-    ids=["gap", "nullable", "apart", "integers", "strided", "reordered", "expression"],
+    ids=["missing", "nullable", "apart", "integers", "strided", "reordered", "expression"],
 )
 def test_any_other_table_is_copied(change, right, expected):
     table = change(one_block())

@@ -40,9 +40,11 @@ def test_the_gradient_equals_a_sum_over_pairs(seed, spread):
         uncensored[time > t] *= 1 - lost / max(lost + w @ (time > t), 1e-300)
     pair = np.outer(w * event * np.minimum(1 / uncensored, 5) ** 2, w) * (strata[:, None] == strata)
     pair *= (np.sign(time - time[:, None]) + 1) / 2 * (1 - np.eye(n))
-    pull = pair / pair.sum() / (2 * np.cosh((score[:, None] - score) / 2)) ** 2
+    by_pair = pair / pair.sum() / (2 * np.cosh((score[:, None] - score) / 2)) ** 2
     frame = frame_from_arrays(Surv(time, event), score[:, None], strata=strata, weights=w)
-    np.testing.assert_allclose(SmoothC(frame).gradient(score), pull.sum(1) - pull.sum(0), atol=5e-7)
+    np.testing.assert_allclose(
+        SmoothC(frame).gradient(score), by_pair.sum(1) - by_pair.sum(0), atol=5e-7
+    )
 
 
 def test_curves_are_those_of_a_cox_model_on_the_score():

@@ -20,7 +20,7 @@ def fit(formula, data, options=QUICK, **settings):
     return PLANNModel.from_formula(formula, data, **settings).fit(**options)
 
 
-def gap_to_kaplan_meier(res, data, times):
+def distance_to_kaplan_meier(res, data, times):
     outcome = res.design.formula.partition("~")[0]
     expected = KaplanMeier.from_formula(outcome + "~ 1", data).fit().curves.at(times)
     return np.abs(res.survival_curves().at(times).mean() - expected.iloc[0]).max(skipna=False)
@@ -46,13 +46,13 @@ def test_hazards_may_cross():
 def test_the_mean_curve_is_kaplan_meiers(load):
     data = load().dropna()
     deciles = data.time[data.status == 1].quantile(np.arange(1, 10) / 10)
-    assert gap_to_kaplan_meier(fit(ALL, data, {}), data, deciles) < 0.01
+    assert distance_to_kaplan_meier(fit(ALL, data, {}), data, deciles) < 0.01
 
 
 def test_so_it_is_where_kaplan_meier_takes_steps_of_over_a_hundredth():
     data = load_pbc().dropna().sample(150, random_state=0)
     times = data.time[data.status == 1].quantile(np.arange(1, 20) / 20)
-    assert gap_to_kaplan_meier(fit(ALL, data), data, times) < 0.001
+    assert distance_to_kaplan_meier(fit(ALL, data), data, times) < 0.001
 
 
 def test_censoring_that_misleads_kaplan_meier_does_not_mislead_the_network():
@@ -63,12 +63,12 @@ def test_censoring_that_misleads_kaplan_meier_does_not_mislead_the_network():
     res, times = fit(ALL, data), np.array([0.3, 0.6, 1, 2, 4])
     expected = np.exp(-np.outer([1 / 3, 2], times))
     assert_allclose(res.survival_curves({"x": [0, 1]}).at(times), expected, atol=0.03)
-    assert gap_to_kaplan_meier(res, data, times) > 0.05
+    assert distance_to_kaplan_meier(res, data, times) > 0.05
 
 
 def test_the_tail_of_uncensored_data_falls_gradually():
     data = make_interactions(1, 1000, censoring=0)
-    assert gap_to_kaplan_meier(fit(ALL, data), data, data.time.nlargest(50)) < 0.015
+    assert distance_to_kaplan_meier(fit(ALL, data), data, data.time.nlargest(50)) < 0.015
 
 
 def test_heavy_ties_and_events_at_time_zero():
@@ -78,7 +78,7 @@ def test_heavy_ties_and_events_at_time_zero():
     data = pd.DataFrame({"time": time, "status": rng.random(600) < 0.9, "x": x})
     res = fit(ALL, data)
     assert res.edges.tolist() == [0, 0, 1, 2, 3, 4, 5]
-    assert gap_to_kaplan_meier(res, data, range(6)) < 0.01
+    assert distance_to_kaplan_meier(res, data, range(6)) < 0.01
     assert res.hazard().shape == (600, 5) and res.concordance > 0.6
 
 

@@ -29,12 +29,12 @@ def test_value_and_derivatives_are_their_definitions_at_any_spread(spread, shape
     data = oracle.simulate(p=3, **shape)
     X, eta = data.X, spread * data.X[:, 0]
     ours = PartialLikelihood(sets_of(data, ties), eta)
-    loglik, slope = oracle.likelihood(data, eta, ties)
+    loglik, score = oracle.likelihood(data, eta, ties)
     hessian = oracle.likelihood(data, eta, ties, hessian=True)[1]
     assert ours.loglik == pytest.approx(loglik, rel=1e-9, abs=1e-7)
-    np.testing.assert_allclose(data.weights * ours.martingale, slope, atol=1e-7)
+    np.testing.assert_allclose(data.weights * ours.martingale, score, atol=1e-7)
     np.testing.assert_allclose(ours.hessian_times(X), hessian @ X, atol=1e-6)
-    np.testing.assert_allclose(data.weights @ ours.score_residuals(X), slope @ X, atol=1e-6)
+    np.testing.assert_allclose(data.weights @ ours.score_residuals(X), score @ X, atol=1e-6)
     for form in (X, np.asfortranarray(X), sparse.csc_array(X)):
         np.testing.assert_allclose(ours.information(form), X.T @ hessian @ X, atol=1e-5)
 
@@ -50,19 +50,19 @@ def test_sums_over_risk_sets(shape):
 def test_leaving_rows_out_is_deleting_them(shape):
     data = oracle.simulate(p=1, **shape)
     kept, eta = np.arange(len(data.X)) % 3 != 1, data.X[:, 0]
-    loglik, slope = oracle.likelihood(oracle.rows(data, kept), eta[kept])
+    loglik, score = oracle.likelihood(oracle.rows(data, kept), eta[kept])
     ours = PartialLikelihood(sets_of(data).only(kept), np.where(kept, eta, 1e5))
     assert ours.loglik == pytest.approx(loglik, abs=1e-9)
-    np.testing.assert_allclose(-ours.gradient[kept], slope, atol=1e-9)
+    np.testing.assert_allclose(-ours.gradient[kept], score, atol=1e-9)
     assert not ours.gradient[~kept].any()
 
 
-def test_rough_information_is_close_and_not_below():
+def test_float32_information_is_close_and_not_below():
     data = oracle.simulate(600, 120, strata=2)
     X = oracle.standardised(data)[0]
     likelihood = PartialLikelihood(sets_of(data), X[:, 0])
-    exact, rough = likelihood.information(X), likelihood.information(X, float32=True)
-    ratios = np.linalg.eigvals(np.linalg.solve(exact, rough)).real
+    exact, single = likelihood.information(X), likelihood.information(X, float32=True)
+    ratios = np.linalg.eigvals(np.linalg.solve(exact, single)).real
     assert ratios.min() > 0.999
     assert ratios.max() < 1.05
 

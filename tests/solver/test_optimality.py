@@ -88,11 +88,11 @@ def test_a_sparse_design(penalty):
     assert_optimal(data, penalty, model.fit_path(penalty, n_lams=25, lam_min_ratio=0.03), every=12)
 
 
-@pytest.mark.parametrize("gaps", [0, 3])
+@pytest.mark.parametrize("zeros", [0, 3])
 @pytest.mark.parametrize("strata", [1, 1500])
-def test_sweeps_over_sparse_columns_beside_a_calendar_year(gaps, strata):
+def test_sweeps_over_sparse_columns_beside_a_calendar_year(zeros, strata):
     data, rng = oracle.simulate(6000, 500, tied=True, strata=strata), np.random.default_rng(1)
-    year = np.round(2000 + 3 * data.X[:, 0]) * (np.arange(6000) >= gaps)
+    year = np.round(2000 + 3 * data.X[:, 0]) * (np.arange(6000) >= zeros)
     data.X *= rng.random(data.X.shape) < 0.08
     data.X[:, 0], data.X[:, 5] = year, data.X[:, 1]
     path = oracle.model(data, sparse.csc_array(data.X)).fit_path(n_lams=30, lam_min_ratio=0.005)

@@ -13,11 +13,11 @@ FORMS = [np.ascontiguousarray, np.asfortranarray, sparse.csc_array]
 
 
 def breslow_gradient(X, time, event, beta):
-    risk, slope = np.exp(X @ beta), -1.0 * event
+    risk, by_eta = np.exp(X @ beta), -1.0 * event
     for moment in np.unique(time[event]):
         at_risk = risk * (time >= moment)
-        slope += event[time == moment].sum() * at_risk / at_risk.sum()
-    return slope @ X / len(X)
+        by_eta += event[time == moment].sum() * at_risk / at_risk.sum()
+    return by_eta @ X / len(X)
 
 
 @pytest.mark.parametrize("form", FORMS)

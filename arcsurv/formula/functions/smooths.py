@@ -104,8 +104,8 @@ def apply_rcs(x: Floats, knots: list[float]) -> Floats:
     span = knots[-1] - knots[0]
     cubes = np.maximum((x[:, None] - knots) / span, 0) ** 3
     reach = (knots[-1] - np.array(knots[:-2])) / (knots[-1] - knots[-2])
-    bent = cubes[:, :-2] - reach * cubes[:, -2:-1] + (reach - 1) * cubes[:, -1:]
-    return np.column_stack([x, span * bent])
+    nonlinear = cubes[:, :-2] - reach * cubes[:, -2:-1] + (reach - 1) * cubes[:, -1:]
+    return np.column_stack([x, span * nonlinear])
 
 
 def _rms_knots(x: Floats, count: int) -> Floats:
