@@ -76,6 +76,12 @@ class InMemoryMatrix:
             (self, columns) if many else None,
         )
 
+    def densified(self) -> "InMemoryMatrix":
+        """The same matrix, with its zeros written out."""
+        if not self.is_sparse:
+            return self
+        return InMemoryMatrix(dense(self.X), self.mean, self.scale, self.constant, self.unit)
+
     @cached_property
     def shape(self) -> tuple[int, int]:
         """The numbers of rows and of columns."""

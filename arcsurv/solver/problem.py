@@ -11,7 +11,9 @@ from arcsurv.arrays import Floats, Ints, Reals
 from arcsurv.compiled.lanes import LANES
 from arcsurv.linalg.chunks import IN_CACHE, chunks
 from arcsurv.linalg.design import DesignMatrix
+from arcsurv.linalg.in_memory import InMemoryMatrix
 from arcsurv.linalg.remote import RemoteMatrix
+from arcsurv.solver import tuning
 from arcsurv.solver.loss import Derivatives, Loss
 from arcsurv.solver.penalty import Penalty
 
@@ -70,6 +72,9 @@ class Problem(Generic[PenaltyT_co]):
         width = self.covariates.shape[1]
         covariates = self.covariates if len(columns) == width else self.covariates.take(columns)
         penalty = self.penalty.take(columns, width)
+        most = max(min(tuning.DENSE_COPY, covariates.size / tuning.DENSE_FILL), self.whole_size)
+        if isinstance(covariates, InMemoryMatrix) and len(self.offset) * len(columns) <= most:
+            covariates = covariates.densified()
         if isinstance(covariates, RemoteMatrix):  # to add a column to its Hessian would fetch it
             likely = None
         return Problem(self.loss, self.offset, covariates, penalty, self.whole_size, likely)
@@ -83,9 +88,8 @@ class Problem(Generic[PenaltyT_co]):
 
     def gradients_by_eta(self, betas: Floats) -> tuple[Floats, Floats]:
         """The log-likelihood at each row of `betas`, and the loss's gradient by eta there."""
-        at_zero = (
-            len(betas) == 1 and not betas.any()
-        )  # a path's start needs no pass over the design
+        # A path starts at zero, which needs no pass over the design.
+        at_zero = len(betas) == 1 and not betas.any()
         etas = np.zeros((1, len(self.offset))) if at_zero else self.covariates.times(betas)
         return self.loss.evaluate(etas, self.offset), etas
 

@@ -8,7 +8,7 @@ from arcsurv import ElasticNet, KernelElasticNet
 from arcsurv.linalg.in_memory import InMemoryMatrix
 from arcsurv.penalties.coupling import BoundedCoupling, StoredCoupling
 from arcsurv.risk.likelihood import PartialLikelihood
-from arcsurv.solver import descent, path, solver, steps
+from arcsurv.solver import descent, path, solver, steps, tuning
 from arcsurv.solver.reference import Reference
 from arcsurv.solver.steps import tableau
 from tests.cox import oracle
@@ -64,19 +64,27 @@ def test_the_step_that_suits_a_dense_problem(models, shape, options, kind):
     assert kinds(models) == {kind}
 
 
-def test_sparse_sweeps_renew_their_diagonals_on_rare_codes(models):
+def test_sparse_sweeps_renew_their_diagonals_on_rare_codes(models, monkeypatch):
+    monkeypatch.setattr(tuning, "DENSE_COPY", 0)
     data = rare_codes(400, 300)
     fitted = oracle.model(data, sparse.csc_array(data.X)).fit_path(n_lams=30, lam_min_ratio=0.1)
     assert {0, 1} <= {model.generation for model in models() if type(model) is steps.SparseSweeps}
     assert_optimal(data, ElasticNet(), fitted, every=10)
 
 
-def test_collinear_sparse_columns_go_on_to_products_and_then_to_the_hessian(models):
+def test_collinear_sparse_columns_go_on_to_products_and_then_to_the_hessian(models, monkeypatch):
+    monkeypatch.setattr(tuning, "DENSE_COPY", 0)
     data = oracle.simulate(300, 30, rho=0.999)
     data.X = data.X.cumsum(axis=1) * (np.arange(300) % 2)[:, None]
     fitted = oracle.model(data, sparse.csc_array(data.X)).fit_path("lasso", lams=[1e-3, 1e-5])
     assert kinds(models) == {steps.SparseSweeps, steps.ConjugateGradients, steps.StoredHessian}
     assert_optimal(data, ElasticNet(1), fitted)
+
+
+def test_a_small_sparse_working_set_is_made_dense(models):
+    data = rare_codes(200, 30)
+    oracle.model(data, sparse.csc_array(data.X)).fit_path(n_lams=5, lam_min_ratio=0.1)
+    assert kinds(models) == {steps.StoredHessian}
 
 
 def test_a_tiny_problem_takes_finite_differences_and_interpolates_its_first_steps(watch):
