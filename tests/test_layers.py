@@ -70,7 +70,7 @@ def test_no_import_cycle_even_inside_a_function():
         name: set(map(module_of, imported(file, for_types=False))) & (files.keys() - {name})
         for name, file in files.items()
     }
-    assert "arcsurv.validation" in graph["arcsurv.base"]  # imported in a method
+    assert "arcsurv.validation" in graph["arcsurv.base.results"]  # imported in a method
     TopologicalSorter(graph).prepare()  # a CycleError names the modules
 
 

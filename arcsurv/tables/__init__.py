@@ -1,0 +1,14 @@
+"""The one printer of summaries: text, HTML and LaTeX, with all the escaping."""
+
+from arcsurv.tables.cells import Grid, format_numbers, format_p, format_ratio
+from arcsurv.tables.summary import Summary, as_lines, html_table
+
+__all__ = [
+    "Grid",
+    "Summary",
+    "as_lines",
+    "format_numbers",
+    "format_p",
+    "format_ratio",
+    "html_table",
+]
