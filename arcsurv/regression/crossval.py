@@ -137,14 +137,12 @@ def cross_validate(
             elif (
                 not given
                 and best == len(grid) - 1 < _LONGEST_GRID - 1
-                and _moves_on(job, grid, path.betas)
+                and _moves_on(job, grid, path)
             ):
                 grid = np.append(grid, grid[-1] * (grid[1] / grid[0]) ** np.arange(1, 34))
     if (worst := max(task.violation for task in tasks)) > job.tol:
         warn(f"A fold's fit stopped at a violation of {worst:.2g}.", ConvergenceWarning)
-    return replace(
-        result, starts={rule: path.betas[result.position(rule)].copy() for rule in RULES}
-    )
+    return replace(result, starts={rule: path[result.position(rule)] for rule in RULES})
 
 
 class _AllRows:
@@ -152,7 +150,13 @@ class _AllRows:
 
     def __init__(self, solver: Solver) -> None:
         self._varying = np.count_nonzero(~solver.problem.covariates.constant)
-        self._solver, self.betas, self.nonzero = solver, list[Floats](), np.empty(0, np.int64)
+        self._solver, self.nonzero = solver, np.empty(0, np.int64)
+        self._rows: list[tuple[Bools, Floats]] = []  # the columns in use, and their coefficients
+
+    def __getitem__(self, position: int) -> Floats:
+        used, values = self._rows[position]
+        (beta := np.zeros(len(used)))[used] = values
+        return beta
 
     def end_of_round(self, grid: Floats, first: int, whole: bool) -> int:
         """Where a round ends that starts at the `first` lambda. The path is solved that far."""
@@ -163,11 +167,12 @@ class _AllRows:
             most = max(_FIRST_ROUND, 2 * self.nonzero[: max(first, 1)].max(initial=0))
             if not whole and len(crowded := np.flatnonzero(self.nonzero[first:] > most)):
                 end = min(first + max(int(crowded[0]) + 1, _ROUND), end)
-            if end <= len(self.betas):
+            if end <= len(self._rows):
                 return end
-            lams = grid[len(self.betas) : end]
+            lams = grid[len(self._rows) : end]
             betas = self._solver.solve(lams, most_active=np.inf if whole else most).betas
-            self.betas += list(betas)
+            used = np.count_nonzero(betas, axis=0) > 0
+            self._rows += [(used, row) for row in betas[:, used]]
             self.nonzero = np.append(self.nonzero, np.count_nonzero(betas, axis=1))
 
 
@@ -186,7 +191,7 @@ def _has_turned(losses: Floats, best: int, sizes: Floats, repeats: int) -> bool:
     return len(rises) > patience and rises[-1] == rises.max()
 
 
-def _moves_on(job: Job, lams: Floats, path: list[Floats]) -> bool:
+def _moves_on(job: Job, lams: Floats, path: _AllRows) -> bool:
     """Whether the path, continued straight to lambda = 0, would still move noticeably."""
     ahead = (path[-1] - path[-2]) * job.covariates.scale * lams[-1] / (lams[-2] - lams[-1])
     return bool((abs(ahead) >= _NEGLIGIBLE_SHRINKAGE).any())
