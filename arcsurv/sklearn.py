@@ -21,6 +21,7 @@ from arcsurv.formula import NewData
 from arcsurv.formula.table import as_dataframe, is_table
 from arcsurv.metrics import concordance
 from arcsurv.neural import PLANNModel
+from arcsurv.solver.penalty import PenaltyFactory
 from arcsurv.surv import Surv
 
 __all__ = ["AFTEstimator", "PLANNEstimator", "RegCoxEstimator", "SurvivalEstimator"]
@@ -106,7 +107,7 @@ class SurvivalEstimator(BaseEstimator):
 class PenalisedEstimator(SurvivalEstimator):
     """An estimator with coefficients and a penalty."""
 
-    penalty: Any
+    penalty: str | PenaltyFactory | None
     lam: str | float | None
 
     @property
@@ -145,7 +146,7 @@ class RegCoxEstimator(PenalisedEstimator):
 
     def __init__(
         self,
-        penalty: Any = "enet",
+        penalty: str | PenaltyFactory = "enet",
         lam: str | float = "cv",
         *,
         l1_ratio: float = 0.5,
@@ -177,7 +178,7 @@ class AFTEstimator(PenalisedEstimator):
 
     def __init__(
         self,
-        penalty: Any = None,
+        penalty: str | PenaltyFactory | None = None,
         lam: str | float | None = None,
         *,
         dist: str = "weibull",

@@ -27,9 +27,10 @@ def imported_modules(path):
 def test_the_dependencies_are_the_packages_imported():
     setup = ConfigParser()
     setup.read(ROOT / "setup.cfg")
-    extras = (setup["options.extras_require"][name] for name in ("forest", "sklearn", "word"))
+    optional = ("dask", "forest", "sklearn", "word")
+    extras = (setup["options.extras_require"][name] for name in optional)
     lines = setup["options"]["install_requires"] + "".join(extras)
-    declared = {line.split(">=")[0] for line in lines.split()}
+    declared = {line.split(">=")[0].split("[")[0] for line in lines.split()}
     modules = {name for path in ROOT.glob("arcsurv/**/*.py") for name in imported_modules(path)}
     others = modules - sys.stdlib_module_names - {"arcsurv"}
     assert {DISTRIBUTIONS.get(name, name.replace("_", "-")) for name in others} == declared

@@ -17,6 +17,7 @@ from arcsurv.kaplan_meier import KaplanMeier
 from arcsurv.linalg.chunks import IN_MEMORY, chunks
 from arcsurv.plotting.curves import MOST_LABELLED
 from arcsurv.plotting.fitted_curves import plot_fitted_curves
+from arcsurv.plotting.style import Panels
 
 if TYPE_CHECKING:
     from arcsurv.aft.results import AFTResults
@@ -34,7 +35,7 @@ def compare_distributions(fit: AFTResults) -> pd.DataFrame:
     return table.rename_axis("dist").sort_values("aic", kind="stable")
 
 
-def plot_fit(fit: AFTResults, by: str | None, dist: str | Sequence[str] | None, ax: Any) -> Any:
+def plot_fit(fit: AFTResults, by: str | None, dist: str | Sequence[str] | None, ax: Panels) -> Any:
     """A panel for each distribution, and in it an observed and a fitted curve for each group."""
     frame = fit.model.frame
     groups = _groups(frame, by)

@@ -4,6 +4,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from arcsurv.aft.derivatives import FullLikelihood, shifting
 from arcsurv.aft.distributions import DISTRIBUTIONS
@@ -110,7 +111,7 @@ class AFTModel(RegressionModel[AFTResults]):
             )
         return harrell_c(frame.y[rows], etas, frame.weights[rows], 0 * frame.strata[rows])
 
-    def loglike(self, params: Any) -> float:
+    def loglike(self, params: ArrayLike) -> float:
         """The log-likelihood, without any penalty.
 
         `params` are the intercept and the coefficients, and then optionally the log scales. If
@@ -118,12 +119,12 @@ class AFTModel(RegressionModel[AFTResults]):
         """
         return self._full_likelihood(params).loglik
 
-    def score(self, params: Any) -> Floats:
+    def score(self, params: ArrayLike) -> Floats:
         """The gradient of `loglike`."""
         score = self._full_likelihood(params).score(self.frame.X, self._center)
         return (score @ self._from_params)[: np.size(params)]
 
-    def hessian(self, params: Any) -> Floats:
+    def hessian(self, params: ArrayLike) -> Floats:
         """The Hessian of `loglike`."""
         given, p = np.size(params), len(self._center)
         check_size("A Hessian", p, p, "Use fewer columns.")
@@ -142,7 +143,7 @@ class AFTModel(RegressionModel[AFTResults]):
         p, size = len(self._center), len(self._center) + 1 + len(self.scale_names)
         return shifting(self._center, size)[:, np.r_[p, :p, p + 1 : size]]
 
-    def _full_likelihood(self, params: Any) -> FullLikelihood:
+    def _full_likelihood(self, params: ArrayLike) -> FullLikelihood:
         names, p = [INTERCEPT, *self.exog_names], len(self.exog_names)
         values = read_params(params, names + self.scale_names * (np.size(params) > len(names)))
         location = values[0] + product(self.frame.X, values[1 : p + 1], np.zeros(p))

@@ -13,6 +13,7 @@ from arcsurv.arrays import Floats
 from arcsurv.checks import check_choice
 from arcsurv.inference.wald import INTERCEPT
 from arcsurv.numerics import exponential
+from arcsurv.plotting.style import Panels
 from arcsurv.regression import residual_plots
 
 if TYPE_CHECKING:
@@ -46,7 +47,7 @@ def residuals(fit: AFTResults, kind: str) -> pd.Series | pd.DataFrame:
     return pd.Series(values, frame.index, name=kind)
 
 
-def plot_residuals(fit: AFTResults, kind: str, terms: Any, ax: Any) -> Any:
+def plot_residuals(fit: AFTResults, kind: str, terms: str | list[str] | None, ax: Panels) -> Any:
     """Residuals against the risk or the terms; those with a column a parameter, against the row."""
     values = residuals(fit, kind)
     if isinstance(values, pd.Series):

@@ -23,6 +23,7 @@ from arcsurv.inference.chisquare import inverse, square_root
 from arcsurv.inference.wald import INTERCEPT, Ratio, WaldInference
 from arcsurv.metrics import concordance
 from arcsurv.numerics import critical_value, exponential
+from arcsurv.plotting.style import Panels
 from arcsurv.regression.debiased import Debiased
 from arcsurv.regression.predictor import product
 from arcsurv.regression.results import RegressionResults
@@ -176,7 +177,9 @@ class AFTResults(RegressionResults["AFTModel"], TimeRatios):
         """
         return residuals.residuals(self, kind)
 
-    def plot_residuals(self, kind: str = "deviance", terms: Any = None, ax: Any = None) -> Any:
+    def plot_residuals(
+        self, kind: str = "deviance", terms: str | list[str] | None = None, ax: Panels = None
+    ) -> Any:
         """Plot residuals, as for a Cox fit: the Axes of one panel, or the Figure of several."""
         return residuals.plot_residuals(self, kind, terms, ax)
 
@@ -185,7 +188,7 @@ class AFTResults(RegressionResults["AFTModel"], TimeRatios):
         return checking.compare_distributions(self)
 
     def plot_fit(
-        self, by: str | None = None, dist: str | Sequence[str] | None = None, ax: Any = None
+        self, by: str | None = None, dist: str | Sequence[str] | None = None, ax: Panels = None
     ) -> Any:
         """Draw the rows' mean fitted curve over their Kaplan-Meier curve.
 

@@ -16,6 +16,8 @@ from arcsurv.imputation import Imputation
 from arcsurv.linalg.remote import refuse_remote
 
 if TYPE_CHECKING:
+    from numpy.typing import ArrayLike
+
     from arcsurv.arrays import Matrix
     from arcsurv.frame import Frame
     from arcsurv.surv import Surv
@@ -43,9 +45,9 @@ class Model:
         X: Any,
         *,
         strata: Any = None,
-        offset: Any = None,
-        weights: Any = None,
-        cluster: Any = None,
+        offset: ArrayLike | None = None,
+        weights: ArrayLike | None = None,
+        cluster: ArrayLike | None = None,
         id: Any = None,
         missing: str = "drop",
         imputations: int | None = None,
@@ -64,7 +66,7 @@ class Model:
         formula: str,
         data: Any,
         *,
-        weights: Any = None,
+        weights: ArrayLike | None = None,
         id: Any = None,
         missing: str = "drop",
         imputations: int | None = None,

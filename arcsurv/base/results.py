@@ -86,7 +86,7 @@ class Results(ABC, Generic[ModelT]):
             return without_dropped_rows(self.model.frame)
         return self.design.encode(newdata, **needs).guarded()
 
-    def for_cause(self, cause: Any = None) -> Results:
+    def for_cause(self, cause: object = None) -> Results:
         """The results that predict one cause of competing risks. Other models have no causes."""
         if cause is not None:
             raise ArcsurvError(
@@ -153,7 +153,7 @@ class Results(ABC, Generic[ModelT]):
         return curves if given is None else curves.given(given)
 
     def evaluate(
-        self, newdata: Any, times: ArrayLike | None = None, cause: Any = None
+        self, newdata: Any, times: ArrayLike | None = None, cause: object = None
     ) -> pd.Series:
         """Score the predictions against the outcomes of `newdata`.
 
@@ -188,7 +188,7 @@ class Results(ABC, Generic[ModelT]):
         self,
         newdata: Any,
         times: ArrayLike,
-        cause: Any = None,
+        cause: object = None,
         seed: int = 0,
         *,
         alpha: float = 0.05,
@@ -247,7 +247,7 @@ class Results(ABC, Generic[ModelT]):
         progress: bool | None = None,
         *,
         times: ArrayLike | None = None,
-        cause: Any = None,
+        cause: object = None,
     ) -> pd.DataFrame:
         """Correct the scores on the fitted rows for optimism, by the bootstrap.
 

@@ -13,6 +13,7 @@ from arcsurv.competing.causes import name_of
 from arcsurv.cox import CoxResults, RegCoxModel
 from arcsurv.frame import Frame
 from arcsurv.regression.job import Job
+from arcsurv.solver.penalty import PenaltyFactory
 from arcsurv.surv import Surv
 
 
@@ -60,6 +61,8 @@ class CauseHazardModel(RegCoxModel):
     def configure(self, ties: str = "efron", cause: Level | None = None, **unknown: Any) -> None:
         super().configure(ties, **unknown)
 
-    def _job(self, penalty: Any, standardize: bool, curvature: str, tol: float) -> Job:
+    def _job(
+        self, penalty: str | PenaltyFactory, standardize: bool, curvature: str, tol: float
+    ) -> Job:
         job = super()._job(penalty, standardize, curvature, tol)
         return replace(job, whose=f" of {name_of(self.settings['cause'])}")

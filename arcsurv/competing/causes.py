@@ -108,12 +108,12 @@ class AllCauses(Results[ModelT]):
         return pd.DataFrame(frame.expand(scores), frame.source_index, columns)
 
     def evaluate(
-        self, newdata: Any, times: ArrayLike | None = None, cause: Any = None
+        self, newdata: Any, times: ArrayLike | None = None, cause: object = None
     ) -> pd.Series:
         """`Results.evaluate` for one cause; without one, a row for each cause and score."""
         return self._for_each(partial(super().evaluate, newdata, times), cause)
 
-    def validate(self, *args: Any, cause: Any = None, **options: Any) -> pd.DataFrame:
+    def validate(self, *args: Any, cause: object = None, **options: Any) -> pd.DataFrame:
         """`Results.validate` for one cause; without one, a row for each cause and score."""
         return self._for_each(partial(super().validate, *args, **options), cause)
 

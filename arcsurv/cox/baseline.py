@@ -3,10 +3,10 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from arcsurv.arrays import Floats, Ints
 from arcsurv.checks import check_size
@@ -56,7 +56,7 @@ class Baseline:
         _accumulate(np.array(self.stratum), np.array(self.log_hazard), means)
         return means
 
-    def table(self, times: Any, log_ratio: float, labels: list[str]) -> pd.DataFrame:
+    def table(self, times: ArrayLike | None, log_ratio: float, labels: list[str]) -> pd.DataFrame:
         """The hazard of a row whose linear predictor exceeds the mean row's by `log_ratio`."""
         if times is None:
             time, stratum = self.time, self.stratum

@@ -18,6 +18,7 @@ from arcsurv.regression import RegressionModel
 from arcsurv.regression.job import Job
 from arcsurv.risk.cox import CoxLoss
 from arcsurv.risk.riskset import TIES, RiskSets
+from arcsurv.solver.penalty import PenaltyFactory
 
 
 class RegCoxModel(RegressionModel[CoxResults]):
@@ -63,7 +64,9 @@ class RegCoxModel(RegressionModel[CoxResults]):
             self.results_class, self.matrix_class = DaskCoxResults, DaskMatrix
             self.covariates  # noqa: B018  (reads every block, so that a fault is found at once)
 
-    def _job(self, penalty: Any, standardize: bool, curvature: str, tol: float) -> Job:
+    def _job(
+        self, penalty: str | PenaltyFactory, standardize: bool, curvature: str, tol: float
+    ) -> Job:
         if isinstance(self.frame.X, RemoteArray):
             check_runs_on_dask(penalty, curvature)
         return super()._job(penalty, standardize, curvature, tol)

@@ -16,6 +16,7 @@ from arcsurv.effects.table import Labels
 from arcsurv.exceptions import ArcsurvError
 from arcsurv.inference.chisquare import chi_square, pseudo_inverse, table_of_tests
 from arcsurv.plotting.residuals import MOST_PANELS, plot_effects_over_time
+from arcsurv.plotting.style import Panels
 from arcsurv.regression.copied import Copied
 from arcsurv.regression.fitted import MOST_INVERTED
 from arcsurv.regression.residual_plots import chosen_columns
@@ -84,7 +85,7 @@ class ProportionalityTest:
 
     def plot(
         self,
-        ax: Any = None,
+        ax: Panels = None,
         *,
         terms: str | list[str] | None = None,
         labels: Mapping[str, str] | None = None,

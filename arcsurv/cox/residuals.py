@@ -9,6 +9,7 @@ import pandas as pd
 
 from arcsurv.arrays import Bools, Floats, Ints
 from arcsurv.checks import check_choice, check_size
+from arcsurv.plotting.style import Panels
 from arcsurv.regression.residual_plots import chosen_columns, plot_against_terms, plot_columns
 
 if TYPE_CHECKING:
@@ -71,7 +72,7 @@ def _deviance(event: Bools, expected: Floats) -> Floats:
     return np.sign(martingale) * np.sqrt(np.maximum(-2 * (martingale + log_expected), 0))
 
 
-def plot_residuals(fit: CoxResults, kind: str, terms: Any, ax: Any) -> Any:
+def plot_residuals(fit: CoxResults, kind: str, terms: str | list[str] | None, ax: Panels) -> Any:
     """Residuals against what shows their pattern best; see `CoxResults.plot_residuals`."""
     label, frame = KINDS[check_choice("kind", kind, KINDS)], fit.model.frame
     if kind in ("martingale", "deviance"):

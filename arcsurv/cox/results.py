@@ -21,6 +21,7 @@ from arcsurv.documents import Picture, Section, section
 from arcsurv.exceptions import ArcsurvError
 from arcsurv.inference.chisquare import chi_square
 from arcsurv.inference.wald import HazardRatios
+from arcsurv.plotting.style import Panels
 from arcsurv.regression import RegressionResults
 
 if TYPE_CHECKING:
@@ -180,7 +181,7 @@ class CoxResults(
         return residuals.residuals(self, kind)
 
     def plot_residuals(
-        self, kind: str = "deviance", terms: str | list[str] | None = None, ax: Any = None
+        self, kind: str = "deviance", terms: str | list[str] | None = None, ax: Panels = None
     ) -> Any:
         """Plot residuals: the Axes of one panel, or the Figure of several.
 

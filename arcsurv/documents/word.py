@@ -4,7 +4,7 @@ import io
 import re
 from collections.abc import Sequence
 from importlib.util import find_spec
-from typing import Any
+from typing import TYPE_CHECKING
 
 import pandas as pd
 
@@ -13,6 +13,9 @@ from arcsurv.documents.parts import Part, Picture, Section
 from arcsurv.exceptions import ArcsurvError
 from arcsurv.io import PathLike, replacing
 from arcsurv.tables import Grid, Summary, as_lines
+
+if TYPE_CHECKING:
+    from docx.document import Document
 
 _TEXT_INCHES = 6.3  # fits A4 and US Letter
 _LETTER_INCHES = 0.075  # about the width of a letter in a table
@@ -48,7 +51,7 @@ def write_word(path: PathLike, title: str, sections: Sequence[Section]) -> None:
         document.save(str(draft))
 
 
-def _add(document: Any, part: Part) -> None:
+def _add(document: "Document", part: Part) -> None:
     from docx.shared import Inches
 
     if isinstance(part, Picture):
@@ -61,7 +64,7 @@ def _add(document: Any, part: Part) -> None:
         _add_summary(document, Summary("", (), [part]) if isinstance(part, pd.DataFrame) else part)
 
 
-def _add_summary(document: Any, summary: Summary) -> None:
+def _add_summary(document: "Document", summary: Summary) -> None:
     def add(lines: Sequence[str], style: str = "Normal", *, heads: bool = False) -> None:
         if any(lines):
             paragraph = document.add_paragraph(style=style)
@@ -78,7 +81,7 @@ def _add_summary(document: Any, summary: Summary) -> None:
     add(summary.notes, "Table Text")
 
 
-def _add_table(document: Any, grid: Grid) -> None:
+def _add_table(document: "Document", grid: Grid) -> None:
     """A journal's table: rules above and below the heading, which repeats, and at the foot."""
     from docx.enum.text import WD_ALIGN_PARAGRAPH
     from docx.oxml import parse_xml

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 from scipy.special import fdtrc
 
 from arcsurv.arrays import Floats
@@ -113,7 +114,12 @@ class RubinInference(WaldInference):
         return k * statistic, k, float(fdtrc(k, df, statistic))
 
     def wald_test(
-        self, r_matrix: Any, cov_p: Any = None, *, use_f: bool | None = None, scalar: bool = True
+        self,
+        r_matrix: Any,
+        cov_p: ArrayLike | None = None,
+        *,
+        use_f: bool | None = None,
+        scalar: bool = True,
     ) -> Any:
         """As for one fit, but by default the F test for pooled estimates."""
         from statsmodels.stats.contrast import ContrastResults

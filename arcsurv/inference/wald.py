@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 from scipy.special import ndtr, stdtr, stdtrit
 
 from arcsurv.checks import check_flag
@@ -163,7 +164,12 @@ class WaldInference:
         return pd.concat(parts, axis=1).rename_axis("term")
 
     def wald_test(
-        self, r_matrix: Any, cov_p: Any = None, *, use_f: bool | None = None, scalar: bool = True
+        self,
+        r_matrix: Any,
+        cov_p: ArrayLike | None = None,
+        *,
+        use_f: bool | None = None,
+        scalar: bool = True,
     ) -> Any:
         """Test linear hypotheses R params = q together.
 
@@ -198,7 +204,7 @@ class WaldInference:
             )
         return ContrastResults(statistic=statistic, df_denom=df, distribution="chi2")
 
-    def t_test(self, r_matrix: Any, cov_p: Any = None) -> Any:
+    def t_test(self, r_matrix: Any, cov_p: ArrayLike | None = None) -> Any:
         """Estimate each contrast R params, with its interval and test; see `wald_test`."""
         from statsmodels.stats.contrast import ContrastResults
 
@@ -254,7 +260,7 @@ class WaldInference:
         places = np.flatnonzero(np.isin(self.active, columns))
         return (places[:, None] == np.arange(len(self.active) + len(self.ancillary))).astype(float)
 
-    def _contrast(self, r_matrix: Any, cov_p: Any) -> tuple[Floats, Floats, Floats]:
+    def _contrast(self, r_matrix: Any, cov_p: ArrayLike | None) -> tuple[Floats, Floats, Floats]:
         """R params, q, and the covariance of R params."""
         covariance, (R, q) = self.covariance(), self._hypothesis(r_matrix)
         if cov_p is not None:

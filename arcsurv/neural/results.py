@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from arcsurv.arrays import Floats
 from arcsurv.base import Model, Results, counts_of
@@ -162,7 +163,7 @@ class PLANNResults(Results[Model]):
         rates = frame.expand(self.curves_of(frame).rates())
         return pd.DataFrame(rates, frame.source_index, intervals)
 
-    def effect(self, variable: str, data: Any, times: Any = None) -> pd.DataFrame:
+    def effect(self, variable: str, data: Any, times: ArrayLike | None = None) -> pd.DataFrame:
         """The mean risk of the event by each time, had every row each value of a variable.
 
         Parameters
@@ -197,7 +198,7 @@ class PLANNResults(Results[Model]):
         return pd.DataFrame(risks).T.rename_axis(variable)
 
     def plot_effect(
-        self, variable: str, data: Any, times: Any = None, ax: "Axes | None" = None
+        self, variable: str, data: Any, times: ArrayLike | None = None, ax: "Axes | None" = None
     ) -> "Axes":
         """Draw `effect`, a line for each time."""
         return plot_effect(self.effect(variable, data, times), ax)

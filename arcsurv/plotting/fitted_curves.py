@@ -5,13 +5,13 @@ from typing import Any
 
 from arcsurv.arrays import Floats
 from arcsurv.plotting.residuals import panel_grid
-from arcsurv.plotting.style import line_style, literal
+from arcsurv.plotting.style import Panels, line_style, literal
 
 Line = tuple[Floats, Floats]  # times, and the survival at each
 
 
 def plot_fitted_curves(
-    observed: Mapping[str, Line], fitted: Mapping[str, Sequence[Line]], estimator: str, ax: Any
+    observed: Mapping[str, Line], fitted: Mapping[str, Sequence[Line]], estimator: str, ax: Panels
 ) -> Any:
     """A panel for each title in `fitted`, whose lines go with the `observed` ones in order."""
     figure, grid = panel_grid(len(fitted), ax)

@@ -10,6 +10,7 @@ from arcsurv.tables import format_ratio
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+    from matplotlib.axis import Axis
 
 MOST_ROWS = 40
 _WIDEST = np.log(1000)  # what lies beyond is drawn at the edge, as an arrowhead
@@ -71,7 +72,7 @@ def plot_forest(
     return ax
 
 
-def mark_ratios(axis: Any, low: float, high: float) -> None:
+def mark_ratios(axis: "Axis", low: float, high: float) -> None:
     """Put plain numbers on a log axis that runs from `low` to `high`."""
     from matplotlib import ticker
 

@@ -1,16 +1,19 @@
 """Coefficients and held-out scores against lambda."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
 from arcsurv.plotting.style import GUIDE, axes, line_style, literal
 
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
 _NAMED = 10
 
 
-def plot_path(coefficients: pd.DataFrame, ax: Any = None) -> Any:
+def plot_path(coefficients: pd.DataFrame, ax: "Axes | None" = None) -> "Axes":
     """Draw each column that is ever non-zero against the index, naming the largest."""
     from matplotlib.collections import LineCollection
 
@@ -31,15 +34,16 @@ def plot_path(coefficients: pd.DataFrame, ax: Any = None) -> Any:
 
 
 def plot_cross_validation(
-    table: pd.DataFrame, scoring: str, lam_min: float, lam_1se: float, ax: Any = None
-) -> Any:
+    table: pd.DataFrame, scoring: str, lam_min: float, lam_1se: float, ax: "Axes | None" = None
+) -> "Axes":
     """Draw the mean score with its standard error, and the model's size along the top."""
     ax = axes(ax)
     lams, mean, se = (table[column].to_numpy() for column in ("lam", "mean", "se"))
     (line,) = ax.plot(lams, mean, marker="o", markersize=2.5, linewidth=1)
     ax.fill_between(lams, mean - se, mean + se, color=line.get_color(), alpha=0.2, linewidth=0)
     ax.axvline(lam_min, **GUIDE, label=f"best: {lam_min:.3g}")
-    ax.axvline(lam_1se, **(GUIDE | {"linestyle": ":"}), label=f"within 1 se: {lam_1se:.3g}")
+    style: dict[str, Any] = GUIDE | {"linestyle": ":"}
+    ax.axvline(lam_1se, **style, label=f"within 1 se: {lam_1se:.3g}")
     _label_axes(ax, lams, f"Held-out {scoring}")
     ax.legend(frameon=False)
     marked = np.unique(np.linspace(0, len(lams) - 1, 8).round().astype(int))
@@ -50,7 +54,7 @@ def plot_cross_validation(
     return ax
 
 
-def _label_axes(ax: Any, lams: Any, ylabel: str) -> None:
+def _label_axes(ax: "Axes", lams: pd.Index, ylabel: str) -> None:
     from matplotlib.ticker import LogLocator, NullFormatter
 
     ax.set(xscale="log", xlabel=r"$\lambda$", ylabel=ylabel)

@@ -2,7 +2,7 @@
 
 import textwrap
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -11,8 +11,11 @@ from arcsurv.arrays import Floats
 from arcsurv.exceptions import ArcsurvError
 from arcsurv.numerics import critical_value
 from arcsurv.plotting.forest import shortened
-from arcsurv.plotting.style import COLORS, GUIDE, axes, literal, panels
+from arcsurv.plotting.style import COLORS, GUIDE, Panels, axes, literal, panels
 from arcsurv.tables import format_p
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 MOST_PANELS = 12
 _MOST_POINTS = 3000
@@ -20,7 +23,7 @@ _PANEL_LETTERS = 30
 
 
 def plot_scatters(
-    scatters: Sequence[tuple[Floats, Floats, str, str, str]], ax: Any, smooth: bool = True
+    scatters: Sequence[tuple[Floats, Floats, str, str, str]], ax: Panels, smooth: bool = True
 ) -> Any:
     """A panel for each (x, y, x label, y label, title). One panel gives its Axes."""
     figure, grid = panel_grid(len(scatters), ax)
@@ -32,7 +35,7 @@ def plot_scatters(
 
 
 def plot_effects_over_time(
-    g: Floats, time: Floats, scaled: Floats, effects: pd.DataFrame, ax: Any
+    g: Floats, time: Floats, scaled: Floats, effects: pd.DataFrame, ax: Panels
 ) -> Any:
     """Scaled Schoenfeld residuals against transformed time `g`, on an axis marked in `time`.
 
@@ -52,7 +55,7 @@ def plot_effects_over_time(
     return grid[0] if ax is not None and len(grid) == 1 else figure
 
 
-def _set_title(ax: Any, name: str, ending: str = "") -> None:
+def _set_title(ax: "Axes", name: str, ending: str = "") -> None:
     ax.set_title(_wrapped(name, ending), loc="left", size=10)
 
 
@@ -63,12 +66,12 @@ def _wrapped(name: str, ending: str = "") -> str:
     return literal("\n".join([*lines, last + ending] if fits else [*lines, last, ending.strip()]))
 
 
-def panel_grid(count: int, ax: Any) -> tuple[Any, list[Any]]:
+def panel_grid(count: int, ax: Panels) -> tuple[Any, list["Axes"]]:
     """A figure and `count` axes: the user's, or new ones."""
     if not 0 < count <= 4 * MOST_PANELS:
         raise ArcsurvError(f"Choose terms= with 1 to {4 * MOST_PANELS} columns, not {count}.")
     if ax is not None:
-        grid = [axes(own) for own in np.ravel(ax)]
+        grid = [axes(own) for own in np.array(ax, object).flat]
         if len(grid) < count:
             raise ArcsurvError(
                 f"This plot has {count} panels. Give as many axes, or choose one with terms=."
@@ -83,7 +86,7 @@ def panel_grid(count: int, ax: Any) -> tuple[Any, list[Any]]:
 
 
 def _draw(
-    ax: Any, x: Floats, y: Floats, level: float, smooth: bool, variance: float | None = None
+    ax: "Axes", x: Floats, y: Floats, level: float, smooth: bool, variance: float | None = None
 ) -> None:
     x, y = x[np.isfinite(y)], y[np.isfinite(y)]
     shown: Any = slice(None)

@@ -1,15 +1,19 @@
 """The look that every plot shares. The user's rcParams are never changed."""
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 from arcsurv.exceptions import ArcsurvError
 
 if TYPE_CHECKING:
+    from collections.abc import Sequence
+
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
+    from numpy import ndarray
 
 # Okabe and Ito's palette, which colour-blind readers can tell apart.
 COLORS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#999999")
+Panels: TypeAlias = "Axes | Sequence[Axes] | ndarray | None"  # the user's axes, one a panel
 GUIDE: dict[str, Any] = {"color": "0.55", "linewidth": 0.8, "linestyle": "--", "zorder": 1}
 _DASHES = ("-", "--", ":", "-.")
 

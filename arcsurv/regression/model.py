@@ -297,7 +297,9 @@ class RegressionModel(Model, Generic[ResultsT]):
         lams = job.grid(solver, count, lam_min_ratio) if lams is None else lams
         return self.path_class(self, job, solver, lams, progress)
 
-    def _job(self, penalty: Any, standardize: bool, curvature: str, tol: float) -> Job:
+    def _job(
+        self, penalty: str | PenaltyFactory, standardize: bool, curvature: str, tol: float
+    ) -> Job:
         if not self.loss.event.any():
             raise ArcsurvError("These rows hold no event, so there is nothing to fit.")
         return Job(

@@ -8,10 +8,13 @@ import pandas as pd
 from arcsurv.arrays import Floats, Ints
 from arcsurv.exceptions import ArcsurvError, first_few
 from arcsurv.plotting.residuals import MOST_PANELS, plot_scatters
+from arcsurv.plotting.style import Panels
 from arcsurv.regression.fitted import Fitted
 
 
-def plot_against_terms(fit: Fitted[Any], values: Floats, label: str, terms: Any, ax: Any) -> Any:
+def plot_against_terms(
+    fit: Fitted[Any], values: Floats, label: str, terms: str | list[str] | None, ax: Panels
+) -> Any:
     """One residual a row, against each column of `terms`, or else against the risk."""
     if terms is None:
         against = {"Linear predictor": fit.risk_of(fit.model.frame)}
@@ -22,17 +25,17 @@ def plot_against_terms(fit: Fitted[Any], values: Floats, label: str, terms: Any,
     return plot_scatters([(x, values, name, label, "") for name, x in against.items()], ax)
 
 
-def plot_columns(table: pd.DataFrame, at: Any, across: str, label: str, ax: Any) -> Any:
+def plot_columns(table: pd.DataFrame, at: np.ndarray, across: str, label: str, ax: Panels) -> Any:
     """A panel for each column of residuals, against "Time" or "Row"."""
     scatters = [(at, own.to_numpy(), across, label, str(name)) for name, own in table.items()]
     return plot_scatters(scatters, ax, smooth=across == "Time")
 
 
-def _columns_of(fit: Fitted[Any], terms: Any) -> Ints:
+def _columns_of(fit: Fitted[Any], terms: str | list[str]) -> Ints:
     return np.array([j for name in np.ravel(terms) for j in fit.design.columns_of(name)], np.int64)
 
 
-def chosen_columns(fit: Fitted[Any], terms: Any) -> Ints:
+def chosen_columns(fit: Fitted[Any], terms: str | list[str] | None) -> Ints:
     """Where among the active columns the `terms` are; by default, all that fit on a page."""
     if terms is None:
         chosen = np.arange(min(len(fit.active), MOST_PANELS))

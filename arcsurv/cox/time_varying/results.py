@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, ClassVar, NoReturn
 
@@ -20,7 +21,7 @@ from arcsurv.inference.wald import HazardRatios, reach
 from arcsurv.numerics import exponential
 from arcsurv.plotting.effects import plot_effect
 from arcsurv.plotting.residuals import MOST_PANELS, panel_grid
-from arcsurv.plotting.style import literal
+from arcsurv.plotting.style import Panels, literal
 from arcsurv.regression import RegressionResults, report
 from arcsurv.risk.likelihood import PartialLikelihood
 
@@ -172,7 +173,7 @@ class TimeVaryingCoxResults(RegressionResults[Any], HazardRatios):
         )
 
     def plot_time_effects(
-        self, terms: str | list[str] | None = None, ax: Any = None, *, alpha: float = 0.05
+        self, terms: str | list[str] | None = None, ax: Panels = None, *, alpha: float = 0.05
     ) -> Any:
         """Draw each changing hazard ratio against time, with its band.
 
@@ -204,7 +205,9 @@ class TimeVaryingCoxResults(RegressionResults[Any], HazardRatios):
             own.set_title(literal(name), loc="left", size=10)
         return grid[0] if len(grid) == 1 else figure
 
-    def report_sections(self, times: Any = None, labels: Any = None) -> list[Section]:
+    def report_sections(
+        self, times: ArrayLike | None = None, labels: Mapping[str, str] | None = None
+    ) -> list[Section]:
         """The report's sections, with the effects over time."""
         over_time = section(
             "Effects over time", lambda: Picture.of(self.plot_time_effects(), "Effects over time")

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from arcsurv.base import Model, Results
 from arcsurv.checks import check_flag
@@ -180,7 +181,7 @@ class PooledResults(PooledEffects, Results[Any]):
             raise ArcsurvError("This model has one kind of event. Use survival_curves().")
         return self.for_cause(cause).curves_of(self.frame_of(newdata))
 
-    def quantile(self, newdata: Any, q: Any = 0.5) -> Any:
+    def quantile(self, newdata: Any, q: ArrayLike = 0.5) -> Any:
         """For an AFT model, the geometric mean of the imputations' quantiles."""
         return np.exp(sum(np.log(fit.quantile(newdata, q)) for fit in self.fits) / len(self.fits))
 
@@ -255,7 +256,9 @@ class PooledResults(PooledEffects, Results[Any]):
             return super().tidy(alpha)
         return sum(fit.tidy(alpha) for fit in self.fits) / len(self.fits)
 
-    def report_sections(self, times: Any = None, labels: Any = None) -> list[Section]:
+    def report_sections(
+        self, times: ArrayLike | None = None, labels: Mapping[str, str] | None = None
+    ) -> list[Section]:
         """The sections that one fit's report has, with the pooled figures."""
         return type(self.fits[0]).report_sections(self, times, labels)
 
