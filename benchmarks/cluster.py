@@ -50,6 +50,7 @@ def started(memory_limit):
     from distributed import Client, LocalCluster
 
     options = {"host": "127.0.0.1", "dashboard_address": None, "silence_logs": 40}
+    options["scheduler_kwargs"] = {"dashboard_address": "127.0.0.1:0"}  # its health checks' port
     with (
         LocalCluster(WORKERS, 1, memory_limit=memory_limit, **options) as workers,
         Client(workers) as client,

@@ -8,7 +8,7 @@ from uuid import uuid4
 
 Lazy: TypeAlias = Any  # a dask.delayed value
 
-_FAN_IN = 8  # terms that one task adds
+_FAN_IN = 4  # terms that one task adds
 
 
 def task(name: str, function: Callable[..., Any], *args: Any) -> Lazy:

@@ -11,6 +11,7 @@ from arcsurv.distributed.matrix import DaskMatrix
 from tests.distributed.cases import assert_same_fit, table
 
 OPTIONS = {"n_workers": 2, "threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
+OPTIONS["scheduler_kwargs"] = {"dashboard_address": "127.0.0.1:0"}  # its health checks' port
 
 
 @pytest.fixture

@@ -1,12 +1,16 @@
 """What cannot run on the workers is refused by name, and nothing is gathered."""
 
+import tracemalloc
+
 import dask.array as da
 import dask.dataframe as dd
+import numpy as np
 import pytest
 from dask.callbacks import Callback
 
 import arcsurv
-from arcsurv import RegCoxModel
+from arcsurv import RegCoxModel, Surv
+from arcsurv.distributed import information, matrix, working_set
 from arcsurv.exceptions import ArcsurvError
 from tests.distributed.cases import simulate, table
 
@@ -88,3 +92,19 @@ def centre(x):
 def test_terms_that_need_the_whole_table_are_refused_by_name(terms, missing, name):
     with pytest.raises(ArcsurvError, match=f"{name}.* cannot run on"):
         RegCoxModel.from_formula(f"Surv(time, status) ~ {terms}", TABLE, missing=missing)
+
+
+def test_without_a_cluster_a_lazy_design_is_read_a_block_at_a_time(monkeypatch):
+    for module, name in [(matrix, "_SMALL"), (working_set, "_SMALL_BYTES")]:
+        monkeypatch.setattr(module, name, 0)
+    monkeypatch.setattr(information, "IN_MEMORY", 2**14)
+    n, p, rng = 24_000, 400, np.random.default_rng(0)
+    y = Surv(rng.integers(1, 20, n), rng.random(n) < 0.5)
+    lazy = da.random.default_rng(0).random((n, p), chunks=(n // 30, p))
+    RegCoxModel(y[:100], lazy[:100, :3]).fit(lam=1e-3).summary()  # compiles and imports
+    tracemalloc.start()
+    try:
+        RegCoxModel(y, lazy).fit(lam=1e-3).summary()
+        assert tracemalloc.get_traced_memory()[1] < lazy.nbytes / 4
+    finally:
+        tracemalloc.stop()
