@@ -11,6 +11,7 @@ from operator import getitem
 import numpy as np
 
 from arcsurv.arrays import Floats, Ints, Reals
+from arcsurv.compiled.jit import compiled
 from arcsurv.distributed.blocks import Blocks
 from arcsurv.distributed.tasks import Lazy, compute, shared, task, total
 from arcsurv.linalg.chunks import IN_MEMORY, chunks
@@ -61,10 +62,7 @@ def _sums_by_span(
         places = sets[kind, row] - span.start + (kind == 2) * (span.stop - span.start)
         places, groups = np.unique(places, return_inverse=True)
         sums, signed = np.zeros((len(places), len(centre))), np.where(kind == 1, -1, 1) * risk[row]
-        for some in chunks(len(row), len(centre)):
-            add_rows(
-                groups[some], signed[some], np.subtract(block[row[some]], centre, order="C"), sums
-            )
+        _add_centred(block, row.copy(), centre, signed, groups, sums)
         answers.append((places, sums))
     return answers
 
@@ -77,8 +75,7 @@ def _cumulated(carry: Floats, *pieces: tuple[Ints, Floats]) -> tuple[Floats, Flo
     for places, values in pieces:
         own = np.where(places < count, places, count + tied.searchsorted(places))
         add_rows(own, np.ones(len(own)), values, sums)
-    for first, last in pairwise([0, *np.flatnonzero(carry[:-1] == 0) + 1, count]):  # a stratum
-        np.cumsum(backwards := sums[first:last][::-1], axis=0, out=backwards)
+    _cumulate(carry, sums[:count])
     return sums[:count], carry[::-1].cumprod()[::-1], tied - count, sums[count:]
 
 
@@ -100,3 +97,20 @@ def _square(
     roots[tied] += factors[1, tied, None] * tied_sums
     rest = factors[2, tied, None] * tied_sums
     return roots.T @ roots + rest.T @ rest
+
+
+@compiled
+def _add_centred(
+    block: Reals, rows: Ints, centre: Floats, factors: Floats, groups: Ints, sums: Floats
+) -> None:
+    for at in range(len(rows)):
+        into, row, factor = sums[groups[at]], block[rows[at]], factors[at]
+        for j in range(len(row)):
+            into[j] += factor * (row[j] - centre[j])
+
+
+@compiled
+def _cumulate(carry: Floats, sums: Floats) -> None:
+    for k in range(len(sums) - 2, -1, -1):
+        for j in range(sums.shape[1]):
+            sums[k, j] += carry[k] * sums[k + 1, j]

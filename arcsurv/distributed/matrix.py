@@ -19,6 +19,7 @@ from arcsurv.linalg.design import DesignMatrix
 from arcsurv.linalg.in_memory import InMemoryMatrix
 from arcsurv.linalg.remote import RemoteMatrix
 from arcsurv.linalg.scaling import is_ordinary, shifts_and_units
+from arcsurv.risk.likelihood import PartialLikelihood
 from arcsurv.solver.loss import Loss
 
 _CLIENT_SHARE = 1 / 40  # of the design, for a batch of vectors; a few copies are made on the way
@@ -153,17 +154,18 @@ class DaskMatrix(RemoteMatrix):
             return curvature.information(part.to_memory(), centre=part.mean, float32=float32)
         if float32 and not np.ptp(curvature.sets.stratum):
             return part._upper_bound(curvature)
+        if (means := part._squared_means(curvature)) is not None:
+            return part.gram(curvature.diagonal) - means
+        information = part.sandwiched(curvature.hessian_times)
+        return (information + information.T) / 2
+
+    def _squared_means(self, curvature: PartialLikelihood) -> Floats | None:
         if (terms := curvature.mean_terms()) is None:
-            information = part.sandwiched(curvature.hessian_times)
-            return (information + information.T) / 2
-        room = (
-            None
-            if on_cluster()
-            else max(2 * self.vectors_at_once * self.shape[0] // part.shape[1], 1)
-        )
-        means = squared_means(part.X, part.mean[part.X.places], terms, room)
-        order = part.X.places.argsort()
-        return part.gram(curvature.diagonal) - means[np.ix_(order, order)]
+            return None
+        (rows, width), places = self.shape, self.X.places
+        room = None if on_cluster() else max(2 * self.vectors_at_once * rows // width, 1)
+        means = squared_means(self.X, self.mean[places], terms, room)
+        return means[np.ix_(places.argsort(), places.argsort())]
 
     def sandwiched(self, operator: Callable[[Floats], Floats]) -> Floats:
         """``Z.T @ operator(Z)`` for the centred columns Z, on which `operator` acts one by one."""
@@ -214,7 +216,7 @@ class DaskMatrix(RemoteMatrix):
         bands = map(part.lazy_band, range(len(part.bands)))
         return task("panel", _centred, order, self.mean[columns], *bands)
 
-    def _upper_bound(self, curvature: Any) -> Floats:
+    def _upper_bound(self, curvature: PartialLikelihood) -> Floats:
         """A Hessian that is never too small, and close.
 
         By eta, the Hessian is a diagonal less a matrix M, which gives the risk sets' means. These

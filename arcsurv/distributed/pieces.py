@@ -65,11 +65,11 @@ def row_products(block: Reals, columns: Ints | None, betas: Floats, origin: Floa
 def gram(block: Reals, centre: Floats, weights: Floats, vectors: Floats) -> Floats:
     """For Z = block - centre, ``Z.T @ diag(weights) @ Z`` and below it ``vectors @ Z``."""
     width = len(centre)
-    sums = np.zeros((width + len(vectors), width))
+    sums, square = np.zeros((width + len(vectors), width)), np.empty((width, width))
     for rows, part in _centred(block, None, centre, least=width):
         sums[width:] += vectors[:, rows] @ part
         part *= np.sqrt(weights[rows, None])
-        sums[:width] += part.T @ part
+        sums[:width] += np.matmul(part.T, part, out=square)
     return sums
 
 
@@ -107,6 +107,9 @@ def _are_few(columns: Ints, block: Reals) -> bool:
 def _centred(
     block: Reals, columns: Ints | None, centre: Floats, least: int = 1
 ) -> Iterator[tuple[slice, Floats]]:
-    for rows in chunks(len(block), len(centre), least=least):
+    """Some rows at a time, in one buffer: Dask's workers give freed memory back, and it is slow."""
+    spans = list(chunks(len(block), len(centre), least=least))
+    buffer = np.empty((spans[0].stop, len(centre)))
+    for rows in spans:
         part = block[rows] if columns is None else block[rows, columns]
-        yield rows, np.subtract(part, centre, order="C", dtype=float)
+        yield rows, np.subtract(part, centre, out=buffer[: len(part)])

@@ -6,7 +6,7 @@ Technometrics 23, 381-383). The steps are therefore damped and limited in length
 other coefficients still reach their limits.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -16,9 +16,10 @@ from arcsurv.arrays import Bools, Floats, Ints
 from arcsurv.checks import check_size
 from arcsurv.exceptions import ArcsurvError
 from arcsurv.linalg.design import DesignMatrix
+from arcsurv.linalg.remote import RemoteMatrix
 from arcsurv.solver.loss import Derivatives, Loss
 
-_MOST_STEPS = 100
+_MOST_STEPS, _MOST_ROUGH_STEPS = 100, 12
 _MOST_HALVINGS = 20
 _FEW_COLUMNS = 100  # so few are fitted, or found to be aliased, however few the rows are
 _ALIASED = 2e-12  # the share of a column's variance below which it is said to have none left
@@ -63,7 +64,11 @@ def maximise(loss: Loss, offset: Floats, covariates: DesignMatrix) -> Maximum:
     live = independent(information, spread) & ~covariates.constant
     zero = _Point(np.zeros(len(scale)), offset, likelihood, information[np.ix_(live, live)])
     newton = _Newton(loss, covariates, live, _ROUNDING * spread[live])
-    point, converged = newton.climb(zero) if live.any() else (zero, True)
+    start = zero
+    if live.any() and isinstance(covariates, RemoteMatrix):  # there an exact Hessian is costly
+        near = replace(newton, rough=True).climb(zero)[0]
+        start = newton.at(near.beta, near.eta, near.likelihood)
+    point, converged = newton.climb(start) if live.any() else (zero, True)
 
     unbounded = np.zeros(len(scale), bool)
     if live.any() and lapack.dpotrf(point.information - _COLLAPSED * zero.information)[1]:
@@ -93,10 +98,11 @@ class _Newton:
     covariates: DesignMatrix
     live: Bools
     damping: Floats
+    rough: bool = False  # whether an approximate information will do
 
     def at(self, beta: Floats, eta: Floats, likelihood: Derivatives | None = None) -> _Point:
         likelihood = likelihood or self.loss.at(eta)
-        information = self.covariates.hessian(likelihood)
+        information = self.covariates.hessian(likelihood, float32=self.rough)
         return _Point(beta, eta, likelihood, information[np.ix_(self.live, self.live)])
 
     def climb(self, point: _Point) -> tuple[_Point, bool]:
@@ -107,7 +113,7 @@ class _Newton:
         """
         covariates, mean, loss = self.covariates, self.covariates.mean, self.loss
         at_risk, step, caution = loss.informative, np.zeros(len(mean)), 1.0
-        for _ in range(_MOST_STEPS):
+        for _ in range(_MOST_ROUGH_STEPS if self.rough else _MOST_STEPS):
             score = _score(point.likelihood, covariates)[self.live]
             damped = _positive_definite(point.information, caution * self.damping)
             step[self.live] = lapack.dposv(damped, score)[1]
@@ -121,7 +127,7 @@ class _Newton:
             stride, likelihood = self._search(point, change, slope, longest)
             if stride:
                 point = self.at(point.beta + stride * step, point.eta + stride * change, likelihood)
-            if slope < _NO_GAIN * _events(loss):
+            if slope < _NO_GAIN * _events(loss) and not self.rough:
                 return point, True
             if stride < min(longest, 0.5):
                 caution *= 100

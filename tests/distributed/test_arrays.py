@@ -27,7 +27,7 @@ OPTIONS = {
 @pytest.mark.parametrize("options", OPTIONS)
 def test_an_unpenalised_fit_has_the_same_summary(options):
     remote, local = (m.fit(lam=0) for m in both(Y, X, (110, 5), **OPTIONS[options]))
-    assert_same_fit(remote, local, 1e-10)
+    assert_same_fit(remote, local, 1e-9)  # where Newton stops
     assert_allclose(remote.cov_params(), local.cov_params(), rtol=1e-8)
     assert str(remote.summary()) == str(local.summary())
 
