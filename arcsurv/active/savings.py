@@ -11,7 +11,7 @@ from arcsurv.arrays import Floats
 from arcsurv.checks import check_choice
 from arcsurv.inference.wald import reach
 from arcsurv.plotting.samplers import TITLES, plot_learning_curves, plot_learning_panels
-from arcsurv.tables import Summary
+from arcsurv.tables import ShownAsSummary, Summary
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -33,7 +33,7 @@ def labels_saved(error_ratio: Ratios, n: float, N: float) -> Ratios:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class SamplerComparison:
+class SamplerComparison(ShownAsSummary):
     """The results of `compare_samplers`. Intervals are 95% ones for the mean over repeats.
 
     Attributes
@@ -128,12 +128,6 @@ class SamplerComparison:
             return plot_learning_panels(self.curves)
         measure = check_choice("measure", measure or "concordance", TITLES)
         return plot_learning_curves(self.curves, measure, ax)
-
-    def __repr__(self) -> str:
-        return self.summary().as_text()
-
-    def _repr_html_(self) -> str:
-        return self.summary().as_html()
 
 
 def _spaced(name: str) -> str:

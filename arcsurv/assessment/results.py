@@ -23,7 +23,7 @@ from arcsurv.metrics.slope import slope_of
 from arcsurv.numerics import critical_value, exponential
 from arcsurv.parallel import progress_bar
 from arcsurv.plotting.assessment import plot_decision_curve, plot_smooth_calibration
-from arcsurv.tables import Summary
+from arcsurv.tables import ShownAsSummary, Summary
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -42,7 +42,7 @@ _LABELS = {
 }
 
 
-class Assessment:
+class Assessment(ShownAsSummary):
     """A frozen model's scores in new patients, with their confidence intervals.
 
     Attributes
@@ -135,12 +135,6 @@ class Assessment:
     ) -> "Axes":
         """Draw `decision_curve`."""
         return plot_decision_curve(self.decision_curve(time, thresholds), self._time(time), ax)
-
-    def __repr__(self) -> str:
-        return self.summary().as_text()
-
-    def _repr_html_(self) -> str:
-        return self.summary().as_html()
 
     def _time(self, time: float | None) -> float:
         if time is None and len(self.times) > 1:

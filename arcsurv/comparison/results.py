@@ -12,14 +12,14 @@ from arcsurv.checks import check_choice
 from arcsurv.inference.wald import reach
 from arcsurv.numerics import critical_value
 from arcsurv.plotting.differences import plot_differences
-from arcsurv.tables import Summary
+from arcsurv.tables import ShownAsSummary, Summary
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class ModelComparison:
+class ModelComparison(ShownAsSummary):
     """What `compare_models` gives.
 
     Attributes
@@ -97,12 +97,6 @@ class ModelComparison:
         differences = self.differences(score)
         interval = self.table[[f"{score}_{end}" for end in ("diff", "lower", "upper")]]
         return plot_differences(differences, interval.to_numpy(), score, 1 - self.alpha, ax)
-
-    def __repr__(self) -> str:
-        return str(self.summary())
-
-    def _repr_html_(self) -> str:
-        return self.summary().as_html()
 
     def _by_split(self, score: str) -> pd.DataFrame:
         return self.scores[score].unstack("model")[self.scores.index.unique("model")]

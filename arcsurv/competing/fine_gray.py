@@ -19,7 +19,6 @@ from arcsurv.cox.baseline import Baseline
 from arcsurv.cox.hazards import ProportionalHazards
 from arcsurv.exceptions import ArcsurvError
 from arcsurv.inference.wald import HazardRatios
-from arcsurv.metrics import concordance
 from arcsurv.metrics.harrell import Pairs
 from arcsurv.regression import RegressionModel, RegressionResults
 from arcsurv.risk.riskset import RiskSets
@@ -179,17 +178,6 @@ class FineGrayResults(
     def coefficient_tables(self, alpha: float) -> list[pd.DataFrame]:
         tests, limits = super().coefficient_tables(alpha)
         return [tests.drop(columns="se(coef)").rename(columns={"robust se": "se(coef)"}), limits]
-
-    @cached_property
-    def _concordance(self) -> tuple[float, float]:
-        frame = self.model.frame
-        beside: dict[str, Any] = {
-            "weights": frame.weights,
-            "strata": frame.strata,
-            "cluster": frame.cluster,
-        }
-        c = concordance(frame.y, self.eta, cause=self.cause, **beside)
-        return float(c.estimate), float(c.se)
 
     def save(self, path: PathLike, *, intervals: bool = False) -> None:
         """Write the results as JSON; `intervals` is as for `CoxResults.save`."""

@@ -21,14 +21,14 @@ from arcsurv.regression.copied import Copied
 from arcsurv.regression.fitted import MOST_INVERTED
 from arcsurv.regression.residual_plots import chosen_columns
 from arcsurv.risk.riskset import RiskSets
-from arcsurv.tables import Summary
+from arcsurv.tables import ShownAsSummary, Summary
 
 if TYPE_CHECKING:
     from arcsurv.cox.results import CoxResults
     from arcsurv.surv import Surv
 
 
-class ProportionalityTest:
+class ProportionalityTest(ShownAsSummary):
     """Score tests for adding x g(t) to the model, a term at a time and all together.
 
     Attributes
@@ -121,12 +121,6 @@ class ProportionalityTest:
         effects = effects.assign(pvalue=effects["term"].map(self.table["pvalue"].iloc[:-1]))
         effects = effects.rename(index=Labels(labels).term)
         return plot_effects_over_time(self._g[own], sets.time[own], scaled, effects, ax)
-
-    def __repr__(self) -> str:
-        return self.summary().as_text()
-
-    def _repr_html_(self) -> str:
-        return self.summary().as_html()
 
 
 def _with_whole_splines(

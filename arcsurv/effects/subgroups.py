@@ -19,6 +19,7 @@ from arcsurv.exceptions import ArcsurvError
 from arcsurv.io import PathLike
 from arcsurv.parallel import progress_bar
 from arcsurv.plotting.forest import plot_forest
+from arcsurv.tables import ShownAsSummary
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -28,7 +29,7 @@ if TYPE_CHECKING:
 _OVERALL = "All"
 
 
-class Subgroups:
+class Subgroups(ShownAsSummary):
     """A variable's effect in each subgroup, and the tests that it is the same in all.
 
     Attributes
@@ -138,12 +139,6 @@ class Subgroups:
         tests = logs["interaction_pvalue"].mask(logs["by"].duplicated()).map(journal_p)
         sizes = logs[["n", "events"]].map("{:,}".format).set_axis(["N", "Events"], axis=1)
         return sizes.assign(**{"Interaction p": tests})
-
-    def __repr__(self) -> str:
-        return self.summary().as_text()
-
-    def _repr_html_(self) -> str:
-        return self.summary().as_html()
 
 
 def _changes_by_row(

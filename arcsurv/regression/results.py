@@ -124,7 +124,12 @@ class RegressionResults(Fitted[RegressionT], Effects):
     def _concordance(self) -> tuple[float, float]:
         frame = self.model.frame
         c = concordance(
-            frame.y, self.eta, weights=frame.weights, strata=frame.strata, cluster=frame.cluster
+            frame.y,
+            self.eta,
+            weights=frame.weights,
+            strata=frame.strata,
+            cluster=frame.cluster,
+            cause=self.cause,
         )
         return float(c.estimate), float(c.se)
 

@@ -2,6 +2,7 @@
 
 import html
 import textwrap
+from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass
@@ -156,3 +157,17 @@ def _html_table(grid: Grid) -> str:
         f'<thead style="border-bottom:1px solid">{row(grid[0], "th")}</thead>\n'
         f"<tbody>\n{body}\n</tbody>\n</table>"
     )
+
+
+class ShownAsSummary(ABC):
+    """An answer that prints as its summary, and shows it as HTML in a notebook."""
+
+    @abstractmethod
+    def summary(self) -> Summary:
+        """The answer, laid out for reading."""
+
+    def __repr__(self) -> str:
+        return self.summary().as_text()
+
+    def _repr_html_(self) -> str:
+        return self.summary().as_html()
