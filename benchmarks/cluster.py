@@ -49,10 +49,10 @@ def simulate(shape):
 def started(memory_limit):
     from distributed import Client, LocalCluster
 
-    options = {"host": "127.0.0.1", "dashboard_address": None, "silence_logs": 40}
+    options = {"host": "127.0.0.1", "dashboard_address": None, "memory_limit": memory_limit}
     options["scheduler_kwargs"] = {"dashboard_address": "127.0.0.1:0"}  # its health checks' port
     with (
-        LocalCluster(WORKERS, 1, memory_limit=memory_limit, **options) as workers,
+        LocalCluster(n_workers=WORKERS, threads_per_worker=1, **options) as workers,
         Client(workers) as client,
     ):
         warm_up()

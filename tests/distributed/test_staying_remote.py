@@ -98,9 +98,9 @@ def test_without_a_cluster_a_lazy_design_is_read_a_block_at_a_time(monkeypatch):
     for module, name in [(matrix, "_SMALL"), (working_set, "_SMALL_BYTES")]:
         monkeypatch.setattr(module, name, 0)
     monkeypatch.setattr(information, "IN_MEMORY", 2**14)
-    n, p, rng = 24_000, 400, np.random.default_rng(0)
+    n, p, rng = 32_000, 400, np.random.default_rng(0)
     y = Surv(rng.integers(1, 20, n), rng.random(n) < 0.5)
-    lazy = da.random.default_rng(0).random((n, p), chunks=(n // 30, p))
+    lazy = da.random.default_rng(0).random((n, p), chunks=(n // 40, p))
     RegCoxModel(y[:100], lazy[:100, :3]).fit(lam=1e-3).summary()  # compiles and imports
     tracemalloc.start()
     try:
