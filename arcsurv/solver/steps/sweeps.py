@@ -14,8 +14,7 @@ from arcsurv.compiled.lanes import LANES, add_scaled, load, multiply, store
 from arcsurv.compiled.simd import shrink
 from arcsurv.linalg.chunks import chunks
 from arcsurv.linalg.in_memory import InMemoryMatrix
-from arcsurv.linalg.moments import moments
-from arcsurv.linalg.products import entries, times, transpose
+from arcsurv.linalg.products import entries, times, transpose, transposed_times
 from arcsurv.solver import tuning
 from arcsurv.solver.problem import Points, Problem
 from arcsurv.solver.steps.model import Model
@@ -49,11 +48,12 @@ class SparseSweeps(Model):
             for diagonal, eta in zip(self._diagonals[some], times(X, guesses[chosen[some]])):
                 diagonal[:] = problem.loss.at(problem.offset + eta).diagonal / problem.total_weight
         self._totals = self._diagonals.sum(axis=1, dtype=float) + 1e-300
-        self._means, sds = np.array(
-            [moments(X, d.astype(float)) for d in self._diagonals]
-        ).swapaxes(0, 1)
-        rounding = 1e-6 * (self._means**2 + self._scale**2)
-        self._curvatures = self._totals[:, None] * (sds**2 + rounding)
+        sums, squares = (
+            transposed_times(x, self._diagonals).astype(float) for x in (X, X.power(2))
+        )
+        self._means = sums / self._totals[:, None]
+        rounding = 1e-6 * (squares + self._totals[:, None] * self._scale**2)
+        self._curvatures = squares - sums * self._means + rounding
 
     def minimise(self, points: Points, live: Ints) -> Floats:
         """Sweep the columns that are active, or nearly so, for any of eight lambdas."""
