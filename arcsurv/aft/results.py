@@ -41,7 +41,7 @@ class TimeRatios(WaldInference):
 
     @property
     def time_ratios(self) -> pd.Series:
-        """exp(params), without the intercept: how many times longer survival is, for each unit."""
+        """How many times longer survival is for each unit, exp(coef), without the intercept."""
         return self.ratios
 
 

@@ -1,6 +1,7 @@
 """Networks with more inputs than rows, or with very many weights."""
 
 import _thread
+import signal
 import threading
 
 import numpy as np
@@ -24,15 +25,19 @@ def test_the_criteria_in_the_rows_own_space_are_the_whole_hessians(monkeypatch):
     assert reduced == pytest.approx(trainer.criteria(fit))
 
 
-def test_ctrl_c_is_heard_while_long_work_goes_on():
-    finished = threading.Event()
+def test_ctrl_c_is_heard_while_long_work_goes_on(request):
+    # A shell starts its background jobs deaf to Ctrl-C.
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, before))
+    finished, returned = threading.Event(), []
 
     def work():
         _thread.interrupt_main()
-        finished.wait()
+        returned.append(finished.wait(30))
 
     with pytest.raises(KeyboardInterrupt):
         interruptibly(work)
+    assert not returned
     finished.set()
     with pytest.raises(ZeroDivisionError):
         interruptibly(lambda: 1 / 0)
