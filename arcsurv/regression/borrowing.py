@@ -20,7 +20,7 @@ from arcsurv.transfer.averaging import average_modes, likelihood_power
 MOST_AVERAGED = 50  # columns; among more, few usually matter, which Gaussian priors do not expect
 _NEGLIGIBLE = 0.005  # a weight that would be printed as 0
 _MOVED = 0.1  # a change of a standardised coefficient that is worth naming
-_DEFAULT = str(ElasticNet())
+_AVERAGED = str(ElasticNet()), str(ElasticNet(l1_ratio=0))
 
 Tuned: TypeAlias = tuple[Estimate, CrossValidation | None]
 
@@ -30,7 +30,7 @@ class GaussianPriors(ElasticNet):
 
     def __str__(self) -> str:
         return (
-            "Gaussian priors near the earlier model, mixed with the elastic net by their evidence"
+            "Gaussian priors near the earlier model, mixed with the ordinary fit by their evidence"
         )
 
 
@@ -55,18 +55,18 @@ def borrow(
     prior: Prior,
     centre: Floats,
     tune: Callable[[Floats | None], Tuned],
-    default_lams: bool,
     progress: bool | None,
 ) -> Tuned:
     """The fit nearest to `centre` that the data support; `centre` is on the loss's scale.
 
-    Under the default penalty on a narrow design, the averaged priors and the ordinary fit are mixed
-    by the evidence. Otherwise `tune` cross-validates the penalty around zero and around `centre`,
-    and the better one is kept.
+    Under the default penalty or ridge, on a narrow and complete design, the averaged priors and the
+    ordinary fit are mixed by the evidence. Otherwise `tune` cross-validates the penalty around zero
+    and around `centre`, and the better one is kept.
     """
     covariates, penalty = job.covariates, job.penalty
-    plain = type(penalty) is ElasticNet and penalty.factor is None and str(penalty) == _DEFAULT
-    if plain and default_lams and job.standardize and len(centre) <= MOST_AVERAGED:
+    plain = type(penalty) is ElasticNet and penalty.factor is None and str(penalty) in _AVERAGED
+    narrow = len(centre) <= MOST_AVERAGED and job.frame.incomplete is None
+    if plain and narrow and job.standardize:
         (estimate, weight), choice = _averaged(job, prior, centre, progress), None
         if weight < _NEGLIGIBLE:
             estimate, choice = tune(None)

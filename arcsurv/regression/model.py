@@ -215,8 +215,6 @@ class RegressionModel(Model, Generic[ResultsT]):
         options |= {"curvature": curvature, "seed": seed, "n_jobs": n_jobs, "progress": progress}
         results: Callable[..., ResultsT] = partial(self.results_class, self)
         if self.frame.incomplete is not None:
-            if earlier is not None:
-                raise ArcsurvError('prior= cannot be combined with missing="impute". Use one.')
             imputations = Imputations(self, seed, n_jobs, progress)
             if lam == 0 or not self.frame.X.shape[1]:
                 return imputations.unpenalised(options)
@@ -246,7 +244,7 @@ class RegressionModel(Model, Generic[ResultsT]):
             estimate, choice = tune()
         else:
             centre = earlier.centre(self.exog_names, lambda beta: self.reported(beta)[0])
-            estimate, choice = borrow(job, earlier, centre, tune, lams is None, progress)
+            estimate, choice = borrow(job, earlier, centre, tune, progress)
         return results(estimate, options, choice if lam == "cv" else None)
 
     def fit_path(

@@ -122,7 +122,7 @@ def test_a_penalty_that_is_asked_for_shrinks_towards_the_prior(ours, earlier, pe
 def test_a_centred_penalty_is_the_plain_one_beside_an_offset(ours, earlier):
     frame = ours.frame
     shifted = RegCoxModel(frame.y, frame.X, offset=frame.X @ earlier.beta).fit("ridge", 0.3)
-    fit = ours.fit("ridge", 0.3, prior=earlier)
+    fit = ours.fit(ElasticNet(0, factor=np.ones(4)), 0.3, prior=earlier)
     np.testing.assert_allclose(fit.beta, earlier.beta + shifted.beta, atol=1e-6)
 
 
@@ -145,6 +145,23 @@ def test_the_fit_is_saved_validated_and_resampled_with_its_prior(ours, earlier, 
     spread = fit.bootstrap(20).draws.std() / ours.fit(lam=0).bse
     assert spread.median() < 0.7
     np.testing.assert_allclose(fit.debiased().params, ours.fit(lam=0).params, atol=0.05)
+
+
+@pytest.mark.parametrize("penalty", ["enet", "ridge"])
+def test_a_small_fixed_lambda_does_not_waste_the_prior(ours, earlier, penalty):
+    fit, default = ours.fit(penalty, 0.001, prior=earlier), ours.fit(prior=earlier)
+    assert fit.prior_weight == default.prior_weight > 0.9
+    np.testing.assert_allclose(fit.params, default.params, atol=0.01)
+
+
+def test_imputed_rows_borrow_too(earlier):
+    data = load_gbsg()[:150]
+    data = data.assign(pgr=data["pgr"].mask(data["age"] % 7 == 0))
+    model = RegCoxModel.from_formula(FORMULA, data, missing="impute", imputations=2)
+    fit = model.fit("lasso", 10, prior=earlier, cv=2)
+    np.testing.assert_allclose(fit.params, earlier.params)
+    assert (fit.nobs, fit.prior_weight) == (150, 1)
+    assert "Prior weight= 1.00" in text(fit)
 
 
 def test_the_baseline_is_our_own(ours, earlier):

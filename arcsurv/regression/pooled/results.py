@@ -33,7 +33,7 @@ if TYPE_CHECKING:
 
 # The same in every imputation.
 _SHARED = {"name", "lam", "cv", "ties", "dist", "causes", "n_clusters", "robust", "prior_beta"}
-_SHARED |= {"refuse_few_clusters", "refuse_penalty", "event", "event_times"}
+_SHARED |= {"refuse_few_clusters", "refuse_penalty", "event", "event_times", "prior_weight"}
 # Methods of some kinds of fit that read only what is pooled.
 _BORROWED = {"time_effects", "plot_time_effects"}
 _AVERAGED = {"concordance", "llf", "llnull", "df_model", "aic", "bic"}
