@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 import numpy as np
 import pandas as pd
 
-from arcsurv.arrays import Bools, Floats, Ints, is_dask
+from arcsurv.arrays import Bools, Floats, Ints, on_client
 from arcsurv.exceptions import ArcsurvError, first_few
 
 _NUMBERS = (Real, Decimal, np.bool_)
@@ -56,8 +56,7 @@ Column: TypeAlias = np.ndarray | Factor
 
 def read_column(values: Any, name: str) -> Column:
     """Read a list, an array, or a pandas, polars or Arrow column."""
-    if is_dask(values) and values.ndim == 1:  # one number a row, for which the client has room
-        values = values.compute()
+    values = on_client(values)
     dtype = getattr(values, "dtype", None)
     if is_arrow(values) or (isinstance(dtype, pd.ArrowDtype) and "dictionary<" in dtype.name):
         values = from_arrow(values)

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from arcsurv.arrays import Ints
+from arcsurv.arrays import Ints, on_client
 from arcsurv.checks import check_count
 from arcsurv.exceptions import ArcsurvError, first_few
 from arcsurv.frame import Frame
@@ -40,6 +40,7 @@ def make_folds(frame: Frame, cv: int | ArrayLike, rng: np.random.Generator) -> I
 
 def fold_labels(frame: Frame, labels: ArrayLike) -> Ints:
     """Code a label for each row of the table given, so that any frame from it finds its own."""
+    labels = on_client(labels)
     if np.shape(labels) not in [(len(frame),), (len(frame.source_index),)]:
         raise ArcsurvError(
             f"cv has shape {np.shape(labels)}, but the data has {len(frame.source_index)} rows. "

@@ -33,7 +33,7 @@ STUDIES = [
     "assessment",
     "incidence",
 ]
-ALONE = ["path", "ken", "threads", "limit"]  # never run beside another section
+ALONE = ["path", "ken", "threads", "limit", "cluster"]  # never run beside another section
 LINE = "{:<28} {:>11}  {:<17} {:>11} {:>7} {:>9}  {:<7} {}"
 
 
@@ -92,6 +92,7 @@ def load_sections():
         "competing",
         "resources",
         "features",
+        "cluster",
         "assessment",
     ):
         import_module(f"benchmarks.{module}")

@@ -1,5 +1,6 @@
 """The section that fits on a Dask cluster of two workers, which it starts on this machine."""
 
+import logging
 import time
 from contextlib import contextmanager
 from functools import cache
@@ -25,6 +26,7 @@ CALLS = {
 class Run(NamedTuple):
     params: np.ndarray
     seconds: float
+    cpu: float  # seconds, of all processes together
     passes: float
     moved: int  # bytes between processes
     client: int  # bytes by which the client's memory rose, with the scheduler in its process
@@ -36,7 +38,7 @@ def simulate(shape):
 
     source, rng = da.random.default_rng(RUN.seed), np.random.default_rng(RUN.seed)
     if shape == "wide":
-        X = source.integers(0, 3, (4000, 100_000), np.int8, chunks=(4000, 10_000))
+        X = source.integers(0, 3, (2000, 100_000), np.int8, chunks=(2000, 12_500))
     else:
         rows, columns, blocks = {"tall": (200_000, 250, 8), "spilled": (250_000, 1000, 80)}[shape]
         X = (source.random((rows, columns), chunks=(rows // blocks, columns)) - 0.5) * 12**0.5
@@ -49,7 +51,12 @@ def simulate(shape):
 def started(memory_limit):
     from distributed import Client, LocalCluster
 
-    options = {"host": "127.0.0.1", "dashboard_address": None, "memory_limit": memory_limit}
+    options = {
+        "silence_logs": logging.ERROR,
+        "host": "127.0.0.1",
+        "dashboard_address": None,
+        "memory_limit": memory_limit,
+    }
     options["scheduler_kwargs"] = {"dashboard_address": "127.0.0.1:0"}  # its health checks' port
     with (
         LocalCluster(n_workers=WORKERS, threads_per_worker=1, **options) as workers,
@@ -80,7 +87,8 @@ def on_cluster(client, call, y, X):
         reads = prefixes[READ].state_counts["memory"] if READ in prefixes else 0
         interfaces = psutil.net_io_counters(pernic=True)
         loopback = next(interfaces[name] for name in interfaces if name.startswith("lo"))
-        return np.array([time.perf_counter(), reads / X.npartitions, loopback.bytes_sent])
+        cpu = sum(sum(each.cpu_times()[:2]) for each in [process, *process.children()])
+        return np.array([time.perf_counter(), cpu, reads / X.npartitions, loopback.bytes_sent])
 
     Thread(target=watch, daemon=True).start()
     before = counters()
@@ -101,7 +109,8 @@ def notes(run, params, X):
     difference = abs(run.params - params).max()
     return difference <= SAME, (
         f"{X.shape[0]:,} x {X.shape[1]:,} {X.dtype}; {run.passes:.0f} passes; "
-        f"{run.moved / 1e6:,.0f} MB moved; answers differ by {difference:.0e}"
+        f"{run.moved / 1e6:,.0f} MB moved; {run.cpu:.1f} CPU s; "
+        f"answers differ by {difference:.0e}"
     )
 
 

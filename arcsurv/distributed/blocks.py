@@ -16,7 +16,7 @@ from arcsurv.distributed.tasks import Lazy, compute, keep, on_cluster, task, tot
 from arcsurv.exceptions import ArcsurvError
 from arcsurv.linalg.remote import GATHER_IT, RemoteArray
 
-READ = "read_block"  # the name of every task that reads the design
+READ = "read_block"
 _BLOCK_BYTES = 2**24  # smaller blocks are merged, since each task costs a millisecond
 _FEWEST_ON_CLUSTER, _FEWEST_ON_CLIENT = 6, 32  # blocks that merging leaves
 
@@ -38,6 +38,7 @@ class Blocks(RemoteArray):
     lefts: Ints  # the same for columns
     dtype: np.dtype
     columns: Ints | None = None
+    reading: str = READ  # the name of the tasks that read these blocks
 
     @classmethod
     def of(cls, array: Any) -> "Blocks":
@@ -56,6 +57,8 @@ class Blocks(RemoteArray):
             array = array.copy().compute_chunk_sizes()
         masked = isinstance(array._meta, np.ma.MaskedArray)
         dtype = np.dtype(float) if masked else pieces.stored_type(array.dtype)
+        if not array.shape[1]:
+            raise ArcsurvError("The Dask array has no column.")
         if not array.size:
             return cls([], np.array([0, len(array)]), np.array([0, array.shape[1]]), dtype)
         array = array.rechunk(_merged_chunks(array), method="tasks")
@@ -124,22 +127,32 @@ class Blocks(RemoteArray):
                 grid.append(row)
             elif last > first:
                 own = rows[first:last] - band.start
-                grid.append([task(READ, getitem, block, own) for block in row])
+                grid.append([task(self.reading, getitem, block, own) for block in row])
         return replace(self, grid=grid, tops=np.unique(ends))
 
     def standardised(self, shift: Floats, unit: Floats) -> "Blocks":
         """``(X - shift) / unit``, on all the grid's columns."""
         sides = [slice(*ends) for ends in pairwise(self.lefts)]
         grid = [
-            [task(READ, _standardised, block, shift[s], unit[s]) for block, s in zip(row, sides)]
+            [
+                task(self.reading, _standardised, block, shift[s], unit[s])
+                for block, s in zip(row, sides)
+            ]
             for row in self.grid
         ]
         return replace(self, grid=grid, dtype=np.dtype(float)).kept()
 
+    def copied(self) -> "Blocks":
+        """A copy of the wanted columns on the workers, so that later passes read no others."""
+        grid = list(self._reads(pieces.select))
+        lefts = np.cumsum([0, *(len(strip.places) for strip in self.strips)])
+        order = self.places.argsort()
+        return Blocks(grid, self.tops, lefts, self.dtype, order, "read_working_set").kept()
+
     def lazy_band(self, band: int) -> Lazy:
         """The wanted columns of one row of blocks, in the order of `places`."""
         row = self.grid[band]
-        parts = (task(READ, pieces.select, row[s.number], s.columns) for s in self.strips)
+        parts = (task(self.reading, pieces.select, row[s.number], s.columns) for s in self.strips)
         return task("join", pieces.join, *parts)
 
     def lazy_times(self, betas: Floats) -> list[Lazy]:
@@ -151,7 +164,13 @@ class Blocks(RemoteArray):
         sums = [
             total(
                 [
-                    task(READ, pieces.transposed_times, row[strip.number], strip.columns, *groups)
+                    task(
+                        self.reading,
+                        pieces.transposed_times,
+                        row[strip.number],
+                        strip.columns,
+                        *groups,
+                    )
                     for row, groups in zip(self.grid, vectors)
                 ]
             )
@@ -192,7 +211,9 @@ class Blocks(RemoteArray):
         none = np.empty(0, np.int64)
         rows, counts, cells = [none], np.zeros(self.shape[1], np.int64), [(none, none, np.empty(0))]
         if self.dtype.kind == "f":
-            scans = [task(READ, pieces.not_finite, block) for row in self.grid for block in row]
+            scans = [
+                task(self.reading, pieces.not_finite, block) for row in self.grid for block in row
+            ]
             found = iter(compute(scans))
             for band in self.bands:
                 for left, (own, absent, (row, column, values)) in zip(self.lefts[:-1], found):
@@ -207,7 +228,7 @@ class Blocks(RemoteArray):
         parts = [[values[..., strip.places] for values in by_column] for strip in self.strips]
         for row in self.grid:
             yield [
-                task(READ, function, row[strip.number], strip.columns, *own)
+                task(self.reading, function, row[strip.number], strip.columns, *own)
                 for strip, own in zip(self.strips, parts)
             ]
 
@@ -228,7 +249,7 @@ class Blocks(RemoteArray):
         counted = [(row, own) for row, own in counted if own.any()]
         answers = compute(
             [
-                task(READ, function, row[strip.number], strip.columns, own)
+                task(self.reading, function, row[strip.number], strip.columns, own)
                 for row, own in counted
                 for strip in self.strips
             ]

@@ -23,6 +23,7 @@ from arcsurv.risk.likelihood import PartialLikelihood
 from arcsurv.solver.loss import Loss
 
 _CLIENT_SHARE = 1 / 40  # of the design, for a batch of vectors; a few copies are made on the way
+_MOST_COPIED = 1 / 3  # of the columns, for a working set that the workers hold apart
 _SMALL = 2**18  # numbers, which any client has room for
 
 
@@ -39,6 +40,7 @@ class DaskMatrix(RemoteMatrix):
     scale: Floats
     constant: Bools
     unit: Floats
+    vectors_at_once: int
     _fetched: WorkingSet
     _losses: WeakKeyDictionary[Loss, tuple[Floats, Lazy]] = field(default_factory=WeakKeyDictionary)
 
@@ -55,7 +57,8 @@ class DaskMatrix(RemoteMatrix):
                 X = X.standardised(shift, unit)
                 mean, sd = X.moments(weights)
             sd[odd[~varies]] = 0
-        return cls(X, mean, np.where(sd > 0, sd, 1), sd == 0, unit, WorkingSet(X))
+        at_once = max(int(max(_CLIENT_SHARE * X.whole_bytes / 8, _SMALL) / X.shape[0]), 2)
+        return cls(X, mean, np.where(sd > 0, sd, 1), sd == 0, unit, at_once, WorkingSet(X))
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_losses": None}
@@ -73,11 +76,6 @@ class DaskMatrix(RemoteMatrix):
         """How many numbers are stored."""
         return self.shape[0] * self.shape[1]
 
-    @property
-    def vectors_at_once(self) -> int:
-        """How many vectors of one number a row the client may hold."""
-        return max(int(max(_CLIENT_SHARE * self.X.whole_bytes / 8, _SMALL) / self.shape[0]), 2)
-
     def reweighted(self, weights: Floats) -> "DaskMatrix":
         """The same columns, measured under other weights, such as a fold's."""
         mean, sd = self.X.moments(weights)
@@ -87,9 +85,11 @@ class DaskMatrix(RemoteMatrix):
     def take(self, columns: Ints) -> DesignMatrix:
         """Some of the columns. If they are few, they are fetched, and need no more passes."""
         part = self.on_workers(columns)
-        if not self._fetched.has_room_for(len(columns)):
-            return part
-        return InMemoryMatrix(part.to_memory(), part.mean, part.scale, part.constant, part.unit)
+        if self._fetched.has_room_for(len(columns)):
+            return InMemoryMatrix(part.to_memory(), part.mean, part.scale, part.constant, part.unit)
+        if on_cluster() and len(columns) <= _MOST_COPIED * self.X.lefts[-1]:
+            return replace(part, X=(copy := part.X.copied()), _fetched=WorkingSet(copy))
+        return part
 
     def on_workers(self, columns: Ints) -> "DaskMatrix":
         """Some of the columns, left where they are."""

@@ -3,6 +3,7 @@
 Qian and others (2020), PLoS Genetics 16, e1009141.
 """
 
+from dataclasses import replace
 from threading import Lock
 from typing import Any
 
@@ -20,7 +21,7 @@ class WorkingSet:
     """Fetches a column once for all lambdas and folds, and drops old ones when it is full."""
 
     def __init__(self, X: Blocks) -> None:
-        self._X, self._lock = X, Lock()
+        self._X, self._lock = replace(X, columns=None), Lock()
         self._held: dict[int, Reals] = {}  # the least recently used first
         rows, width = X.shape
         small = min(_SMALL_SHARE * width * 8 * rows, _SMALL_BYTES)
@@ -34,7 +35,7 @@ class WorkingSet:
         return count <= self._room
 
     def columns(self, wanted: Ints | None) -> Reals:
-        """These columns. To ask for too many, or for all, is refused."""
+        """These columns of the grid. To ask for too many, or for all, is refused."""
         if wanted is None or not self.has_room_for(len(wanted)):
             return self._X.toarray()
         numbers, held = wanted.tolist(), self._held

@@ -57,10 +57,7 @@ class RemoteArray(ABC):
 class RemoteMatrix(ABC):
     """A `DesignMatrix` whose workers also evaluate the loss, so that its vectors stay there."""
 
-    @property
-    @abstractmethod
-    def vectors_at_once(self) -> int:
-        """How many vectors of one number a row the client may hold."""
+    vectors_at_once: int  # how many vectors of one number a row the client may hold
 
     @abstractmethod
     def gradients(self, loss: Any, offset: Floats, betas: Floats) -> tuple[Floats, Floats]:

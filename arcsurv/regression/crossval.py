@@ -106,6 +106,8 @@ def cross_validate(
     once the score has clearly turned, and goes on downwards for as long as its last lambda is best.
     """
     given = lams is not None
+    if isinstance(job.frame.X, RemoteArray):  # each fold's passes already use all the workers
+        n_jobs = 1
     if lams is not None and (lams := np.unique(lams)[::-1].copy())[-1] == 0:
         raise ArcsurvError("lams holds 0, which no fold may be able to fit. Use 1e-6 in its place.")
     count = _GRID if lams is None else len(lams)

@@ -117,3 +117,15 @@ def test_results_predict_either_kind_of_rows_and_are_saved(tmp_path):
         assert_allclose(fit.survival_curves(new).at([50]), local.survival_curves(X[:50]).at([50]))
     assert_allclose(remote.evaluate(NewData(new, Y[:50])), local.evaluate(NewData(X[:50], Y[:50])))
     assert_allclose(remote.residuals("deviance"), local.residuals("deviance"))
+
+
+def test_columns_keep_their_order_in_a_copy_on_the_workers_and_when_fetched(monkeypatch):
+    monkeypatch.setattr(matrix, "on_cluster", lambda: True)
+    y, wide = simulate(40, 90)
+    columns, some = np.random.default_rng(2).permutation(90)[:30], np.array([17, 2, 25])
+    part = RegCoxModel(y, da.from_array(wide, (20, 40))).covariates.take(columns)
+    centred = wide[:, columns] - wide[:, columns].mean(axis=0)
+    assert part.X.reading == "read_working_set"
+    assert_allclose(part.gram(np.ones(40)), centred.T @ centred)
+    assert_allclose(part.times(np.eye(30)), wide[:, columns].T)
+    assert_allclose(part.take(some).to_memory(), wide[:, columns[some]])
