@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections.abc import Iterable
 from numbers import Real
 from typing import Any
 
@@ -34,7 +35,8 @@ class StatusReader:
 
     "event" and "censored" name the outcome. Every other answer is a value of the status column,
     which the formula then reads as it reads the data: under ``Surv(time, !alive)``, yes is a
-    censoring. Only where the column cannot hold a yes or a no does yes mean an event.
+    censoring. Only where the column cannot hold a yes or a no does yes mean an event. A number
+    must be one that the formula has, or among `held`, the values of the data's status column.
 
     Attributes
     ----------
@@ -48,11 +50,16 @@ class StatusReader:
     (1, 0)
     """
 
-    def __init__(self, outcome: Outcome) -> None:
+    def __init__(self, outcome: Outcome, held: Iterable[Any] = ()) -> None:
         self.column, self._has_causes = outcome.status_column, outcome.kind == "causes"
         censored = outcome.status_value(False)
         self._is_text = isinstance(censored, str)
-        self._takes_digits = self._has_causes or outcome.is_zero_one
+        self._is_zero_one = not self._has_causes and outcome.is_zero_one
+        self._codes = set() if self._is_text or self._has_causes else _codes(outcome, held)
+        # The first labels may yet show a 1/2 coding.
+        self._possible_codes = (
+            {2} if outcome.event_code is None and outcome.is_event(2) is None else set()
+        )
         known = [*outcome.words, *outcome.written, *(outcome.causes or ())]
         own = {tidy(value): value for value in known if isinstance(value, str) and self._is_text}
         own = {word: value for word, value in own.items() if outcome.is_event(value) is not None}
@@ -73,7 +80,7 @@ class StatusReader:
     def read(self, answer: Any, typed: bool = False) -> Level | None:
         """The status column's value for an answer, or None for a blank one.
 
-        A number that was `typed` in a sheet counts only where the reviewer cannot mistake its
+        A 0 or a 1 that was `typed` in a sheet counts only where the reviewer cannot mistake its
         meaning: under the 0/1 coding, or as a cause.
         """
         if (pd.api.types.is_scalar(answer) and pd.isna(answer)) or not (text := tidy(answer)):
@@ -83,22 +90,33 @@ class StatusReader:
                 return str(answer).strip().removesuffix(".")
             if word in self._words:
                 return self._words[word]
-        is_number = isinstance(answer, Real) and not isinstance(answer, bool | np.bool_)
-        if is_number and not typed and not self._is_text:
+        is_value = _is_number(answer) and not typed and not self._is_text
+        if is_value and (self._has_causes or answer in self._codes | self._possible_codes):
             return plain(answer)
-        digits = re.fullmatch(r"(\d{1,3})([.,]0*)?", text, re.ASCII)
-        takes_digits = self._takes_digits and not self._is_text
-        if digits and takes_digits and (self._has_causes or int(digits[1]) <= 1):
-            return (
-                int(digits[1])
-                if self._has_causes
-                else self._words[self.choices[1 - int(digits[1])]]
-            )
+        digits = re.fullmatch(r"(-?\d{1,9})([.,]0*)?", text, re.ASCII)
+        number = int(digits[1]) if digits else None
+        if number is not None and not self._is_text:
+            is_cause = self._has_causes and 0 <= number < 1000
+            if is_cause or (number in self._codes and (self._is_zero_one or number not in (0, 1))):
+                return number
         *others, last = self.choices
         remedy = f"type {first_few(others, 20) or 'the cause'} or {last}"
-        if (digits and not takes_digits) or text in (*_YES, *_NO, "event"):
+        if number in (0, 1) or text in (*_YES, *_NO, "event"):
             raise Unreadable(f"is ambiguous under this study's coding: {remedy}")
         raise Unreadable(f"is not understood: {remedy}")
+
+
+def _is_number(value: Any) -> bool:
+    return isinstance(value, Real) and not isinstance(value, bool | np.bool_)
+
+
+def _codes(outcome: Outcome, held: Iterable[Any]) -> set[Any]:
+    """The numbers that the status may be. Where the data shows no censoring, 0 or 1 may be it."""
+    codes = list(filter(_is_number, held))
+    if not any(outcome.is_event(code) is False for code in codes):
+        codes += [0, 1]
+    codes += [*filter(_is_number, outcome.written), *map(outcome.status_value, (False, True))]
+    return {code for code in codes if outcome.is_event(code) is not None}
 
 
 def _synonyms(outcome: Outcome, own: dict[str, str]) -> dict[str, Level]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -137,6 +138,12 @@ class Cohort:
     def asked_times(self) -> list[str]:
         """The columns that a label fills in, less the status."""
         return [name for name in self.asked if name in self.outcome.time_columns]
+
+    @cached_property
+    def status_values(self) -> list[Any]:
+        """The distinct values of the data's status column, if it came with one."""
+        name = self.outcome.status_column
+        return self.table[name].dropna().unique().tolist() if name in self.table else []
 
     @property
     def groups(self) -> Ints:

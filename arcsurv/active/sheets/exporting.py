@@ -12,7 +12,7 @@ from arcsurv.active.cohort.cohort import Cohort
 from arcsurv.active.cohort.ids import as_list
 from arcsurv.active.sheets.alignment import CHECK, check_codes
 from arcsurv.active.sheets.files import is_workbook, write_csv, write_workbook
-from arcsurv.active.sheets.instructions import Instructions
+from arcsurv.active.sheets.instructions import NOTES, Instructions
 from arcsurv.active.sheets.replacing import check_replaceable
 from arcsurv.active.study.events import SHEET, Event
 from arcsurv.active.study.study import Study
@@ -33,14 +33,17 @@ def export_sheet(
         raise ArcsurvError(f"{lack}, so there is no batch to export.")
     rng = np.random.default_rng([study.settings.seed, SHEET, study.ledger.round])
     batch = cohort.show(rng.permutation(pending))
-    stated = {} if workbook else instructions.as_columns()
     given = {name: list(map(_cell, batch[name].tolist())) for name in shown}
+    # The sheet's own columns come last, so that a program can fill the others by position.
+    own: dict[str, list[str]] = {}
     if len(batch) > 1 and all(len(set(column)) == 1 for column in given.values()):
-        given[CHECK] = check_codes(batch.index)  # nothing else would show ids sorted alone
-    header = [cohort.id_name, *given, *stated, *cohort.asked]
-    cells = zip(map(str, batch.index), *given.values())
-    ends = [*stated.values(), *[None] * len(cohort.asked)]
-    rows: list[list[Any]] = [header, *([*row, *ends] for row in cells)]
+        own[CHECK] = check_codes(batch.index)  # nothing else would show ids sorted alone
+    if not workbook:
+        own[NOTES] = [instructions.in_brief()] * len(batch)
+    header = [cohort.id_name, *given, *cohort.asked, *own]
+    blanks = [[None] * len(batch)] * len(cohort.asked)
+    cells = zip(map(str, batch.index), *given.values(), *blanks, *own.values())
+    rows: list[list[Any]] = [header, *map(list, cells)]
     name, detail = as_path(path).name, {"header": header}
     study.record(Event("export", pending, source=name, reviewer=reviewer or "", detail=detail))
     if workbook:

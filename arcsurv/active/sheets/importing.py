@@ -26,7 +26,7 @@ Readers = dict[str, Callable[[Any], Any]]
 
 def labels_in(sheet: Sheet, cohort: Cohort, path: PathLike, decimal: str | None) -> pd.DataFrame:
     """The sheet's answers by id, in the data's own coding; a blank row has missing values."""
-    lines, statuses = sheet.lines, Statuses(cohort.outcome)
+    lines, statuses = sheet.lines, Statuses(cohort)
     readers, status = _readers(cohort, sheet, statuses, decimal), cohort.outcome.status_column
     found: dict[int, Line] = {}
     labels: dict[int, list[Any]] = {}

@@ -9,6 +9,7 @@ from arcsurv.active.study.kinds import kind_of
 from arcsurv.active.study.settings import Settings
 from arcsurv.formula.answers import StatusReader
 
+NOTES = "how to fill in"  # the heading of a .csv file's instructions
 _AT_LEAST_ZERO = {"operator": "greaterThanOrEqual", "formula1": "0"}
 _LONGEST_LIST = 255  # letters in a cell's list of choices, for Excel
 _UNITS = ("hours", "days", "weeks", "months", "years")
@@ -23,22 +24,23 @@ class Instructions:
         self._choices = StatusReader(cohort.outcome).choices
         self._is_open = cohort.outcome.kind == "causes" and not cohort.listed_causes
 
+    @property
+    def _wanted(self) -> str:
+        return "; ".join(f"{name}: {self._hint(name)}" for name in self._kinds)
+
     def __str__(self) -> str:
-        wanted = "; ".join(f"{name}: {self._hint(name)}" for name in self._kinds)
         return (
-            f"Fill in the shaded cells. {wanted}. Censored means that follow-up ended without an "
-            f"event. With no time, {self._cohort.outcome.status_column} may also be unanswerable, "
-            "if the chart cannot tell, or ineligible, if the patient does not belong in the study. "
-            "A row left blank is asked for again. Do not change the first column, or sort it alone."
+            f"Fill in the shaded cells. {self._wanted}. Censored means that follow-up ended "
+            f"without an event. With no time, {self._cohort.outcome.status_column} may also be "
+            "unanswerable, if the chart cannot tell, or ineligible, if the patient does not "
+            "belong in the study. A row left blank is asked for again. Do not change the first "
+            "column, or sort it alone."
         )
 
-    def as_columns(self) -> dict[str, str]:
-        """For a .csv file, which has no place for instructions, if a unit or origin is given."""
-        if not (self._settings.unit or self._settings.origin):
-            return {}
-        stated = {f"{name} is": self._hint(name) for name in self._kinds}
-        stated[f"{self._cohort.outcome.status_column} is"] += f"; or {' or '.join(VERDICTS)}"
-        return stated
+    def in_brief(self) -> str:
+        """For a cell of a .csv file, whose first row must be its header."""
+        status = self._cohort.outcome.status_column
+        return f"{self._wanted}. With no time, {status} may be {' or '.join(VERDICTS)}."
 
     def rules(self) -> list[dict[str, Any]]:
         """The validation of each column to fill."""

@@ -3,10 +3,11 @@
 import hashlib
 import json
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any
+from warnings import catch_warnings
 
 import numpy as np
 import pandas as pd
@@ -94,6 +95,28 @@ def changed_columns(checksums: dict[str, str], sources: dict[str, Any]) -> list[
         for name, values in sources.items()
         if name in checksums and checksums[name] not in map(checksum, _in_each_unit(values))
     ]
+
+
+def restored(column: pd.Series, digest: str, levels: list[Any]) -> pd.Series:
+    """The column as it was before a text file or rounding, if its checksum proves a guess right."""
+    guesses: list[Callable[[], pd.Series]] = [lambda: column]
+    if column.dtype.kind == "f":
+        guesses += [
+            lambda: column.astype(np.float32),
+            lambda: column.map(lambda value: float(f"{value:.12g}")),
+        ]
+    elif column.dtype.kind == "O":
+        guesses += [
+            lambda: pd.to_datetime(column, format="ISO8601"),
+            lambda: pd.to_timedelta(column),
+        ]
+    if levels and column.dropna().isin(levels).all():
+        guesses.append(lambda: column.astype(object).astype(pd.CategoricalDtype(levels)))
+    for guess in guesses:
+        with suppress(ValueError, TypeError, OverflowError), catch_warnings(action="ignore"):
+            if digest in map(checksum, _in_each_unit(values := guess())):
+                return values
+    return column
 
 
 def _in_each_unit(values: Any) -> Iterator[Any]:

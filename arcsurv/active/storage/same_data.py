@@ -68,6 +68,8 @@ class Comparison:
         if row_id is None and (name := saved["id_name"]) in data and name not in saved["columns"]:
             data = data.set_index(name)  # an index comes back from a file as a column
         table = self._in_order(by_id(data, id, saved["has_subjects"]), row_id)
+        if self._is_format_1 and len(table) == len(self._ids):
+            table = self._restored(table)
         as_given, table = table, self._with_blank_levels(table)
         types = {n: kind for n, kind in saved.get("types", {}).items() if n in table}
         table = table.assign(**{n: with_type(table[n], kind) for n, kind in types.items()})
@@ -81,6 +83,16 @@ class Comparison:
         table = table.assign(**{n: table[n].iloc[:0].reindex(table.index) for n in gained})
         added = [n for n in table if n not in saved["columns"]]
         return Cohort.from_formula(formula, table, id, _checked_proxies(saved), exclude=added)
+
+    def _restored(self, table: pd.DataFrame) -> pd.DataFrame:
+        """Format 1 records no types, so they are guessed, and checked by its exact checksums."""
+        levels = Design.from_dict(self.saved["design"]).covariates.levels
+        columns = {
+            name: format_1.restored(table[name], digest, levels.get(name, []))
+            for name, digest in self.saved["checksums"].items()
+            if name in table
+        }
+        return table.assign(**columns)
 
     def _with_blank_levels(self, table: pd.DataFrame) -> pd.DataFrame:
         """A study begun under format 1 keeps its rows with blank text, which is a level there."""
@@ -133,10 +145,11 @@ class Comparison:
             faults.append(f"the ids at fault are {first_few(map(repr, self.corrected_ids))}")
         if absent:
             _refuse(absent + faults)
+        exact = _EXACT * self._is_format_1
         if not set(self.saved["asked"]).isdisjoint(columns):
-            _refuse(faults, "An outcome is corrected with teach(), and not in the data.")
+            _refuse(faults, f"{exact}An outcome is corrected with teach(), and not in the data.")
         if faults and not self.amend:
-            _refuse(faults, _AMEND)
+            _refuse(faults, exact + _AMEND)
 
     def _check_rows(self, cohort: Cohort) -> None:
         """Rows keep their numbers, so none may leave for a missing value."""
@@ -151,6 +164,11 @@ class Comparison:
 
 
 _AMEND = "If covariates were corrected or patients added, pass amend=True."
+_EXACT = (
+    "A file of release 0.1.0 cannot tell a change in the last digit from a correction. Read a .csv "
+    'file with float_precision="round_trip". A covariate that was computed again needs amend=True '
+    "once, which keeps every label. "
+)
 _KEEP_ROWS = 'To take a patient out, keep the row as it was, and call skip(id, "ineligible").'
 
 

@@ -61,7 +61,7 @@ def read_replies(cohort: Cohort, labels: Any, pending: Ints) -> Replies:
     ]:
         held = cohort.table[given].take(cohort.frame.positions[rows])
         table = pd.concat([table, held.set_axis(table.index)], axis=1)
-    statuses = Statuses(outcome)
+    statuses = Statuses(cohort)
     if (status := table[outcome.status_column]).dtype.kind not in "iufb":
         verdicts[:] = [statuses.verdict(cell) for cell in status]
         table = table.assign(

@@ -2,9 +2,9 @@
 
 from typing import Any
 
+from arcsurv.active.cohort.cohort import Cohort
 from arcsurv.active.study.events import VERDICTS
 from arcsurv.columns import Level
-from arcsurv.formula import Outcome
 from arcsurv.formula.answers import StatusReader, Unreadable, tidy
 
 # Words that may mean a censoring or a doubt, and are never taken for a new cause.
@@ -15,8 +15,9 @@ _NO_CAUSES |= {"unknown", "unsure", "unclear", "missing", "na", "n/a", "deferred
 class Statuses:
     """Reads one table's statuses: the outcome's own values, verdicts and new causes."""
 
-    def __init__(self, outcome: Outcome) -> None:
-        self._reader = StatusReader(outcome)
+    def __init__(self, cohort: Cohort) -> None:
+        outcome = cohort.outcome
+        self._reader = StatusReader(outcome, cohort.status_values)
         self._verdicts = set(VERDICTS) - set(map(tidy, [*outcome.words, *outcome.written]))
         self._has_named_causes = isinstance(outcome.censored, str)
         self._new_causes: dict[str, str] = {}

@@ -34,15 +34,17 @@ def rows_of(path):
 
 
 def fill(path, answer):
-    """Type `answer(row)` into the last cells of each row."""
+    """Type `answer(row)` into the two cells before the sheet's own columns."""
+    header, *rows = rows_of(path)
+    end = len([name for name in header if name not in ("row check", "how to fill in")])
     if path.suffix == ".csv":
-        header, *rows = rows_of(path)
+        filled = ([*row[: end - 2], *answer(row), *row[end:]] for row in rows)
         with path.open("w", encoding="utf-8-sig", newline="") as file:
-            csv.writer(file).writerows([header, *([*row[:-2], *answer(row)] for row in rows)])
+            csv.writer(file).writerows([header, *filled])
         return
     book = openpyxl.load_workbook(path)
     for row in book.active.iter_rows(min_row=3):
-        row[-2].value, row[-1].value = answer([cell.value for cell in row])
+        row[end - 2].value, row[end - 1].value = answer([cell.value for cell in row])
     book.save(path)
 
 
@@ -61,17 +63,17 @@ def test_the_sheet_is_shuffled_and_shows_only_what_was_asked(tmp_path, name):
     session.export_batch(tmp_path / name, columns=["b", "time"])
     header, *rows = rows_of(tmp_path / name)
     ids = [row[0] for row in rows]
-    assert header == ["id", "b", *OUTCOME]
+    assert header == ["id", "b", *OUTCOME, *["how to fill in"] * name.endswith("csv")]
     assert ids != list(session.pending)
     assert sorted(ids) == sorted(session.pending)
-    assert not any(cell for row in rows for cell in row[2:])
+    assert not any(cell for row in rows for cell in row[2:4])
 
 
 def test_the_workbook_instructs_and_validates(tmp_path):
     review(cohort()).export_batch(tmp_path / "sheet.xlsx")
     sheet = openpyxl.load_workbook(tmp_path / "sheet.xlsx").active
     rules = {str(rule.sqref): rule.formula1 for rule in sheet.data_validations.dataValidation}
-    assert rules == {"C3:C12": "0", "D3:D12": '"event,censored,unanswerable,ineligible"'}
+    assert rules == {"B3:B12": "0", "C3:C12": '"event,censored,unanswerable,ineligible"'}
     assert "event or censored" in sheet["A1"].value
 
 
@@ -248,7 +250,7 @@ def test_an_encoding_can_be_named(tmp_path):
 def test_an_entry_that_is_known_is_shown_and_not_asked_for(read, tmp_path):
     session = asking(["a", "b"], "Surv(entry, time, status)", entry=[5, 6])
     session.export_batch(tmp_path / "sheet.csv")
-    assert sorted(rows_of(tmp_path / "sheet.csv"))[0] == ["a", "5", "", ""]
+    assert sorted(rows_of(tmp_path / "sheet.csv"))[0][:-1] == ["a", "5", "", ""]
     with pytest.raises(ArcsurvError, match=r"row 3.*must come before"):
         read(session, "id,time,status\na,6,y\nb,6,y")
 
@@ -374,8 +376,7 @@ def test_the_sheet_states_the_unit_and_origin_of_time(tmp_path):
     assert "days from the start of follow-up" in said[0]
     assert "weeks from surgery" in said[1]
     first = dict(zip(*rows_of(tmp_path / "sheet.csv")[:2]))
-    assert "weeks from surgery" in first["time is"]
-    assert first["status is"] == "event or censored; or unanswerable or ineligible"
+    assert "weeks from surgery" in first["how to fill in"]
     fill(tmp_path / "sheet.csv", lambda row: (4, "censored"))
     assert session.import_labels(tmp_path / "sheet.csv").new == 10
 
@@ -418,3 +419,62 @@ def test_files_that_cannot_be_sheets(tmp_path, monkeypatch):
     }.items():
         with pytest.raises(ArcsurvError, match=message):
             session.import_labels(tmp_path / name)
+
+
+@both_formats
+def test_a_default_sheet_is_filled_by_position_and_needs_no_more_columns(tmp_path, name):
+    session = review(cohort())
+    session.export_batch(tmp_path / name)
+    header, *rows = rows_of(tmp_path / name)
+    assert header[:4] == ["id", *OUTCOME, "row check"]
+    back = pd.DataFrame([[row[0], 3, "event"] for row in rows], columns=header[:3])
+    back.to_csv(tmp_path / "back.csv", index=False)
+    assert session.import_labels(tmp_path / "back.csv").new == 10
+
+
+def test_a_csv_sheet_has_instructions_without_a_unit_or_an_origin(tmp_path):
+    review(cohort()).export_batch(tmp_path / "sheet.csv")
+    (note,) = set(pd.read_csv(tmp_path / "sheet.csv").iloc[:, -1])
+    for said in "unit of time", "start of follow-up", "censored", "unanswerable or ineligible":
+        assert said in note
+
+
+@pytest.mark.parametrize(
+    ("status", "codes", "unknown"),
+    [
+        ("status == 2", [0, 1, 2, 3], 99),
+        ("status == 2", [1, 2], 0),
+        ("status == 2", [None], 99),
+        ("status != 0", [0, 1, 2], -1),
+        ("status", [0, 1], 9),
+        ("status", [0, 1], 0.5),
+        ("status", [1, 2], 0),
+        ("status", [None], 9),
+    ],
+)
+def test_teach_and_sheets_refuse_a_number_that_the_status_never_has(read, status, codes, unknown):
+    data = cohort(12).assign(status=codes * (12 // len(codes)))
+    session = simulation(data, f"Surv(time, {status}) ~ a", initial=0, batch_size=12)
+    session.query()
+    with pytest.raises(ArcsurvError, match=f"status is {unknown} for the ids P3,"):
+        session.teach(label("P3", 1, unknown))
+    with pytest.raises(ArcsurvError, match=f"'P3': status '{unknown}'"):
+        read(session, f"id,time,status\nP3,1,{unknown}")
+    assert session.labels.empty
+
+
+def test_teach_and_sheets_take_the_datas_own_numbers_past_one(read):
+    data = cohort(12).assign(status=[0, 1, 2, 3] * 3)
+    session = simulation(data, "Surv(time, status == 2) ~ a", initial=0, batch_size=12)
+    session.query()
+    read(session, "id,time,status\nP0,1,2\nP1,1,3")
+    session.teach(pd.concat([label("P2", 1, 2), label("P3", 1, 3), label("P4", 1, 1)]))
+    assert session.labels["status"].sort_index().tolist() == [2, 3, 2, 3, 1]
+    assert session.history["n_events"].iloc[-1] == 2
+
+
+def test_one_is_a_censoring_where_only_the_formula_gives_the_coding():
+    session = asking(["a", "b"], "Surv(time, status == 2)")
+    session.teach(label("a", 1, 2))
+    session.teach(label("b", 1, 1))
+    assert held(session) == {"a": [1, 2], "b": [1, 1]}

@@ -1,6 +1,8 @@
 """Data that differs only in form opens a study; corrections and added patients need `amend`."""
 
 import io
+import shutil
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -11,6 +13,7 @@ from scipy import sparse
 
 from arcsurv import ActiveSession, RegCoxModel, Surv
 from arcsurv.active import read_labels
+from arcsurv.active.storage import format_1
 from arcsurv.exceptions import ArcsurvError
 from tests.active.studies import FORMULA, OUTCOME, cohort, expert, review, simulation, sql
 
@@ -162,3 +165,29 @@ def test_arrays_are_amended_with_rows_at_the_end(path, storage):
     X = X + (np.arange(150) == 7)[:, None]
     assert len(ActiveSession.open(path, storage(X), y=y, strata=strata, amend=True).pool) == 120
     assert sql(path, "SELECT json_extract(detail, '$.corrected_ids') FROM events")[1] == ("[7]",)
+
+
+@pytest.mark.parametrize(
+    "column",
+    [
+        pd.Series(pd.date_range("2001-01-01", periods=4, freq="37h")),
+        pd.Series(pd.to_timedelta([1, 2.5, None, 4], "D")),
+        pd.Series([0.1, 0.7, np.nan, 1 / 3], dtype=np.float32),
+        pd.Series(pd.Categorical(["lo", "hi", "lo", "hi"], ["lo", "hi"])),
+    ],
+)
+def test_format_1_restores_a_column_from_text_only_where_its_checksum_agrees(column):
+    digest, levels = format_1.checksum(column), ["lo", "hi"]
+    back = pd.read_csv(io.StringIO(column.rename("x").to_csv()))["x"]
+    assert format_1.restored(back, digest, levels).astype(str).equals(column.astype(str))
+    other = back[::-1]
+    assert format_1.restored(other, digest, levels) is other
+
+
+def test_format_1_opens_after_rounding_or_says_how_to_go_on(tmp_path):
+    path = shutil.copy(Path(__file__).with_name("session_format_1.db"), tmp_path / "study.db")
+    ids, x = [f"r{i}" for i in range(8)], np.arange(8.0)
+    data = pd.DataFrame({"x": x * (1 + 2**-52), "arm": list("abababab")}, ids)
+    assert len(ActiveSession.open(path, data).labels) == 2
+    with pytest.raises(ArcsurvError, match=r"x has other.*round_trip.*amend=True once"):
+        ActiveSession.open(path, data.assign(x=x + 1e-6))
