@@ -80,7 +80,7 @@ def test_a_sheet_offers_the_causes_and_the_file_holds_them(path, tmp_path):
     rule = book.active.data_validations.dataValidation[-1]
     assert rule.formula1 == '"relapse,death,censored,unanswerable,ineligible"'
     for row, typed in enumerate(["Death", "censored", "relapse", "stroke"], 3):
-        book.active[f"C{row}"], book.active[f"D{row}"] = row, typed
+        book.active[f"B{row}"], book.active[f"C{row}"] = row, typed
     book.save(sheet)
     with pytest.raises(ArcsurvError, match="stroke is none of relapse, death"):
         session.import_labels(sheet, reviewer="A")

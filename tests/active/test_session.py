@@ -97,7 +97,7 @@ def test_part_of_a_batch_blank_rows_and_corrections():
     [
         (lambda t, s: t.assign(time=[1, np.nan]), "half an outcome"),
         (lambda t, s: t.assign(time=[1, -1]), "negative"),
-        (lambda t, s: t.assign(status=[1, 2]), "settled as 0"),
+        (lambda t, s: t.assign(status=[1, 2]), "status is 2 for the ids"),
         (lambda t, s: t.drop(columns="status"), "no column 'status'"),
         (lambda t, s: t.set_axis([t.index[0], "Q"]), "no row with the id 'Q'"),
         (lambda t, s: t.set_axis([t.index[0]] * 2), "more than once"),

@@ -40,7 +40,7 @@ def test_a_subjects_labels_may_not_overlap(tmp_path):
     data = pd.DataFrame({"patient": [7, 7, 8], "start": [0, 5, 0], "x": np.arange(3)})
     session = ActiveSession.from_formula("Surv(start, stop, status) ~ .", data, id="patient")
     session.export_batch(tmp_path / "sheet.csv")
-    assert list(pd.read_csv(tmp_path / "sheet.csv"))[1:] == ["patient", "start", "stop", "status"]
+    assert list(pd.read_csv(tmp_path / "sheet.csv"))[1:5] == ["patient", "start", "stop", "status"]
     session.teach(pd.DataFrame({"stop": [9], "status": [1]}, [1]))
     with pytest.raises(ArcsurvError, match=r"overlap.*for the id 7"):
         session.teach(pd.DataFrame({"stop": [6], "status": [0]}, [0]))

@@ -297,7 +297,9 @@ def test_answers_that_were_not_imported_are_not_overwritten(tmp_path, name):
         lambda sheet: sheet.assign(time=4, status="event").rename(columns={"time": "days"}),
         lambda sheet: sheet.assign(notes="ask the ward"),
         lambda sheet: pd.concat([sheet, pd.DataFrame({"a": ["ask the ward"]})]),
-        lambda sheet: cohort().assign(time=None, status=None).reset_index(names="id")[list(sheet)],
+        lambda sheet: (
+            cohort().reset_index(names="id").drop(columns=OUTCOME).reindex(columns=list(sheet))
+        ),
         lambda sheet: cohort().drop(columns=OUTCOME),
     ],
 )
