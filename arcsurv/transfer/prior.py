@@ -12,6 +12,7 @@ from arcsurv.arrays import Floats
 from arcsurv.exceptions import ArcsurvError, first_few
 from arcsurv.formula.syntax import label, parse_expression
 from arcsurv.frame import Frame
+from arcsurv.transfer.r_names import from_r
 from arcsurv.transfer.recoding import Coding, coding_of, recoded
 
 
@@ -52,6 +53,10 @@ class Prior:
         scale = None if published else getattr(earlier, "scale", None)
         scale = None if scale is None else float(np.mean(scale))
         coding = coding_of(None if published else getattr(earlier, "design", None), frame.design)
+        if published:
+            given, reordered = from_r(given, frame)
+            if coding is not None:
+                coding["levels"] |= reordered
         return cls({}, [], scale, published, given=given, coding=coding).matched_to(frame)
 
     def matched_to(self, frame: Frame) -> Self:

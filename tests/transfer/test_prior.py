@@ -269,3 +269,40 @@ def test_a_formula_with_the_users_own_function_borrows_under_another_reference_l
     matched = Prior.of(earlier, model.frame).values(model.exog_names)
     np.testing.assert_allclose(matched, model.fit(lam=0).params, atol=1e-7)
     assert 0 < model.fit(prior={"decades(age)": 0.1}).prior_weight < 1
+
+
+def model_with_factors(terms):
+    rng = np.random.default_rng(0)
+    levels = {"sex": ["f", "m"], "size": ["20-50", "<=20", ">50"], "grade": [1.0, 2.0, 3.0]}
+    levels |= {"smoker": [False, True], "a": ["a", "b1"], "ab": ["0", "1"]}
+    data = pd.DataFrame({name: rng.choice(own, 90) for name, own in levels.items()})
+    data = data.assign(age=rng.normal(size=90), time=rng.exponential(size=90), status=1)
+    return RegCoxModel.from_formula(f"Surv(time, status) ~ {terms}", data)
+
+
+def test_rs_names_are_matched():
+    model = model_with_factors("age * sex + size + C(grade) + I(age^2) + smoker")
+    names = {
+        "sexm": "sex[T.m]",
+        "size>50": "size[T.>50]",
+        "factor(grade)3": "C(grade)[T.3.0]",
+        "I(age^2)": "I(age ** 2)",
+        "sexm:age": "age:sex[T.m]",
+        "smokerTRUE": "smoker",
+    }
+    prior = Prior.of(pd.Series(range(7), [*names, "stageII"]), model.frame)
+    assert prior.coefficients == dict(zip(names.values(), range(6)))
+    assert prior.unused == ["stageII"]
+
+
+def test_rs_names_under_another_reference_level_are_recoded():
+    model = model_with_factors("age * sex + size")
+    given = {"age": 1, "sexf": 2, "age:sexf": 4, "size20-50": 0.5, "size>50": 0.75}
+    ours = {"age": 5, "sex[T.m]": -2, "age:sex[T.m]": -4, "size[T.<=20]": -0.5, "size[T.>50]": 0.25}
+    assert Prior.of(given, model.frame).coefficients == pytest.approx(ours)
+
+
+@pytest.mark.parametrize("names", [["ab1"], ["size20-50"], ["sexm", "factor(sex)m"]])
+def test_rs_names_that_are_ambiguous_are_not_used(names):
+    model = model_with_factors("age + sex + size + a + ab")
+    assert Prior.of(dict.fromkeys(["age", *names], 1), model.frame).unused == names
