@@ -25,7 +25,8 @@ def migrate_pickle(path: PathLike) -> Any:
     Parameters
     ----------
     path : str or path
-        It holds results, a path or a model, or lists, tuples and dicts of these.
+        It holds results, a path, a model, what `debiased()` or `test_ph()` gave, or lists, tuples
+        and dicts of these.
     """
     try:
         with as_path(path).open("rb") as file:
@@ -91,6 +92,13 @@ def _rebuilt(old: Any) -> Any:
         return _rebuilt(old.model).fit_path(lams=old.lams, **old._options)
     if kind == "Debiased":
         return _cox_results(old._fit).debiased()
+    if kind == "ProportionalityTest":
+        return _cox_results(old._fit).test_ph(old.transform)
+    if kind == "Bootstrap":
+        raise ArcsurvError(
+            "The pickle holds a Bootstrap, which did not keep its seed. Migrate the results that "
+            f"it came from, and call bootstrap(reps={old.reps}) on them with the same seed."
+        )
     raise ArcsurvError(
         f"The pickle holds a {kind}, and only results, paths and models can be rebuilt. Compute "
         "it again from the results that it came from; open a session from its own file."

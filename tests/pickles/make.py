@@ -38,12 +38,15 @@ SAMPLES = {
     ).fit(),
     "path": cox.fit_path("lasso", n_lams=5),
     "debiased": cox.fit("lasso", 0.05).debiased(),
+    "test_ph": cox.fit(lam=0).test_ph("rank"),
 }
 
 
 def computed(name, results):
     if name == "kaplan_meier":
         return results.tidy()
+    if name == "test_ph":
+        return results.table
     if name in ("path", "debiased"):
         return results.params
     if name in ("cox", "table", "session"):

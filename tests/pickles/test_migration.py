@@ -35,6 +35,8 @@ def test_standard_errors_are_as_they_were(samples, name):
 def test_other_results_are_as_they_were(samples):
     for name in "path", "debiased":
         np.testing.assert_allclose(samples[name][0].params, samples[name][1], atol=1e-6)
+    test, expected = samples["test_ph"]
+    np.testing.assert_allclose(test.table, expected, rtol=1e-5)
     curves, expected = samples["kaplan_meier"]
     np.testing.assert_allclose(curves.tidy().to_numpy(float), expected)
 
@@ -67,6 +69,12 @@ def test_an_old_bound_method_does_not_hide_what_the_file_holds(tmp_path):
     (tmp_path / "curves").write_bytes(curves + b"}Vlimits\n" + method + b"sb.")
     with pytest.raises(ArcsurvError, match="holds a CoxCurves"):
         arcsurv.migrate_pickle(tmp_path / "curves")
+
+
+def test_a_bootstrap_is_refused_for_want_of_its_seed(tmp_path):
+    (tmp_path / "boot").write_bytes(b"carcsurv.cox.bootstrap\nBootstrap\n)\x81}Vreps\nK\x14sb.")
+    with pytest.raises(ArcsurvError, match=r"seed.*bootstrap\(reps=20\)"):
+        arcsurv.migrate_pickle(tmp_path / "boot")
 
 
 def test_an_absent_file_is_called_so(tmp_path):
