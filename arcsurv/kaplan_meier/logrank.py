@@ -1,7 +1,7 @@
 """The log-rank test of equal survival in all groups."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import ClassVar
 
 import numpy as np
@@ -28,6 +28,7 @@ class LogRank:
     ----------
     statistic, df, pvalue : float, int, float
         The chi-squared test. With no two groups at risk together, `df` is 0 and `pvalue` is 1.
+        If each group is all one cluster, `statistic` and `pvalue` are NaN.
     table : DataFrame
         Each group's `observed` and `expected` events, weighted as the test weighs them.
     """
@@ -42,7 +43,8 @@ class LogRank:
     @property
     def line(self) -> str:
         """The test in one line."""
-        return f"{self.statistic:.2f}  on {self.df} df,   p={format_p(self.pvalue, 2)}"
+        statistic = "NA" if np.isnan(self.statistic) else f"{self.statistic:.2f}"
+        return f"{statistic}  on {self.df} df,   p={format_p(self.pvalue, 2)}"
 
     def summary(self) -> Summary:
         """The table and the test, laid out for reading."""
@@ -56,7 +58,10 @@ def logrank(frame: Frame, rho: float = 0, strata: ArrayLike | None = None) -> Lo
     """Compare a frame's groups, within the formula's ``strata()`` and the `strata` given."""
     groups, labels, blocks = arms_and_blocks(frame, strata)
     pooled = ProductLimit(RiskSets(frame.y, blocks, frame.weights), frame.cluster)
-    return _compare(pooled, groups, labels, rho)
+    test = _compare(pooled, groups, labels, rho)
+    if frame.cluster is not None and pd.Series(frame.cluster).groupby(groups).nunique().max() == 1:
+        return replace(test, statistic=np.nan, pvalue=np.nan)  # nothing shows how clusters vary
+    return test
 
 
 def arms_and_blocks(frame: Frame, strata: ArrayLike | None) -> tuple[Ints, pd.Index, Ints]:

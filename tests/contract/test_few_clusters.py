@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+import arcsurv
 from arcsurv import AalenJohansen, KaplanMeier, RegCoxModel, Surv, compare_models, datasets, metrics
 from arcsurv.exceptions import ArcsurvError
 
@@ -23,6 +24,16 @@ def test_a_group_that_is_one_cluster_has_no_limits():
     assert "number of clusters= 5" in text
     assert "too few to trust" in text
     assert "no standard errors or limits: sex=2" in text
+
+
+@pytest.mark.parametrize("cluster", ["one", "sex"])
+def test_groups_of_one_cluster_have_no_log_rank_test(cluster, tmp_path):
+    km = KaplanMeier.from_formula(f"Surv(time, status) ~ sex + cluster({cluster})", LUNG).fit()
+    km.save(tmp_path / "km.json")
+    for test in km.logrank(), km.logrank(rho=1), arcsurv.load(tmp_path / "km.json").logrank():
+        assert np.isnan([test.statistic, test.pvalue]).all()
+        assert "Chisq= NA" in str(test)
+    assert km.logrank().table["observed"].tolist() == [112, 53]
 
 
 def test_a_risk_in_one_cluster_has_no_limits():
