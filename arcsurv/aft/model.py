@@ -5,12 +5,13 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy import sparse
 
 from arcsurv.aft.derivatives import FullLikelihood, shifting
 from arcsurv.aft.distributions import DISTRIBUTIONS
 from arcsurv.aft.loss import AFTLoss
 from arcsurv.aft.results import AFTResults
-from arcsurv.arrays import Bools, Floats
+from arcsurv.arrays import Bools, Floats, Matrix
 from arcsurv.checks import check_choice, check_size
 from arcsurv.columns import name_rows
 from arcsurv.exceptions import ArcsurvError
@@ -73,7 +74,7 @@ class AFTModel(RegressionModel[AFTResults]):
             )
         check_size("The scales' derivatives", len(frame), frame.n_strata, "Use fewer strata.")
         check_intercept(frame)
-        if INTERCEPT in self.exog_names:
+        if INTERCEPT in frame.design.names:
             raise ArcsurvError(f"The model has its own {INTERCEPT}. Drop or rename that column.")
 
     @cached_property
@@ -85,6 +86,21 @@ class AFTModel(RegressionModel[AFTResults]):
     def offset(self) -> Floats:
         """None is left for the solver: the loss takes the offset off the log times."""
         return np.zeros(len(self.frame))
+
+    @property
+    def exog(self) -> Matrix:
+        """A copy of the design matrix with a column for each of `params`, the intercept's first."""
+        X, ones = super().exog, np.ones((len(self.frame), 1))
+        return (
+            np.hstack([ones, X])
+            if isinstance(X, np.ndarray)
+            else sparse.hstack([ones, X], X.format)
+        )
+
+    @property
+    def exog_names(self) -> list[str]:
+        """The names of the columns of `exog`."""
+        return [INTERCEPT, *super().exog_names]
 
     @property
     def scale_names(self) -> list[str]:
@@ -144,7 +160,7 @@ class AFTModel(RegressionModel[AFTResults]):
         return shifting(self._center, size)[:, np.r_[p, :p, p + 1 : size]]
 
     def _full_likelihood(self, params: ArrayLike) -> FullLikelihood:
-        names, p = [INTERCEPT, *self.exog_names], len(self.exog_names)
+        names, p = self.exog_names, len(self.frame.design.names)
         values = read_params(params, names + self.scale_names * (np.size(params) > len(names)))
         location = values[0] + product(self.frame.X, values[1 : p + 1], np.zeros(p))
         if len(values) > len(names):

@@ -106,7 +106,7 @@ class RegressionModel(Model, Generic[ResultsT]):
     def _likelihood(self, params: ArrayLike) -> Derivatives:
         self.frame.verified()
         covariates = self.covariates
-        beta = read_params(params, self.exog_names) * covariates.unit
+        beta = read_params(params, self.frame.design.names) * covariates.unit
         return self.loss.at(covariates.times(beta[None])[0] - covariates.mean @ beta + self.offset)
 
     @cached_property
@@ -116,8 +116,9 @@ class RegressionModel(Model, Generic[ResultsT]):
         if covariates.X is not self.frame.X:
             extreme = np.flatnonzero(abs(np.log10(covariates.unit)) > _MOST_DIGITS)
             if len(extreme):
+                names = self.frame.design.names
                 raise ArcsurvError(
-                    f"The range of {first_few(self.exog_names[j] for j in extreme)} is beyond "
+                    f"The range of {first_few(names[j] for j in extreme)} is beyond "
                     f"1e-{_MOST_DIGITS} to 1e{_MOST_DIGITS}, so a variance would not fit in a "
                     "floating-point number. Change the unit."
                 )
@@ -243,7 +244,7 @@ class RegressionModel(Model, Generic[ResultsT]):
         if earlier is None:
             estimate, choice = tune()
         else:
-            centre = earlier.centre(self.exog_names, lambda beta: self.reported(beta)[0])
+            centre = earlier.centre(self.frame.design.names, lambda beta: self.reported(beta)[0])
             estimate, choice = borrow(job, earlier, centre, tune, progress)
         return results(estimate, options, choice if lam == "cv" else None)
 

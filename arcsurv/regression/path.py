@@ -69,7 +69,7 @@ class Path(Generic[ResultsT]):
         if not self.lams.all():  # without a penalty, a column may be aliased
             betas[np.isnan(self._betas)] = np.nan
         table = pd.DataFrame(
-            betas, pd.Index(self.lams, name="lam"), self.model.exog_names, copy=False
+            betas, pd.Index(self.lams, name="lam"), self.model.frame.design.names, copy=False
         )
         if INTERCEPT in self._reported[0][1]:
             table.insert(0, INTERCEPT, [ancillary[INTERCEPT] for _, ancillary in self._reported])
@@ -89,5 +89,5 @@ class Path(Generic[ResultsT]):
         from arcsurv.plotting.path import plot_path
 
         covariates = self.model.covariates
-        params = self.params[self.model.exog_names]
+        params = self.params[self.model.frame.design.names]
         return plot_path(params * (covariates.scale * covariates.unit), ax)

@@ -14,7 +14,7 @@ SCALED = DISTS[:3]
 
 
 def by_row(model, theta):
-    frame, p = model.frame, len(model.exog_names)
+    frame, p = model.frame, len(model.exog_names) - 1
     scale = np.exp(theta[p + 1 :])[frame.strata] if model.dist != "exponential" else 1
     return logliks(model.dist, frame.y, theta[0] + frame.X @ theta[1 : p + 1] + frame.offset, scale)
 
@@ -96,7 +96,7 @@ def test_entry_just_after_zero_changes_no_weibull_residual():
 @pytest.mark.parametrize("dist", DISTS)
 def test_splitting_follow_up_changes_nothing(dist):
     whole = model_of(DATA, dist).fit()
-    X, half = whole.model.exog, DATA.time / 2
+    X, half = whole.model.exog[:, 1:], DATA.time / 2
     y = Surv(np.r_[0 * half, half], np.r_[half, DATA.time], np.r_[0 * half, DATA.status])
     split = AFTModel(y, np.r_[X, X], id=np.r_[DATA.index, DATA.index], dist=dist).fit()
     assert_allclose([split.params, split.bse], [whole.params, whole.bse], rtol=1e-6)
@@ -134,3 +134,13 @@ def test_the_normal_tail_far_out():
 def test_intervals_whose_probability_underflows(dist, low, high, expected):
     terms = interval_terms(DISTRIBUTIONS[dist].family, float(low), float(high))
     assert np.isfinite(terms).all() and terms[0] == pytest.approx(expected, rel=1e-12)
+
+
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+def test_exog_has_a_column_for_each_parameter(form):
+    X = np.random.default_rng(0).normal(size=(len(DATA), 2))
+    res = AFTModel(Surv(DATA.time, DATA.status), form(X)).fit()
+    assert res.model.exog_names == list(res.params.index)
+    assert_allclose(
+        res.model.exog @ res.params.to_numpy(), res.params.iloc[0] + X @ res.params.iloc[1:]
+    )
