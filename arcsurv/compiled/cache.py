@@ -19,11 +19,11 @@ _PACKAGE = Path(__file__).parents[1]
 
 
 @cache
-def cache_folder(file: str) -> Path:
+def cache_folder() -> Path:
     """The folder for this version of the compiled source."""
-    files = sorted([*_PACKAGE.glob("compiled/*.py"), *Path(file).parent.glob("*.py")])
-    sources = (file.read_bytes() for file in files)
-    digest = hashlib.sha256(b"".join(s for s in sources if b"numba" in s or b"@compiled" in s))
+    sources = (file.read_bytes() for file in sorted(_PACKAGE.rglob("*.py")))
+    compiled = (text for text in sources if b"numba" in text or b"@compiled" in text)
+    digest = hashlib.sha256(b"".join(compiled))
     root = Path(config.CACHE_DIR) if config.CACHE_DIR else user_cache_path("arcsurv")
     return root / digest.hexdigest()[:16]
 
@@ -37,10 +37,10 @@ class _Locator(caching._CacheLocator):
         return cls(function, file)
 
     def get_cache_path(self) -> str:
-        return str(cache_folder(self._py_file))
+        return str(cache_folder())
 
     def get_source_stamp(self) -> str:
-        return cache_folder(self._py_file).name
+        return cache_folder().name
 
     def get_disambiguator(self) -> str:
         return self._function.__module__
