@@ -32,12 +32,13 @@ class MissingValues:
         """Record the missing values in a dense block of columns, and refuse an infinite value."""
         if block.dtype.kind != "f":
             return
+        width = block.shape[1]
         with np.errstate(all="ignore"):
-            finite = np.isfinite(block @ np.ones(block.shape[1], block.dtype))
+            finite = np.isfinite(block @ np.ones(width, block.dtype) if width != 1 else block[:, 0])
         if finite.all():
             return
         suspects = np.flatnonzero(~finite)
-        for some in chunks(len(suspects), block.shape[1], _SCANNED_CELLS):
+        for some in chunks(len(suspects), width, _SCANNED_CELLS):
             rows = suspects[some]
             values = block[rows]
             row, column = np.nonzero(~np.isfinite(values))

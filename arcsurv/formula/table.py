@@ -32,6 +32,7 @@ Tile: TypeAlias = tuple[int, int, Floats]  # its first row, its first column and
 _SMALL_CELLS = 2**15
 _TILE_CELLS = 2**19
 _TILE_COLUMNS = 256
+_LONG_COLUMN = 2**13  # rows; to fetch so long a column by itself costs less than to copy it
 _SNAPSHOT_CELLS = 2**18
 _SNAPSHOT_COLUMNS = 500
 
@@ -153,7 +154,8 @@ class Table:
             names = [name for name in dict.fromkeys(used) if name not in omitted]
         if len(names) == len(self._labels):
             return self.data.copy()
-        return self.data.take([self.places[name] for name in names], axis=1).copy()
+        columns = {self.label_of(name): self.data.iloc[:, self.places[name]] for name in names}
+        return pd.DataFrame(columns, self.index, copy=True)
 
     def zone_of(self, name: str) -> tzinfo | None:
         """The time zone of a column of dates, if it has one."""
@@ -181,6 +183,9 @@ class Table:
         if n * len(places) <= _TILE_CELLS or self._is_scattered(places):
             block = self._gather(places)
             return [(0, left, block[:, left : left + width]) for left in lefts]
+        if n >= _LONG_COLUMN and all(map(self._is_contiguous, names)):
+            columns = (self.series(name).to_numpy(np.float64) for name in names)
+            return ((0, left, column[:, None]) for left, column in enumerate(columns))
         height = max(1, _TILE_CELLS // min(width, len(places)))
         return (
             (top, left, self._floats(rows.iloc[:, _chooser(places[left : left + width])]))
@@ -208,6 +213,10 @@ class Table:
         # As the array's base, this keeps `part` alive as long as any view, and is not pickled.
         base = SimpleNamespace(__array_interface__=values.__array_interface__, held=(part, values))
         return np.asarray(base) if values.flags.forc else None
+
+    def _is_contiguous(self, name: str) -> bool:
+        values = self.series(name).values
+        return isinstance(values, np.ndarray) and values.flags.c_contiguous
 
     def _is_scattered(self, places: list[int]) -> bool:
         """Whether a wide table holds each column apart, as after `read_csv`.

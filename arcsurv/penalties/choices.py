@@ -29,7 +29,7 @@ _WORDS: dict[str, Callable[[], PenaltyFactory]] = {
 
 def as_penalty(penalty: str | PenaltyFactory) -> PenaltyFactory:
     """The penalty that a word stands for."""
-    if isinstance(penalty, PenaltyFactory) and not isinstance(penalty, type):
+    if not isinstance(penalty, str | type) and isinstance(penalty, PenaltyFactory):
         return penalty
     return _WORDS[check_choice("penalty", penalty, _WORDS)]()
 

@@ -62,7 +62,7 @@ def maximise(loss: Loss, offset: Floats, covariates: DesignMatrix) -> Maximum:
     information = covariates.hessian(likelihood)
     spread = _events(loss) * scale**2
     live = independent(information, spread) & ~covariates.constant
-    zero = _Point(np.zeros(len(scale)), offset, likelihood, information[np.ix_(live, live)])
+    zero = _Point(np.zeros(len(scale)), offset, likelihood, _among(information, live))
     newton = _Newton(loss, covariates, live, _ROUNDING * spread[live])
     start = zero
     if live.any() and isinstance(covariates, RemoteMatrix):  # there an exact Hessian is costly
@@ -103,7 +103,7 @@ class _Newton:
     def at(self, beta: Floats, eta: Floats, likelihood: Derivatives | None = None) -> _Point:
         likelihood = likelihood or self.loss.at(eta)
         information = self.covariates.hessian(likelihood, float32=self.rough)
-        return _Point(beta, eta, likelihood, information[np.ix_(self.live, self.live)])
+        return _Point(beta, eta, likelihood, _among(information, self.live))
 
     def climb(self, point: _Point) -> tuple[_Point, bool]:
         """The highest point that is reached, and whether nothing was left to gain there.
@@ -112,7 +112,8 @@ class _Newton:
         lengthened, as in Levenberg and Marquardt's method.
         """
         covariates, mean, loss = self.covariates, self.covariates.mean, self.loss
-        at_risk, step, caution = loss.informative, np.zeros(len(mean)), 1.0
+        at_risk = slice(None) if loss.informative.all() else loss.informative
+        step, caution, no_gain = np.zeros(len(mean)), 1.0, _NO_GAIN * _events(loss)
         for _ in range(_MOST_ROUGH_STEPS if self.rough else _MOST_STEPS):
             score = _score(point.likelihood, covariates)[self.live]
             damped = _positive_definite(point.information, caution * self.damping)
@@ -127,7 +128,7 @@ class _Newton:
             stride, likelihood = self._search(point, change, slope, longest)
             if stride:
                 point = self.at(point.beta + stride * step, point.eta + stride * change, likelihood)
-            if slope < _NO_GAIN * _events(loss) and not self.rough:
+            if slope < no_gain and not self.rough:
                 return point, True
             if stride < min(longest, 0.5):
                 caution *= 100
@@ -162,6 +163,10 @@ def _score(likelihood: Derivatives, covariates: DesignMatrix) -> Floats:
     return -covariates.transposed_times(likelihood.gradient[None])[0]
 
 
+def _among(information: Floats, live: Bools) -> Floats:
+    return information if live.all() else information[np.ix_(live, live)]
+
+
 def _events(loss: Loss) -> float:
     return float(loss.weights @ loss.event)
 
@@ -170,10 +175,11 @@ def _positive_definite(information: Floats, damping: Floats) -> Floats:
     """`information` plus a multiple of `damping` that outweighs its rounding errors."""
     if not damping.any():
         return information
-    for factor in 10.0 ** np.arange(20):
-        if not lapack.dpotrf(information + np.diag(factor / 2 * damping))[1]:
+    diagonal = np.diag(damping)
+    for power in range(20):
+        if not lapack.dpotrf(information + 10.0**power / 2 * diagonal)[1]:
             break
-    return information + np.diag(factor * damping)
+    return information + 10.0**power * diagonal
 
 
 def _check_width(covariates: DesignMatrix) -> None:

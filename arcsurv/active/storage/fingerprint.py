@@ -11,6 +11,7 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 from scipy import sparse
 
 from arcsurv.active.storage.records import packed, unpacked
@@ -66,17 +67,15 @@ def changes(saved: dict[str, Any], sources: dict[str, Any]) -> Changes:
 
 
 def _as_matrix(values: Any, name: str) -> Matrix:
-    if sparse.issparse(values) or (isinstance(values, np.ndarray) and values.ndim == 2):
-        return values
     if np.ndim(values) == 2:
-        return values.to_numpy(np.float64)
+        return values.to_numpy(np.float64) if isinstance(values, pd.DataFrame) else values
     column = read_column(values, name)
     if isinstance(column, Factor):
         numbers = [_number_for(level) for level in column.levels]
         return column.spread(numbers).astype(np.float64)[:, None]
     if column.dtype.kind in "mM":
         column = (column - np.zeros((), column.dtype)) / np.timedelta64(1, "s")
-    return (column if column.dtype == np.float32 else column.astype(np.float64))[:, None]
+    return (column if column.dtype == np.float32 else np.asarray(column, np.float64))[:, None]
 
 
 def _number_for(level: Any) -> float:
@@ -86,7 +85,8 @@ def _number_for(level: Any) -> float:
 def _typical_size(matrix: Matrix) -> float:
     values = matrix.data if sparse.issparse(matrix) else next(_chunks(matrix))[1]
     sizes = np.abs(values[np.isfinite(values) & (values != 0)])
-    return float(np.median(sizes)) if len(sizes) else 1.0
+    middle = len(sizes) // 2
+    return float(np.partition(sizes, middle)[middle]) if len(sizes) else 1.0
 
 
 def _chunks(matrix: Matrix) -> Iterator[tuple[slice, Any]]:
@@ -105,7 +105,7 @@ def _sums(
     across = _weights(sum(column["width"] for column in columns.values()), seed=1)
     down = _weights(n_rows, seed=2)
     for name, column in columns.items():
-        own, across = np.split(across, [column["width"]])
+        own, across = across[: column["width"]], across[column["width"] :]
         if name not in matrices:
             continue
         part = np.empty(n_rows)
@@ -113,10 +113,11 @@ def _sums(
             values = values.astype(np.float64)
             cells = values.data if sparse.issparse(values) else values
             np.arcsinh(cells / column["size"], out=cells)
-            np.nan_to_num(cells, copy=False, nan=_MISSING, posinf=_INFINITE, neginf=-_INFINITE)
-            part[rows] = values @ own
+            if not np.isfinite(cells).all():
+                np.nan_to_num(cells, copy=False, nan=_MISSING, posinf=_INFINITE, neginf=-_INFINITE)
+            part[rows] = values.dot(own)
         sums += part
-        totals[name] = float(np.sum(part * down))
+        totals[name] = float((part * down).sum())
     return sums, totals
 
 

@@ -95,11 +95,12 @@ def entries_of(
 
 
 def _outcomes(answers: Answers) -> Iterator[tuple[Any, ...]]:
-    columns = [column.tolist() for column in answers.fields.values()]
+    objects = (np.asarray(column, object) for column in answers.fields.values())
+    columns = [np.where(pd.isna(column), np.array(None), column).tolist() for column in objects]
     for (start, stop, status), cause, *cells in zip(
         answers.values.tolist(), answers.cause, *columns
     ):
-        given = {name: None if pd.isna(cell) else cell for name, cell in zip(answers.fields, cells)}
+        given = dict(zip(answers.fields, cells))
         cause = int(cause) if isinstance(cause, bool) else cause
         yield None if math.isnan(start) else start, stop, int(status), cause, to_json(given)
 
@@ -108,11 +109,11 @@ def event_of(step: Step, entries: Sequence[Entry], columns: Sequence[str], pool:
     """The event that these rows record. `pool` is the file's, if this draw is the latest."""
     answers = chances = None
     if step.kind in ("start", "label"):
-        given = [fields_of(entry) for entry in entries]
+        given = json.loads(f"[{','.join(entry.outcome or 'null' for entry in entries)}]")
         answers = Answers(
             np.array([(e.start, e.stop, e.status) for e in entries], np.float64).reshape(-1, 3),
             np.array([entry.cause for entry in entries], object),
-            {name: np.array([row[name] for row in given], object) for name in columns},
+            {name: np.array([_from_json(row[name]) for row in given], object) for name in columns},
         )
     detail = json.loads(step.detail)
     if step.probability is not None and step.probability_before is not None:
@@ -142,7 +143,7 @@ def unpacked(blob: bytes) -> Floats:
 
 def to_json(value: Any) -> str:
     """JSON, with dates, durations and NumPy's types spelled out."""
-    return json.dumps(value, default=_spelled)
+    return _ENCODER.encode(value)
 
 
 def _spelled(value: Any) -> Any:
@@ -151,6 +152,9 @@ def _spelled(value: Any) -> Any:
     if isinstance(value, datetime.timedelta):
         return {"duration": pd.Timedelta(value).isoformat()}
     return value.tolist() if isinstance(value, np.generic | np.ndarray) else float(value)
+
+
+_ENCODER = json.JSONEncoder(default=_spelled)
 
 
 def _from_json(value: Any) -> Any:
