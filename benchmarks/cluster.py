@@ -15,11 +15,13 @@ from benchmarks.rows import RUN, Row, section
 
 WORKERS, WORKER_BYTES = 2, 500e6
 SAME = 1e-5  # in a coefficient; both fits stop at a violation of 1e-6 or less
+UPPER_PATH = np.geomspace(0.2, 0.04, 30)  # on the wide design, to a few hundred active columns
 CALLS = {
     "fit(lam=0.01)": lambda model: model.fit(lam=0.01),
     "fit(lam=0)": lambda model: model.fit(lam=0),
     "fit_path": lambda model: model.fit_path(),
-    "fit": lambda model: model.fit("lasso"),
+    "fit_path, 30 lambdas": lambda model: model.fit_path("lasso", lams=UPPER_PATH),
+    "fit, 5 folds": lambda model: model.fit("lasso", lams=UPPER_PATH, cv=5),
 }
 
 
@@ -34,6 +36,7 @@ class Run(NamedTuple):
 
 def simulate(shape):
     """A Dask array whose first 20 columns have effects, and its outcome."""
+    import dask
     import dask.array as da
 
     source, rng = da.random.default_rng(RUN.seed), np.random.default_rng(RUN.seed)
@@ -42,8 +45,8 @@ def simulate(shape):
     else:
         rows, columns, blocks = {"tall": (200_000, 250, 8), "spilled": (250_000, 1000, 80)}[shape]
         X = (source.random((rows, columns), chunks=(rows // blocks, columns)) - 0.5) * 12**0.5
-    X = X.persist()
-    risk = np.exp((X[:, :20] @ rng.normal(0, 0.25, 20)).compute())
+    X, risk = dask.persist(X, np.exp(X[:, :20] @ rng.normal(0, 0.25, 20)))
+    risk = risk.compute()
     return Surv(rng.exponential(1 / risk), rng.random(len(risk)) < 0.5), X
 
 
@@ -116,7 +119,11 @@ def notes(run, params, X):
 
 @cache
 def timed(shape):
-    calls = ["fit(lam=0.01)", "fit(lam=0)", "fit_path"] if shape == "tall" else ["fit_path", "fit"]
+    calls = (
+        ["fit(lam=0.01)", "fit(lam=0)", "fit_path"]
+        if shape == "tall"
+        else ["fit_path, 30 lambdas", "fit, 5 folds"]
+    )
     with started(memory_limit=None) as client:
         y, X = simulate(shape)
         runs = {call: on_cluster(client, call, y, X) for call in calls}
@@ -132,10 +139,8 @@ def timed(shape):
 def spilled(call):
     with started(WORKER_BYTES) as client:
         y, X = simulate("spilled")
-        run, lazy = on_cluster(client, call, y, X), X
-        X = np.empty(lazy.shape)
-        for top, block in zip(np.cumsum([0, *lazy.chunks[0]]), lazy.blocks):
-            X[top : top + len(block)] = block.compute()
+        run = on_cluster(client, call, y, X)
+    X = simulate("spilled")[1].compute()  # with no cluster, the same numbers are drawn here
     same, note = notes(run, in_memory(call, y, X)[0], X)
     note += f"; {run.seconds:.0f} s, on workers with {WORKERS * WORKER_BYTES / 1e6:,.0f} MB in all"
     return Row(run.client / 1e6, "the design", X.nbytes / 1e6, 0.25, note, True, "MB", same)
@@ -144,7 +149,7 @@ def spilled(call):
 @section(
     {"spilled, fit(lam=0.01)": ("spilled", "fit(lam=0.01)")}
     | {f"tall, {call}": ("tall", call) for call in ("fit(lam=0.01)", "fit(lam=0)", "fit_path")}
-    | {f"wide, {call}": ("wide", call) for call in ("fit_path", "fit")}
+    | {f"wide, {call}": ("wide", call) for call in ("fit_path, 30 lambdas", "fit, 5 folds")}
 )
 def cluster(shape, call):
     """Two Dask workers of one thread each, by the wall's clock. A pass reads every block once.

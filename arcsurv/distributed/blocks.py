@@ -10,7 +10,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from arcsurv.arrays import Floats, Ints, Reals
-from arcsurv.checks import check_size
 from arcsurv.distributed import pieces
 from arcsurv.distributed.tasks import Lazy, compute, keep, on_cluster, task, total
 from arcsurv.exceptions import ArcsurvError
@@ -181,7 +180,6 @@ class Blocks(RemoteArray):
 
     def fetch(self) -> Reals:
         """The wanted columns, on the client. The caller sees to it that they are few."""
-        check_size("A working set", *self.shape, "Use a larger lambda.")
         return self._gathered(pieces.select, self.dtype)
 
     def row_products(self, betas: Floats, origin: Floats) -> Floats:

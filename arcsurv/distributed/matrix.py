@@ -18,7 +18,7 @@ from arcsurv.linalg.chunks import IN_MEMORY, chunks
 from arcsurv.linalg.design import DesignMatrix
 from arcsurv.linalg.in_memory import InMemoryMatrix
 from arcsurv.linalg.remote import RemoteMatrix
-from arcsurv.linalg.scaling import is_ordinary, shifts_and_units
+from arcsurv.linalg.scaling import is_nearly_centred, is_ordinary, shifts_and_units
 from arcsurv.risk.likelihood import PartialLikelihood
 from arcsurv.solver.loss import Loss
 
@@ -86,7 +86,8 @@ class DaskMatrix(RemoteMatrix):
         """Some of the columns. If they are few, they are fetched, and need no more passes."""
         part = self.on_workers(columns)
         if self._fetched.has_room_for(len(columns)):
-            return InMemoryMatrix(part.to_memory(), part.mean, part.scale, part.constant, part.unit)
+            fetched = self._fetched.columns(part.X.columns)
+            return InMemoryMatrix(fetched, part.mean, part.scale, part.constant, part.unit)
         if on_cluster() and len(columns) <= _MOST_COPIED * self.X.lefts[-1]:
             return replace(part, X=(copy := part.X.copied()), _fetched=WorkingSet(copy))
         return part
@@ -110,7 +111,9 @@ class DaskMatrix(RemoteMatrix):
         """``vectors @ X``."""
         if not self.shape[1]:
             return np.empty((len(vectors), 0))
-        parts = [np.ascontiguousarray(vectors[:, band], float) for band in self.X.bands]
+        usable = is_ordinary(self.mean, self.scale) & is_nearly_centred(self.mean, self.scale)
+        dtype = np.float32 if float32 and self.X.dtype.itemsize <= 4 and usable.all() else float
+        parts = [np.ascontiguousarray(vectors[:, band], dtype) for band in self.X.bands]
         sent = [shared(part) for part in parts] if len(self.X.strips) > 1 else parts
         return self.X.transposed_times([[part] for part in sent])[0]
 
@@ -151,7 +154,8 @@ class DaskMatrix(RemoteMatrix):
         if not part.shape[1]:
             return np.empty((0, 0))
         if self._fetched.has_room_for(part.shape[1]):
-            return curvature.information(part.to_memory(), centre=part.mean, float32=float32)
+            fetched = self._fetched.columns(part.X.columns)
+            return curvature.information(fetched, centre=part.mean, float32=float32)
         if float32 and not np.ptp(curvature.sets.stratum):
             return part._upper_bound(curvature)
         if (means := part._squared_means(curvature)) is not None:

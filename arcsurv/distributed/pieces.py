@@ -9,7 +9,7 @@ import numpy as np
 
 from arcsurv.arrays import Bools, Floats, Ints, Reals
 from arcsurv.linalg import products
-from arcsurv.linalg.chunks import chunks
+from arcsurv.linalg.chunks import IN_CACHE, chunks, tiles
 from arcsurv.linalg.in_memory import FEW_COLUMNS
 from arcsurv.linalg.moments import moments as block_moments
 
@@ -52,8 +52,20 @@ def transposed_times(block: Reals, columns: Ints | None, *vectors: Reals) -> Flo
     """``vectors @ block``, for vectors that come in groups."""
     stacked = vectors[0] if len(vectors) == 1 else np.vstack(vectors)
     if columns is None or _are_few(columns, block):
-        return products.transposed_times(select(block, columns), stacked, float)
-    return products.transposed_times(block, stacked, float)[:, columns]
+        return _by_tiles(select(block, columns), stacked)
+    return _by_tiles(block, stacked)[:, columns]
+
+
+def _by_tiles(block: Reals, vectors: Reals) -> Reals:
+    """``vectors @ block`` in the vectors' precision. One buffer takes each tile in turn."""
+    if block.dtype == vectors.dtype:
+        return products.transposed_times(block, vectors)
+    sums, buffer = np.zeros((len(vectors), block.shape[1])), np.empty(IN_CACHE, vectors.dtype)
+    for rows, columns in tiles(block.shape):
+        stored = block[rows, columns]
+        np.copyto(tile := buffer[: stored.size].reshape(stored.shape), stored)
+        sums[:, columns] += vectors[:, rows] @ tile
+    return sums.astype(vectors.dtype, copy=False)
 
 
 def row_products(block: Reals, columns: Ints | None, betas: Floats, origin: Floats) -> Floats:

@@ -23,15 +23,16 @@ class WorkingSet:
     def __init__(self, X: Blocks) -> None:
         self._X, self._lock = replace(X, columns=None), Lock()
         self._held: dict[int, Reals] = {}  # the least recently used first
-        rows, width = X.shape
-        small = min(_SMALL_SHARE * width * 8 * rows, _SMALL_BYTES)
-        self._room = int(min(max(_SHARE * X.whole_bytes, small), _MOST_BYTES) / (8 * rows))
+        self._dtype = X.dtype if X.dtype.itemsize <= 2 else np.dtype(float)  # genotypes stay small
+        column = X.shape[0] * self._dtype.itemsize
+        small = min(_SMALL_SHARE * X.shape[1] * column, _SMALL_BYTES)
+        self._room = int(min(max(_SHARE * X.whole_bytes, small), _MOST_BYTES) / column)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return WorkingSet, (self._X,)
 
     def has_room_for(self, count: int) -> bool:
-        """Whether so many columns, in float64, are a small part of the design."""
+        """Whether so many columns are a small part of the design."""
         return count <= self._room
 
     def columns(self, wanted: Ints | None) -> Reals:
@@ -45,4 +46,4 @@ class WorkingSet:
                 for j in list(held)[: max(len(held) + len(new) - self._room, 0)]:
                     del held[j]
                 held.update(zip(new, map(np.copy, self._X[:, new].fetch().T)))
-            return np.array([held[j] for j in numbers]).reshape(-1, self._X.shape[0]).T
+            return np.array([held[j] for j in numbers], self._dtype).reshape(-1, self._X.shape[0]).T
