@@ -108,8 +108,8 @@ class CoxCurves(ProportionalCurves):
         cumhaz[cumhaz > _CERTAIN] = np.nan
         # Step -1 reads the last step's values, which then multiply a cumulative hazard of zero.
         step = self.baseline.locate(self.strata[rows], times)
-        gradient = np.subtract(x[rows, None], means[step])
-        gradient *= cumhaz[..., None]
+        gradient = np.empty((*cumhaz.shape, x.shape[1]))
+        _fill_gradient(x[rows], means, step, cumhaz, gradient)
         return cumhaz**2 * own[step], gradient
 
     @cached_property
@@ -123,3 +123,12 @@ class CoxCurves(ProportionalCurves):
         log_variance = hazard.log_sums(uncertainty.log_hazard_variance)
         own = np.exp(log_variance - 2 * hazard.steps.log_cumhaz)
         return own, hazard.running_means(uncertainty.means) @ root, x @ root
+
+
+@compiled
+def _fill_gradient(x: Floats, means: Floats, step: Ints, cumhaz: Floats, gradient: Floats) -> None:
+    """H(t | x) (x - m(t)), by row and time. NumPy would pass over it three times."""
+    for i in range(len(x)):
+        for t in range(cumhaz.shape[1]):
+            for j in range(x.shape[1]):
+                gradient[i, t, j] = (x[i, j] - means[step[i, t], j]) * cumhaz[i, t]

@@ -224,6 +224,13 @@ def test_the_frame_does_not_change_with_the_users_table(data):
     assert (frame.X[0, 0], frame.weights[0], frame.y.time[0]) == (0.5, 0.5, 5)
 
 
+def test_a_large_tables_copy_does_not_change_with_it(data, monkeypatch):
+    monkeypatch.setattr(table, "_SNAPSHOT_CELLS", 1)
+    frame, expected = frame_of("z", data), data.drop(columns="z")
+    data.iloc[0] = data.iloc[1]
+    pd.testing.assert_frame_equal(frame.table, expected)
+
+
 def test_new_data_is_matched_by_name_and_keeps_its_index(data):
     design = frame_of("x + g + factor(z > 1)", data).design
     new = pd.DataFrame(
@@ -255,14 +262,15 @@ def test_new_data_that_the_fit_cannot_code_is_refused(right, change, message, da
         design.encode(data[["time", "status"]])
 
 
-@given(st.integers(0, 99), st.sampled_from([1, 3, 50]))
-def test_reading_in_pieces_finds_every_value_missing_or_not(seed, cells):
+@given(st.integers(0, 99), st.sampled_from([1, 3, 50]), st.sampled_from([1, 100]))
+def test_reading_in_pieces_finds_every_value_missing_or_not(seed, cells, long):
     rng = np.random.default_rng(seed)
     values = np.where(rng.random((20, 7)) < 0.03, np.nan, rng.normal(size=(20, 7)))
     data = pd.DataFrame(values, columns=list("abcdefh")).assign(time=1, status=1, g=["p", "q"] * 10)
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(table, "_TILE_CELLS", cells)
         patch.setattr(table, "_TILE_COLUMNS", 2)
+        patch.setattr(table, "_LONG_COLUMN", long)
         frame = frame_of("a + b + h + g + c + e", data)
     expected = data.assign(g=data.g == "q")[list("abhgce")].dropna()
     np.testing.assert_array_equal(frame.X, expected.to_numpy(float))
