@@ -144,7 +144,7 @@ def _one_repeat(
     tables = {label: learning_curve(sampler) for label, sampler in samplers.items()}
     if options.get("prior") is not None:
         plain = learning_curve(samplers["random"], prior=None)[["concordance", "error"]]
-        tables = {label: own.join(plain, rsuffix=WITHOUT_PRIOR) for label, own in tables.items()}
+        tables = {label: own.join(plain.add_suffix(WITHOUT_PRIOR)) for label, own in tables.items()}
     return pd.concat(tables, names=["sampler", "round"])
 
 

@@ -10,8 +10,9 @@ from arcsurv.arrays import Floats, Ints
 from arcsurv.compiled.jit import compiled
 from arcsurv.compiled.simd import exp, log
 from arcsurv.neural.intervals import FollowUp
-from arcsurv.neural.network import LARGEST_EXPONENT
 
+# Far past where a sigmoid is 0 or 1, and small enough for two exponentials to be multiplied.
+LARGEST_EXPONENT = 340.0
 _BLOCK = 256  # rows whose working arrays stay in the cache
 _LANES = 16  # a block is worked in multiples of this, so that no loop has a scalar tail
 

@@ -7,9 +7,8 @@ import numpy as np
 
 from arcsurv.arrays import Floats
 from arcsurv.linalg.chunks import chunks
+from arcsurv.neural.loss import LARGEST_EXPONENT
 
-# Far past where a sigmoid is 0 or 1, and small enough for two exponentials to be multiplied.
-LARGEST_EXPONENT = 340.0
 ROWS_AT_ONCE = 64  # few enough for their units to stay in the processor's cache
 
 

@@ -23,7 +23,7 @@ def test_the_results_are_those_of_float64(model, dtype, options):
     if dtype != "bool":
         X[:, 4] += 100
     narrow, wide = (model(y, values).fit(**options) for values in (X, X.astype(float)))
-    assert narrow.model.exog.itemsize < 8
+    assert narrow.model.frame.X.itemsize < 8
     np.testing.assert_allclose(narrow.params, wide.params, atol=1e-6)
     np.testing.assert_allclose(narrow.predict(X), wide.predict(), atol=1e-5)
     np.testing.assert_allclose(*(r.survival_curves(X[:3]).at([5]) for r in (narrow, wide)), 1e-5)
