@@ -103,8 +103,11 @@ def on_cluster(client, call, y, X):
 
 
 def in_memory(call, y, X):
-    begun = time.perf_counter()
-    return CALLS[call](RegCoxModel(y, X)).params.to_numpy(), time.perf_counter() - begun
+    """The coefficients, and the seconds of a second call, since the first may compile."""
+    for _ in range(2):
+        begun = time.perf_counter()
+        params = CALLS[call](RegCoxModel(y, X)).params.to_numpy()
+    return params, time.perf_counter() - begun
 
 
 def notes(run, params, X):

@@ -7,7 +7,9 @@ that of all other rows together. Its linear predictor is held within the trainin
 import numpy as np
 
 from arcsurv.arrays import Bools, Floats, Ints, Matrix, dense
+from arcsurv.linalg.chunks import IN_MEMORY, chunks
 from arcsurv.linalg.moments import moments
+from arcsurv.linalg.products import columns_of
 from arcsurv.linalg.remote import RemoteArray
 from arcsurv.solver.penalty import Penalty
 
@@ -22,14 +24,15 @@ def outlying(X: Matrix, rows: Ints, training: Floats) -> Bools:
     if isinstance(X, RemoteArray):
         margin, (low, high) = _MARGIN * X.moments(training)[1], X.extremes(training)
         return X.outside(rows, low - margin, high + margin)
-    margin, values = _MARGIN * moments(X, training)[1], dense(X[rows])
-    if isinstance(X, np.ndarray):
-        kept = training[:, None] > 0
-        low, high = X.min(0, initial=X.max(), where=kept), X.max(0, initial=X.min(), where=kept)
-    else:
-        fitted = X[training > 0]
+    (mean, sd), values = moments(X, training), dense(X[rows])
+    far = abs(values - mean) > _MARGIN * sd  # no other entry can be, as the range holds the mean
+    suspects = np.flatnonzero(far.any(axis=0))
+    for some in chunks(len(suspects), X.shape[0], IN_MEMORY):
+        columns = suspects[some]
+        fitted, margin = columns_of(X, columns)[training > 0], _MARGIN * sd[columns]
         low, high = dense(fitted.min(axis=0)).ravel(), dense(fitted.max(axis=0)).ravel()
-    return (values < low - margin) | (values > high + margin)
+        far[:, columns] = (values[:, columns] < low - margin) | (values[:, columns] > high + margin)
+    return far
 
 
 def mixed_columns(penalty: Penalty, width: int) -> Bools:
@@ -43,10 +46,11 @@ def within_training(etas: Floats, rows: Ints, held_out: Bools, event: Bools) -> 
 
     They go to the 1st or 99th percentile, since the most extreme training row may be wild too.
     """
-    fitted, own = etas[..., ~held_out], etas[..., rows]
+    fitted, own = etas.compress(~held_out, axis=-1), etas[..., rows]
+    fitted.sort()
     tail = fitted.shape[-1] // 100
     ranks = [0, tail, -1 - tail, -1]
-    least, low, high, most = np.split(np.sort(fitted)[..., ranks], 4, axis=-1)
+    least, low, high, most = np.split(fitted[..., ranks], 4, axis=-1)
     # However low its risk, a row without an event adds nothing to the deviance.
     return np.where(own > most, high, np.where((own < least) & event[rows], low, own))
 
