@@ -18,7 +18,7 @@ ROOM_PER_ACTIVE = 0.6  # or so many for each active one, if that is more
 ADMM_ROOM = 4  # times as many under other penalties, where each block inverts a matrix
 LIKELY, POSSIBLE = 0.02, 0.9  # the caution of the two forecasts of entry; 1 is the strong rule
 NEARLY = 0.96  # of its threshold: such a column is treated as if it had entered
-MARGIN = 2.5  # possible columns that are taken in, for each likely one
+MARGIN = 2  # possible columns that are taken in, for each likely one
 DENSE_COPY, DENSE_FILL = 2**20, 0.05  # a sparse working set this small and this full is made dense
 MOST_COPIED = 0.75  # of the columns; beyond, all are worked on where they lie
 
