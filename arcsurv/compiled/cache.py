@@ -6,13 +6,14 @@ compiled source.
 """
 
 import hashlib
+import os
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
-from typing import Any, ClassVar, Self
+from typing import Any, Self
 
-from numba.core import caching, config
+from numba.core import caching
 from platformdirs import user_cache_path
 
 _PACKAGE = Path(__file__).parents[1]
@@ -24,8 +25,8 @@ def cache_folder() -> Path:
     sources = (file.read_bytes() for file in sorted(_PACKAGE.rglob("*.py")))
     compiled = (text for text in sources if b"numba" in text or b"@compiled" in text)
     digest = hashlib.sha256(b"".join(compiled))
-    root = Path(config.CACHE_DIR) if config.CACHE_DIR else user_cache_path("arcsurv")
-    return root / digest.hexdigest()[:16]
+    root = os.environ.get("NUMBA_CACHE_DIR") or user_cache_path("arcsurv")
+    return Path(root) / digest.hexdigest()[:16]
 
 
 class _Locator(caching._CacheLocator):
@@ -47,7 +48,7 @@ class _Locator(caching._CacheLocator):
 
 
 class _Storage(caching.CompileResultCacheImpl):
-    _locator_classes: ClassVar[list[type]] = [_Locator]
+    _locator_classes: Any = (_Locator,)
 
 
 class MachineCodeCache(caching.FunctionCache):
