@@ -1,9 +1,11 @@
 """Time the default calls of every model on drawn shapes, to find any that falls off a cliff."""
 
 import argparse
+import signal
 import tempfile
 import time
 import warnings
+from functools import partial
 from pathlib import Path
 
 from benchmarks.timing import pin_environment
@@ -12,77 +14,168 @@ pin_environment()
 
 import numpy as np  # noqa: E402
 import pandas as pd  # noqa: E402
+from scipy import sparse  # noqa: E402
 
 import arcsurv  # noqa: E402
+from arcsurv.exceptions import ArcsurvError, ArcsurvWarning  # noqa: E402
 from benchmarks import shapes  # noqa: E402
 from benchmarks.problems import FORMULA  # noqa: E402
 
-REPS = 10  # of validate and bootstrap, whose time grows in proportion
+REPS = 2  # of validate and bootstrap, whose time grows in proportion
+ROUNDS, FIRST_LABELS = 5, 100
+KINDS = len(shapes.FAMILIES) + 1  # of shape: the last is sparse codes
 
 
-def with_causes(problem):
-    """The table in which every third event is a competing one."""
-    competing = problem.status & (np.arange(len(problem.time)) % 3 == 0)
-    return problem.table.assign(status=1 * problem.status + competing)
+def build(model, problem, interface, *, compete=False, **settings):
+    """A model or a session. With `compete`, every third event is a competing one."""
+    status = 1 * problem.status
+    if compete:
+        status += problem.status & (np.arange(len(status)) % 3 == 0)
+    if interface == "arrays":
+        y = arcsurv.Surv(problem.time, status, censored=0 if compete else None)
+        return model(y, problem.X, **settings)
+    formula = FORMULA.replace("status", "status, censored=0") if compete else FORMULA
+    table = problem.table.assign(status=status) if compete else problem.table
+    return model.from_formula(formula, table, **settings)
 
 
-def competing(model, **settings):
-    formula = FORMULA.replace("status", "status, censored=0")
-    return lambda p: model.from_formula(formula, with_causes(p), **settings).fit("enet")
+def fit(model, *arguments, **options):
+    return lambda problem, interface: model(problem, interface).fit(*arguments, **options)
 
 
+def session(**settings):
+    start = partial(build, arcsurv.ActiveSession, initial=FIRST_LABELS, test_size=0.2, **settings)
+    return lambda problem, interface: start(problem, interface).run(ROUNDS)
+
+
+COX = partial(build, arcsurv.RegCoxModel)
+REGRESSIONS = {
+    "AFT": partial(build, arcsurv.AFTModel),
+    "Fine-Gray": partial(build, arcsurv.FineGrayModel, compete=True, cause=1),
+    "cause-specific": partial(build, arcsurv.CauseSpecificModel, compete=True),
+}
 FITS = {
-    "Cox, formula": lambda p: p.model("formula").fit(),
-    **{
-        f"Cox, {name}": lambda p, name=name: p.model().fit(name)
-        for name in ("lasso", "ken", "oscar")
-    },
-    "AFT": lambda p: arcsurv.AFTModel(p.y, p.X).fit("enet"),
-    "Fine-Gray": competing(arcsurv.FineGrayModel, cause=1),
-    "cause-specific": competing(arcsurv.CauseSpecificModel),
-    "CoxBoost": lambda p: arcsurv.CoxBoostModel(p.y, p.X).fit(),
-    "session": lambda p: arcsurv.ActiveSession.from_formula(FORMULA, p.table).run(3),
-}
-CALLS = {
-    "summary": lambda res, folder: str(res.summary()),
-    "validate": lambda res, folder: res.validate(reps=REPS),
-    "bootstrap": lambda res, folder: res.bootstrap(reps=REPS),
-    "report": lambda res, folder: res.report(Path(folder, "report.html")),
+    "Cox": fit(COX),
+    "Cox, lam=0": fit(COX, lam=0),
+    **{f"Cox, {p}": fit(COX, p) for p in ("lasso", "ridge", "ken", "adaptive", "group", "oscar")},
+    **{name: fit(model) for name, model in REGRESSIONS.items()},
+    **{f"{name}, enet": fit(model, "enet") for name, model in REGRESSIONS.items()},
+    "PLANN": fit(partial(build, arcsurv.PLANNModel)),
+    "CoxBoost": fit(partial(build, arcsurv.CoxBoostModel)),
+    "BoostCI": fit(partial(build, arcsurv.BoostCIModel)),
+    "forest": fit(partial(build, arcsurv.SurvivalForestModel)),
+    "session": session(),
+    "session, AFT": session(model="weibull"),
+    "session, causes": session(compete=True, cause=1),
 }
 
 
-def timed(call, *arguments):
-    begun = time.process_time()
-    answer = call(*arguments)
-    return time.process_time() - begun, answer
+def validate(res):
+    return res.validate(reps=REPS, cause=1 if res.model.frame.y.causes else None)
 
 
-def measure(problem, fits):
-    """The CPU seconds of each fit, and of what is done with the first one's results."""
-    seconds, results = zip(*(timed(FITS[name], problem) for name in fits))
+def report(res):
     with tempfile.TemporaryDirectory() as folder:
-        later = {name: timed(call, results[0], folder)[0] for name, call in CALLS.items()}
-    return dict(zip(fits, seconds)) | later
+        res.report(Path(folder, "report.html"))
+
+
+# These cost several fits each, so they take turns.
+COSTLY = {"validate": validate, "bootstrap": lambda res: res.bootstrap(reps=REPS), "report": report}
+
+
+class Stopped(BaseException):
+    """The call has had its time."""
+
+
+def stop(*_):
+    raise Stopped
+
+
+def timed(call, limit):
+    """The CPU seconds, how the call ended, and its answer."""
+    signal.signal(signal.SIGPROF, stop)
+    begun, ending, answer = time.process_time(), "done", None
+    try:
+        signal.setitimer(signal.ITIMER_PROF, limit)
+        answer = call()
+    except Stopped:
+        ending = "stopped"
+    except ArcsurvError as error:
+        ending, answer = "refused", error
+    except Exception as error:
+        ending, answer = "failed", error
+    finally:
+        signal.setitimer(signal.ITIMER_PROF, 0)
+    return time.process_time() - begun, ending, answer
+
+
+def measure(problem, name, turn, limit):
+    """Time a fit, its summary and a costly call: for each, its name, seconds, ending and answer."""
+    interface = "arrays" if turn % 2 or sparse.issparse(problem.X) else "formula"
+    _, ending, res = fitted = timed(partial(FITS[name], problem, interface), limit)
+    yield "run" if name.startswith("session") else "fit", interface, *fitted
+    if ending == "done":
+        yield "summary", interface, *timed(lambda: str(res.summary()), limit)
+        offered = [call for call in COSTLY if hasattr(res, call)]
+        call = offered[turn // 2 % len(offered)]
+        yield call, interface, *timed(partial(COSTLY[call], res), limit)
+
+
+def drawn(seed, number):
+    """The shape of this `number`, with its name."""
+    lap, kind = divmod(number, KINDS)
+    if kind < len(shapes.FAMILIES):
+        problem = shapes.drawn(seed, lap * len(shapes.FAMILIES) + kind)
+        family = shapes.family(kind).__name__.replace("_", " ")
+    else:
+        rows, columns = 10 ** np.random.default_rng([seed, number]).uniform([3, 2.5], [4.3, 3.7])
+        problem, family = shapes.codes(seed, int(rows), int(columns)), "codes"
+    return problem, f"{family}, {problem}, {problem.status.sum():,} events"
+
+
+def closing_table(table):
+    """In Markdown, a row for each call of each model. Refused calls are counted, and not timed."""
+    lines = ["| model | call | calls | mean | worst | on | not done |", "| --- " * 7 + "|"]
+    for (model, call), own in table.groupby(["model", "call"], sort=False):
+        endings = own["ending"][own["ending"] != "done"].value_counts()
+        others = ", ".join(f"{count} {ending}" for ending, count in endings.items())
+        times = ["", "", ""]
+        if len(ran := own[own["ending"] != "refused"]):
+            worst, mean = ran.loc[ran["seconds"].idxmax()], np.exp(np.log(ran["seconds"]).mean())
+            times = [f"{mean:.2g}", f"{worst.seconds:.2g}", f"{worst.on}, {worst.interface}"]
+        lines.append(f"| {' | '.join([model, call, str(len(own)), *times, others])} |")
+    return "\n".join(lines)
 
 
 def main():
     parser = argparse.ArgumentParser("python -m benchmarks.calls", description=__doc__)
     parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--shapes", type=int, default=len(shapes.FAMILIES))
+    parser.add_argument("--shapes", type=int, nargs="+", default=range(KINDS), help="by number")
     parser.add_argument("--fits", nargs="+", default=list(FITS), choices=list(FITS))
-    given, rows = parser.parse_args(), {}
-    warnings.simplefilter("ignore", arcsurv.exceptions.ArcsurvWarning)
-    measure(shapes.simulated(0, shapes.mixed, 300, 10), given.fits)  # compiles
-    for number in range(given.shapes):
-        problem = shapes.drawn(given.seed, number)
-        name = f"{shapes.family(number).__name__}, {problem}, {problem.status.sum()} events"
-        rows[name] = measure(problem, given.fits)
-        print(name, {call: round(seconds, 2) for call, seconds in rows[name].items()}, flush=True)
-    table = pd.DataFrame(rows)
-    means = np.exp(np.log(table).mean(axis=1))
-    summary = {"geometric mean": means, "worst": table.max(axis=1), "on": table.idxmax(axis=1)}
-    print(pd.DataFrame(summary).round(3).to_string())
+    parser.add_argument("--limit", type=float, default=10, help="the CPU seconds of a call")
+    given, rows = parser.parse_args(), []
+    warnings.simplefilter("ignore", ArcsurvWarning)
+    for small in shapes.simulated(0, shapes.mixed, 300, 5), shapes.codes(0, 300, 30):
+        for turn, name in enumerate(given.fits):
+            list(measure(small, name, 0 if turn else 4, limit=0))  # imports and compiles
+    for number in given.shapes:
+        problem, shape = drawn(given.seed, number)
+        print(f"{number}. {shape}")
+        for name in given.fits:
+            print(f"  {name:22}", end="")
+            turn = number + list(FITS).index(name)
+            for call, interface, seconds, ending, answer in measure(
+                problem, name, turn, given.limit
+            ):
+                rows.append((name, call, shape, interface, seconds, ending))
+                why = "" if ending == "done" else f" {ending} {str(answer or '')[:60]}"
+                print(f"{call} {seconds:.2f}{why}", end="; ")
+            print(flush=True)
+    table = pd.DataFrame(rows, columns=["model", "call", "on", "interface", "seconds", "ending"])
+    print(closing_table(table))
+    print(f"\n{len(table)} calls took {table['seconds'].sum():.0f} s.")
+    return (table["ending"] == "failed").any()
 
 
 if __name__ == "__main__":
-    main()
+    raise SystemExit(int(main()))
