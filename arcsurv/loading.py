@@ -5,6 +5,7 @@ from typing import Any
 
 from arcsurv.exceptions import ArcsurvError
 from arcsurv.io import PathLike, read_model, refusing_damage
+from arcsurv.progress import clocked
 
 # A file names a kind, never a module or a class.
 _KINDS = {
@@ -24,6 +25,7 @@ _KINDS = {
 }
 
 
+@clocked
 def load(path: PathLike) -> Any:
     """Read the results that `save` wrote. No code from the file is run.
 

@@ -1,52 +1,18 @@
 """Independent jobs on joblib's workers, with a progress bar."""
 
-import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import Future, wait
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import AbstractContextManager, nullcontext
 from functools import cache
 from numbers import Integral
-from threading import Event, Thread
-from types import SimpleNamespace
-from typing import Any, Protocol, TypeVar
+from threading import Thread
+from typing import Any, TypeVar
 
 from arcsurv.exceptions import ArcsurvError
+from arcsurv.progress import progress_bar
 
 Task = TypeVar("Task")
 Answer = TypeVar("Answer")
-
-_QUIET_SECONDS, _TICK_SECONDS = 2, 0.25
-
-
-class Bar(Protocol):
-    """What the work tells its progress to."""
-
-    def update(self, n: int = 1) -> object:
-        """Count `n` more steps as done."""
-
-
-@contextmanager
-def progress_bar(total: int | None, label: str, progress: bool | None) -> Iterator[Bar]:
-    """A bar of `total` steps. `None` shows it to a person, once the work has taken two seconds."""
-    watched = "ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty())
-    if not (watched if progress is None else progress):
-        yield SimpleNamespace(update=lambda n=1: None)
-        return
-    from tqdm import tqdm
-
-    delay, finished = 0 if progress else _QUIET_SECONDS, Event()
-
-    def tick() -> None:  # so that the bar appears, and its clock runs, even during one long step
-        while not finished.wait(_TICK_SECONDS):
-            bar.update(0)
-
-    with tqdm(total=total, desc=label, delay=delay, leave=False, miniters=0) as bar:
-        (ticker := Thread(target=tick, daemon=True)).start()
-        try:
-            yield bar
-        finally:
-            finished.set()
-            ticker.join()
 
 
 def run_jobs(
@@ -99,8 +65,8 @@ def interruptibly(work: Callable[[], Answer]) -> Answer:
 
 
 def _on_one_thread(job: Callable[[Task], Answer], task: Task) -> Answer:
-    # BLAS rounds differently on different numbers of threads.
-    with one_blas_thread():
+    # BLAS rounds differently on different numbers of threads. The bar is the caller's to show.
+    with one_blas_thread(), progress_bar(None, "", False):
         return job(task)
 
 

@@ -12,10 +12,12 @@ from arcsurv.exceptions import ArcsurvError
 from arcsurv.formula import Design
 from arcsurv.frame import Frame, LeftOut
 from arcsurv.io import PathLike, as_path
+from arcsurv.progress import clocked
 from arcsurv.regression.crossval import CrossValidation
 from arcsurv.surv import Surv
 
 
+@clocked
 def migrate_pickle(path: PathLike) -> Any:
     """Rebuild results that arcsurv 0.1.0 pickled, from the data, options and seed in the file.
 

@@ -26,7 +26,7 @@ ROUNDS, FIRST_LABELS = 5, 100
 KINDS = len(shapes.FAMILIES) + 1  # of shape: the last is sparse codes
 
 
-def build(model, problem, interface, *, compete=False, **settings):
+def build(model, problem, interface, /, *, compete=False, **settings):
     """A model or a session. With `compete`, every third event is a competing one."""
     status = 1 * problem.status
     if compete:

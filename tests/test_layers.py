@@ -13,7 +13,7 @@ import pytest
 import arcsurv
 
 LAYERS = [
-    "exceptions arrays checks numerics compiled parallel",
+    "exceptions arrays checks numerics compiled progress parallel",
     "columns status surv tables plotting io documents",
     "frame formula followup linalg solver risk",
     "curves distributed",

@@ -18,9 +18,11 @@ from arcsurv.checks import check_count, check_number
 from arcsurv.exceptions import ArcsurvError
 from arcsurv.formula import as_dataframe
 from arcsurv.parallel import run_jobs
+from arcsurv.progress import clocked
 from arcsurv.regression import AnyResults
 
 
+@clocked
 def compare_samplers(
     formula: str,
     data: object,

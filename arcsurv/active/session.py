@@ -24,8 +24,8 @@ from arcsurv.columns import Level
 from arcsurv.documents import write_document
 from arcsurv.exceptions import ArcsurvError
 from arcsurv.io import PathLike, as_path
-from arcsurv.parallel import progress_bar
 from arcsurv.plotting.learning import plot_learning_curve
+from arcsurv.progress import Clocked, progress_bar
 from arcsurv.surv import Surv
 from arcsurv.tables import Summary
 
@@ -33,7 +33,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 
-class ActiveSession:
+class ActiveSession(Clocked):
     """Choose which rows an expert should label, and fit a model on the labels so far.
 
     `from_formula` starts a study on a table, and `open` resumes one. This constructor is for

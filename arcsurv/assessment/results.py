@@ -21,8 +21,8 @@ from arcsurv.metrics.horizon import Horizon
 from arcsurv.metrics.sample import SPLIT_ROWS, Sample
 from arcsurv.metrics.slope import slope_of
 from arcsurv.numerics import critical_value, exponential
-from arcsurv.parallel import progress_bar
 from arcsurv.plotting.assessment import plot_decision_curve, plot_smooth_calibration
+from arcsurv.progress import progress_bar
 from arcsurv.tables import ShownAsSummary, Summary
 
 if TYPE_CHECKING:

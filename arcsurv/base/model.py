@@ -14,6 +14,7 @@ from arcsurv.formula import frame_from_arrays, frame_from_formula
 from arcsurv.formula.design import NO_TIME_EFFECTS
 from arcsurv.imputation import Imputation
 from arcsurv.linalg.remote import refuse_remote
+from arcsurv.progress import Clocked
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike
@@ -23,7 +24,7 @@ if TYPE_CHECKING:
     from arcsurv.surv import Surv
 
 
-class Model:
+class Model(Clocked):
     """Data that is checked and ready to fit.
 
     A subclass gives `fit`, and `configure` if it has settings. The constructor takes arrays, as

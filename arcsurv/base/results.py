@@ -14,6 +14,7 @@ from arcsurv.checks import check_choice
 from arcsurv.exceptions import ArcsurvError
 from arcsurv.formula import Design
 from arcsurv.io import PathLike, write_model
+from arcsurv.progress import Clocked
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike
@@ -29,7 +30,7 @@ if TYPE_CHECKING:
 ModelT = TypeVar("ModelT", bound=Model)
 
 
-class Results(ABC, Generic[ModelT]):
+class Results(Clocked, ABC, Generic[ModelT]):
     """A fitted model.
 
     A subclass gives `risk_of`, `curves_of` and `summary`. To be saved, it names its `kind`, which

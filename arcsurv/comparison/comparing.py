@@ -18,11 +18,13 @@ from arcsurv.metrics.estimate import by_cluster
 from arcsurv.metrics.evaluation import SCORES, Plan
 from arcsurv.metrics.sample import SPLIT_ROWS, Sample
 from arcsurv.parallel import run_jobs
+from arcsurv.progress import clocked
 from arcsurv.selection import make_folds
 
 _LEVELS = ["model", "repeat", "fold"]
 
 
+@clocked
 def compare_models(
     fits: Mapping[Any, Results],
     data: Any = None,

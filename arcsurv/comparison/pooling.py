@@ -6,10 +6,12 @@ from typing import Any
 from arcsurv.competing.cause_specific_results import CauseSpecificResults
 from arcsurv.competing.pooled import PooledCauseSpecificResults
 from arcsurv.exceptions import ArcsurvError, first_few
+from arcsurv.progress import clocked
 from arcsurv.regression import RegressionResults
 from arcsurv.regression.pooled.results import PooledResults
 
 
+@clocked
 def pool(fits: Sequence[Any]) -> Any:
     """Combine one model's fits to several imputed tables by Rubin's rules, as R's `mice::pool`.
 

@@ -11,6 +11,7 @@ import pandas as pd
 from arcsurv.columns import Level, spell
 from arcsurv.competing.causes import name_of
 from arcsurv.effects.table import JournalTable, Labels
+from arcsurv.progress import Clocked
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -26,7 +27,7 @@ def labelled(cause: Level, labels: Mapping[str, str] | None) -> str:
     return Labels(labels).variable(f"cause={spell(cause)}", name_of(cause, "Cause"))
 
 
-class CauseEffects:
+class CauseEffects(Clocked):
     """With `cause=`, these are the methods of that cause's `CoxResults`, and take their options.
 
     Without it, tables hold every cause.

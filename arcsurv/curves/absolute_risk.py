@@ -17,7 +17,7 @@ from arcsurv.compiled.simd import exp
 from arcsurv.curves.proportional import Steps
 from arcsurv.curves.times import reach
 from arcsurv.linalg.chunks import IN_MEMORY, chunks
-from arcsurv.parallel import progress_bar
+from arcsurv.progress import progress_bar
 
 _LARGEST_LOG = 150  # of a relative risk or a step: the square of their product is still a float
 _SMALL_STEP = 1e-4  # below this a series is more exact than 1 - exp(-x)

@@ -19,6 +19,7 @@ from arcsurv.linalg.chunks import IN_MEMORY, chunks
 from arcsurv.numerics import ROUNDING, critical_value
 from arcsurv.plotting.curves import MOST_LABELLED, MOST_LINES, plot_curves
 from arcsurv.plotting.style import literal
+from arcsurv.progress import Clocked
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -29,7 +30,7 @@ _BISECTIONS = 60
 _PRECISE_CUMHAZ = 14  # survival above exp(-14) can be divided by, with ten digits left
 
 
-class Curves(ABC):
+class Curves(Clocked, ABC):
     """Survival curves, one a row, computed on demand.
 
     Every method answers on the index of the table that the curves were asked for, with NaN in

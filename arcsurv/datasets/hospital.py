@@ -7,6 +7,7 @@ import pandas as pd
 
 from arcsurv.arrays import Floats
 from arcsurv.checks import check_count, check_size
+from arcsurv.progress import clocked
 
 _OPENING = np.datetime64("2010-01-01T00:00")
 _RECORDED_DAYS = 3652
@@ -46,6 +47,7 @@ class Records(NamedTuple):
     labs: pd.DataFrame
 
 
+@clocked
 def make_ehr(patients: int = 5675, seed: int = 0) -> Records:
     """Simulate ten years of records, to stand in for the ARC paper's private ones.
 

@@ -7,7 +7,7 @@ from arcsurv.documents.web import write_page
 from arcsurv.documents.word import write_word
 from arcsurv.exceptions import ArcsurvError
 from arcsurv.io import PathLike, as_path
-from arcsurv.parallel import progress_bar
+from arcsurv.progress import progress_bar
 
 __all__ = ["Picture", "Section", "section", "write_document"]
 

@@ -17,8 +17,8 @@ from arcsurv.effects.table import JournalTable, Labels, heading, journal_p, rati
 from arcsurv.effects.variables import Reader
 from arcsurv.exceptions import ArcsurvError
 from arcsurv.io import PathLike
-from arcsurv.parallel import progress_bar
 from arcsurv.plotting.forest import plot_forest
+from arcsurv.progress import progress_bar
 from arcsurv.tables import ShownAsSummary
 
 if TYPE_CHECKING:

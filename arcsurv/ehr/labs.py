@@ -14,11 +14,13 @@ from arcsurv.ehr.dates import FIRST_DAY, LAST_DAY, Dates, check_order, read_date
 from arcsurv.ehr.records import FILL_OR_DROP, column_of, read_labels, refuse
 from arcsurv.exceptions import ArcsurvError, first_few
 from arcsurv.formula import as_dataframe
+from arcsurv.progress import clocked
 
 STATISTICS = ("mean", "min", "max", "last", "sd", "count", "missing")
 _ALL_DAYS = int((LAST_DAY - FIRST_DAY).astype(int)) + 2
 
 
+@clocked
 def lab_features(
     labs: Any,
     stays: Any,

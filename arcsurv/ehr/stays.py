@@ -10,8 +10,10 @@ from arcsurv.checks import check_count
 from arcsurv.ehr.dates import Dates, check_order, read_dates
 from arcsurv.ehr.records import FILL_OR_DROP, column_of, read_labels, refuse
 from arcsurv.exceptions import ArcsurvError
+from arcsurv.progress import clocked
 
 
+@clocked
 def readmissions(
     admissions: Any,
     *,

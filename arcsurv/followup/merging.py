@@ -11,8 +11,10 @@ from arcsurv.exceptions import ArcsurvError, first_few
 from arcsurv.followup.pieces import FollowUp
 from arcsurv.formula.subjects import number_subjects
 from arcsurv.formula.table import Table
+from arcsurv.progress import clocked
 
 
+@clocked
 def merge_visits(
     subjects: Any,
     visits: Any,

@@ -9,8 +9,10 @@ from numpy.typing import ArrayLike
 from arcsurv.columns import Level, as_numbers, read_column
 from arcsurv.exceptions import ArcsurvError, first_few
 from arcsurv.followup.pieces import FollowUp
+from arcsurv.progress import clocked
 
 
+@clocked
 def split_follow_up(
     data: Any,
     cuts: ArrayLike,

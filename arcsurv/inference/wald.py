@@ -14,6 +14,7 @@ from arcsurv.checks import check_flag
 from arcsurv.exceptions import ArcsurvError, first_few
 from arcsurv.inference.chisquare import chi_square, upper_tail
 from arcsurv.numerics import critical_value, exponential
+from arcsurv.progress import Clocked
 
 if TYPE_CHECKING:
     from arcsurv.arrays import Floats, Ints
@@ -30,7 +31,7 @@ class Ratio(NamedTuple):
     short: str
 
 
-class WaldInference:
+class WaldInference(Clocked):
     """What follows from coefficients and their covariance, under statsmodels' names."""
 
     design: Design

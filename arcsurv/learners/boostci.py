@@ -12,7 +12,7 @@ from arcsurv.learners.linear import BoostingModel, LinearResults
 from arcsurv.learners.smooth_c import SmoothC
 from arcsurv.learners.support import refuse_entry_and_offset, require_covariates
 from arcsurv.linalg.in_memory import InMemoryMatrix
-from arcsurv.parallel import progress_bar
+from arcsurv.progress import progress_bar
 from arcsurv.risk.riskset import RiskSets
 
 # The smoothed C bends by at most 0.2 along a standardised column, in units of sigma.

@@ -15,7 +15,8 @@ from arcsurv.exceptions import ConvergenceWarning, warn
 from arcsurv.learners.linear import BoostingModel, LinearResults
 from arcsurv.learners.support import require_covariates
 from arcsurv.linalg.in_memory import InMemoryMatrix
-from arcsurv.parallel import progress_bar, run_jobs
+from arcsurv.parallel import run_jobs
+from arcsurv.progress import progress_bar
 from arcsurv.regression.copied import Copied
 from arcsurv.regression.outliers import outlying, within_training
 from arcsurv.risk.likelihood import PartialLikelihood

@@ -17,7 +17,7 @@ from arcsurv.kaplan_meier.differences import difference_table
 from arcsurv.linalg.chunks import IN_MEMORY, chunks
 from arcsurv.marginal.influence import Errors, MeanInfluence
 from arcsurv.numerics import critical_value
-from arcsurv.parallel import progress_bar
+from arcsurv.progress import progress_bar
 
 _PLOT_CELLS = 10**7  # subjects x times, past which a plot is drawn on a coarser grid
 _FEWEST_PLOT_TIMES = 50

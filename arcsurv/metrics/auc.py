@@ -11,10 +11,12 @@ from arcsurv.metrics.estimate import Estimate
 from arcsurv.metrics.harrell import Pairs
 from arcsurv.metrics.horizon import Horizon
 from arcsurv.metrics.reading import Predicted, by_time, read_sample
+from arcsurv.progress import clocked
 from arcsurv.risk.riskset import RiskSets
 from arcsurv.surv import Surv
 
 
+@clocked
 def time_auc(
     y: Surv,
     risk: Predicted,

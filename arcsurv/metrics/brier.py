@@ -11,9 +11,11 @@ from arcsurv.metrics.estimate import Estimate, undefined, weighted_mean
 from arcsurv.metrics.horizon import Horizon
 from arcsurv.metrics.reading import Predicted, by_time, read_sample
 from arcsurv.metrics.sample import Sample
+from arcsurv.progress import clocked
 from arcsurv.surv import Surv
 
 
+@clocked
 def brier_score(
     y: Surv,
     survival: Predicted,
@@ -59,6 +61,7 @@ def brier_score(
     return by_time([brier_of(at).value for at in sample.horizons(grid)], grid, times, "brier")
 
 
+@clocked
 def integrated_brier_score(
     y: Surv,
     survival: Predicted,
@@ -83,6 +86,7 @@ def integrated_brier_score(
     return integrated_brier_of(sample, read_times(times)).value
 
 
+@clocked
 def classification_accuracy(
     y: Surv,
     survival: Predicted,
@@ -109,6 +113,7 @@ def classification_accuracy(
     return float(horizon.weights @ ((horizon.cumhaz > np.log(2)) == horizon.case))
 
 
+@clocked
 def rmse(
     y: Surv,
     survival: Predicted,

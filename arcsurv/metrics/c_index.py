@@ -14,6 +14,7 @@ from arcsurv.metrics.harrell import Pairs
 from arcsurv.metrics.reading import read_sample
 from arcsurv.metrics.sample import Sample
 from arcsurv.numerics import critical_value
+from arcsurv.progress import clocked
 from arcsurv.risk.riskset import RiskSets
 from arcsurv.surv import Surv
 
@@ -52,6 +53,7 @@ class Concordance:
         return "\n".join([line, *self._left_out])
 
 
+@clocked
 def concordance(
     y: Surv,
     risk: ArrayLike,

@@ -17,6 +17,7 @@ from arcsurv.metrics.reading import Predicted, read_sample
 from arcsurv.metrics.sample import Sample
 from arcsurv.metrics.slope import slope_of
 from arcsurv.plotting.calibration import plot_calibration
+from arcsurv.progress import clocked
 from arcsurv.risk.riskset import TIES
 from arcsurv.surv import Surv
 from arcsurv.tables import Summary
@@ -101,6 +102,7 @@ class Calibration:
         return risk, float(1 - upper), float(1 - lower)
 
 
+@clocked
 def calibration(
     y: Surv,
     survival: Predicted,

@@ -22,6 +22,7 @@ from arcsurv.metrics.notes import NotedSeries
 from arcsurv.metrics.reading import read_sample
 from arcsurv.metrics.sample import Sample
 from arcsurv.metrics.slope import slope_of
+from arcsurv.progress import clocked
 from arcsurv.risk.riskset import TIES
 from arcsurv.surv import Surv
 
@@ -36,6 +37,7 @@ SCORES = (
 )
 
 
+@clocked
 def evaluate(
     y: Surv,
     risk: ArrayLike,

@@ -11,7 +11,8 @@ from scipy.sparse import csr_array
 from arcsurv.arrays import Bools, Floats, Ints
 from arcsurv.exceptions import ArcsurvError, ConvergenceWarning, warn
 from arcsurv.linalg.remote import RemoteArray
-from arcsurv.parallel import progress_bar, run_jobs
+from arcsurv.parallel import run_jobs
+from arcsurv.progress import progress_bar
 from arcsurv.regression.job import Job
 from arcsurv.regression.outliers import mixed_columns, restrain
 from arcsurv.solver.solver import Solver

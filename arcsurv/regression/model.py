@@ -27,8 +27,8 @@ from arcsurv.exceptions import ArcsurvError, first_few
 from arcsurv.linalg.in_memory import InMemoryMatrix
 from arcsurv.linalg.remote import RemoteArray, refuse_remote
 from arcsurv.metrics.harrell import harrell_c
-from arcsurv.parallel import progress_bar
 from arcsurv.penalties.choices import as_penalty, candidates
+from arcsurv.progress import progress_bar
 from arcsurv.regression.borrowing import Tuned, borrow, centred
 from arcsurv.regression.crossval import SCORINGS, cross_validate
 from arcsurv.regression.job import Job, checked_lams

@@ -11,7 +11,7 @@ import pandas as pd
 
 from arcsurv.arrays import Bools, Floats
 from arcsurv.inference.wald import INTERCEPT
-from arcsurv.parallel import progress_bar
+from arcsurv.progress import progress_bar
 from arcsurv.regression.copied import Copied
 from arcsurv.regression.job import Job
 from arcsurv.solver.solver import Solver

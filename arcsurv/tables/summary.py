@@ -10,6 +10,7 @@ from typing import TypeAlias
 
 import pandas as pd
 
+from arcsurv.progress import Clocked
 from arcsurv.tables.cells import STARS_LEGEND, Grid, as_grid, format_cell, is_starred
 from arcsurv.tables.latex import latex_lines, latex_table, latex_text
 
@@ -159,7 +160,7 @@ def _html_table(grid: Grid) -> str:
     )
 
 
-class ShownAsSummary(ABC):
+class ShownAsSummary(Clocked, ABC):
     """An answer that prints as its summary, and shows it as HTML in a notebook."""
 
     @abstractmethod

@@ -24,6 +24,7 @@ from arcsurv.active.study.ledger import Ledger
 from arcsurv.checks import check_flag
 from arcsurv.exceptions import ArcsurvError, warn
 from arcsurv.io import PathLike, as_path
+from arcsurv.progress import clocked
 
 _UNREADABLE = (sqlite3.Error, ValueError, LookupError, TypeError, AttributeError, MemoryError)
 # What keeps SQLite from a file that may be whole.
@@ -65,6 +66,7 @@ def read_file(path: PathLike) -> Contents:
     ) from fault
 
 
+@clocked
 def read_labels(path: PathLike, *, salvage: bool = False) -> pd.DataFrame:
     """The labels in a session file, without the data and without a fit.
 

@@ -12,7 +12,7 @@ from arcsurv.active.study.ledger import Ledger, Milestone
 from arcsurv.active.study.scoring import SCORES, Scorer
 from arcsurv.active.study.settings import Settings
 from arcsurv.base import Results
-from arcsurv.parallel import progress_bar
+from arcsurv.progress import progress_bar
 
 
 class Gain(NamedTuple):

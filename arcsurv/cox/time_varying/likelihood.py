@@ -17,7 +17,7 @@ from arcsurv.frame import Frame
 from arcsurv.linalg.chunks import chunks
 from arcsurv.metrics.estimate import Estimate
 from arcsurv.metrics.harrell import Pairs
-from arcsurv.parallel import progress_bar
+from arcsurv.progress import progress_bar
 from arcsurv.risk.likelihood import PartialLikelihood
 from arcsurv.risk.riskset import RiskSets
 from arcsurv.surv import Surv
