@@ -25,6 +25,9 @@ class RiskSets:
     event, weights : one entry a row
     efron : bool
         Whether tied events leave their risk set by fractions (Efron) or together (Breslow).
+    copies : one entry a row, optional
+        How many identical rows each stands for, as in a resample. Its weight is the sum of theirs.
+        Efron's rule takes an event's copies as tied; `n_deaths` counts rows.
     """
 
     def __init__(
@@ -33,9 +36,10 @@ class RiskSets:
         strata: Ints | None = None,
         weights: Floats | None = None,
         efron: bool = False,
+        copies: Ints | None = None,
     ) -> None:
         n = len(y)
-        self.efron = efron
+        self.efron, self.copies = efron, copies
         self.event = y.event
         self.weights = np.ones(n) if weights is None else weights
 
@@ -102,9 +106,12 @@ class RiskSets:
     @cached_property
     def sums(self) -> RiskSums:
         """The sets as the compiled loops read them."""
-        tied = self.n_deaths > (1 if self.efron else np.inf)
+        deaths = self.n_deaths
+        if self.efron and self.copies is not None:
+            deaths = np.bincount(self.last[self.event] - 1, self.copies[self.event], len(self))
+        tied = deaths > (1 if self.efron else np.inf)
         rows = self._by_set(self.event & tied[self.last - 1]) if tied.any() else self.last[:0]
-        return RiskSums.chain(self, tied.nonzero()[0], rows)
+        return RiskSums.chain(self, tied.nonzero()[0], rows, deaths[tied])
 
     def _by_set(self, events: Bools) -> Ints:
         rows = events.nonzero()[0]

@@ -52,9 +52,10 @@ class RiskSums(NamedTuple):
     tied_sets: Indices  # the sets to which Efron's correction applies
     tied_starts: Indices  # where each one's events begin in `tied_pieces`
     tied_pieces: Indices
+    tied_deaths: Indices  # how many events each tie has, a row's copies included
 
     @classmethod
-    def chain(cls, sets: Sets, tied_sets: Ints, tied_rows: Ints) -> "RiskSums":
+    def chain(cls, sets: Sets, tied_sets: Ints, tied_rows: Ints, tied_deaths: Ints) -> "RiskSums":
         """The nodes for ordinary risks."""
         unused = len(sets)
         carry = np.zeros(unused + 1)
@@ -73,6 +74,7 @@ class RiskSums(NamedTuple):
             _indices(tied_sets),
             _indices(np.append(0, sets.n_deaths[tied_sets].cumsum())),
             _indices(tied_rows),
+            _indices(tied_deaths),
         )
 
     def tree(self, sets: Sets, eta: Floats) -> tuple["RiskSums", Ints, Floats]:
@@ -173,6 +175,7 @@ def _evaluate(
     tied_sets: Indices,
     tied_starts: Indices,
     tied_pieces: Indices,
+    tied_deaths: Indices,
 ) -> bool:
     total, hazard, spared, cumulative = by_node[0], by_node[1], by_node[2], by_node[3]
     risk, lived, unused, safe = by_piece[0], by_piece[1], len(source) - 1, True
@@ -214,7 +217,7 @@ def _evaluate(
             tied, dying = tied_sets[tie], 0.0
             for at in range(tied_starts[tie], tied_starts[tie + 1]):
                 dying += risk[tied_pieces[at]]
-            deaths = np.int32(tied_starts[tie + 1] - tied_starts[tie])
+            deaths = np.int32(tied_deaths[tie])
             step, logs, inverses, fractions = dying / (total[tied] * deaths), 0.0, 0.0, 0.0
             for j in range(deaths):
                 gone = np.float64(np.int32(j))

@@ -16,12 +16,14 @@ class Ties:
     """
 
     def __init__(self, sums: RiskSums, risk: Floats, total: Floats) -> None:
-        self._sums, self._starts = sums, sums.tied_starts[:-1].astype(np.int64)
-        self.sizes = np.diff(sums.tied_starts).astype(np.int64)
-        rank = np.arange(len(sums.tied_pieces)) - self._starts.repeat(self.sizes)
-        dying = np.add.reduceat(risk[sums.tied_pieces], self._starts) / total[sums.tied_sets]
-        self._fraction = rank / self.sizes.repeat(self.sizes)
-        self._left = 1 - self._fraction * dying.repeat(self.sizes)
+        self._sums, starts = sums, sums.tied_starts.astype(np.int64)
+        self.sizes = starts[1:] - starts[:-1]  # in pieces
+        self._deaths = deaths = sums.tied_deaths.astype(np.int64)
+        self._starts = deaths.cumsum() - deaths
+        rank = np.arange(deaths.sum()) - self._starts.repeat(deaths)
+        dying = np.add.reduceat(risk[sums.tied_pieces], starts[:-1]) / total[sums.tied_sets]
+        self._fraction = rank / deaths.repeat(deaths)
+        self._left = 1 - self._fraction * dying.repeat(deaths)
 
     @cached_property
     def of_piece(self) -> Indices:
@@ -43,4 +45,4 @@ class Ties:
         return self._average(terms) / norm, self._average(terms * self._fraction) / norm
 
     def _average(self, terms: Floats) -> Floats:
-        return (np.add.reduceat(terms, self._starts) / self.sizes)[:, None]
+        return (np.add.reduceat(terms, self._starts) / self._deaths)[:, None]
