@@ -15,7 +15,7 @@ from arcsurv.distributed.information import squared_means
 from arcsurv.distributed.tasks import Lazy, compute, keep, on_cluster, shared, task, total
 from arcsurv.distributed.working_set import WorkingSet
 from arcsurv.linalg.chunks import IN_MEMORY, chunks
-from arcsurv.linalg.design import DesignMatrix
+from arcsurv.linalg.design import Answer, FoldMatrix
 from arcsurv.linalg.in_memory import InMemoryMatrix
 from arcsurv.linalg.remote import RemoteMatrix
 from arcsurv.linalg.scaling import is_nearly_centred, is_ordinary, shifts_and_units
@@ -82,7 +82,7 @@ class DaskMatrix(RemoteMatrix):
         constant = self.constant | (sd <= 4 * np.spacing(abs(mean)))
         return replace(self, mean=mean, scale=np.where(constant, 1, sd), constant=constant)
 
-    def take(self, columns: Ints) -> DesignMatrix:
+    def take(self, columns: Ints) -> FoldMatrix:
         """Some of the columns. If they are few, they are fetched, and need no more passes."""
         part = self.on_workers(columns)
         if self._fetched.has_room_for(len(columns)):
@@ -139,7 +139,39 @@ class DaskMatrix(RemoteMatrix):
 
     def variances(self, weights: Floats) -> Floats:
         """The columns' variances under other weights."""
-        return self.X.moments(weights)[1] ** 2
+        return self.deviations(weights) ** 2
+
+    def deviations(self, weights: Floats) -> Floats:
+        """The columns' standard deviations under other weights."""
+        return self.X.moments(weights)[1]
+
+    def extremes(self, weights: Floats) -> tuple[Floats, Floats]:
+        """Each column's least and greatest value among the rows of positive weight."""
+        return self.X.extremes(weights)
+
+    def outside(self, rows: Ints, low: Floats, high: Floats) -> Bools:
+        """Whether each entry of some rising `rows` is beyond its column's bounds."""
+        return self.X.outside(rows, low, high)
+
+    def rows_times(self, rows: Ints, betas: Floats) -> Floats:
+        """``betas @ X[rows].T``, with equal answers for equal rows."""
+        return self.X[rows].row_products(betas, np.zeros(self.shape[1]))
+
+    def map_times(
+        self, function: Callable[..., Answer], betas: Floats, *beside: Reals
+    ) -> list[Answer]:
+        """``function(betas @ X.T, *beside)`` for groups of their rows, on the workers."""
+        sent, answers = shared(function), []
+        for some in self._rounds(len(betas)):
+            etas, groups = self._lazy_times(betas[some]), self._groups(some.stop - some.start)
+            answers += compute(
+                [
+                    task("score", _call, sent, _rows_of(etas, group, groups), *own)
+                    for group in groups
+                    for own in [[values[some][group] for values in beside]]
+                ]
+            )
+        return answers
 
     def gram(self, weights: Floats) -> Floats:
         """``(X - mean).T @ diag(weights) @ (X - mean)``, for weights of at least 0."""
@@ -274,6 +306,10 @@ def _rows_of(bands: list[Lazy], group: slice, groups: list[slice]) -> list[Lazy]
 
 def _band_of(pair: tuple[Floats, Floats], band: slice) -> Floats:
     return pair[1][:, band].copy()  # a view would keep all bands in memory
+
+
+def _call(function: Callable[..., Answer], bands: list[Floats], *beside: Reals) -> Answer:
+    return function(np.hstack(bands), *beside)
 
 
 def _evaluate(problem: tuple[Loss, Floats], *bands: Floats) -> tuple[Floats, Floats]:

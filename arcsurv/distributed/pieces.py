@@ -10,6 +10,7 @@ import numpy as np
 from arcsurv.arrays import Bools, Floats, Ints, Reals
 from arcsurv.linalg import products
 from arcsurv.linalg.chunks import IN_CACHE, chunks, tiles
+from arcsurv.linalg.extremes import extremes as block_extremes
 from arcsurv.linalg.in_memory import FEW_COLUMNS
 from arcsurv.linalg.moments import moments as block_moments
 
@@ -93,8 +94,7 @@ def moments(block: Reals, columns: Ints | None, weights: Floats) -> Floats:
 
 def extremes(block: Reals, columns: Ints | None, weights: Floats) -> Floats:
     """The least and the greatest values among the rows of positive weight, a row each."""
-    kept = select(block, columns)[weights > 0]
-    return np.array([kept.min(axis=0), kept.max(axis=0)], float)
+    return np.array(block_extremes(select(block, columns), weights))
 
 
 def outside(block: Reals, columns: Ints | None, low: Floats, high: Floats) -> Bools:

@@ -183,9 +183,9 @@ class _Booster:
         rows, deviances = np.flatnonzero(held_out), []
         wild, checked = np.zeros(len(rows), bool), np.zeros(len(beta), bool)
         for eta, own in path:
-            for j in np.flatnonzero((beta != 0) & ~checked).tolist():
-                wild |= outlying(self.columns.column(j)[:, None], rows, sets.weights)[:, 0]
-                checked[j] = True
+            if len(new := np.flatnonzero((beta != 0) & ~checked)):
+                wild |= outlying(self.columns.take(new), rows, sets.weights).any(axis=1)
+                checked[new] = True
             scored = eta - self.offset
             if wild.any():
                 scored[rows[wild]] = within_training(scored, rows[wild], held_out, self.sets.event)

@@ -1,8 +1,11 @@
-"""What the solver and the penalties need of a design matrix."""
+"""What the solver, the penalties and cross-validation need of a design matrix."""
 
-from typing import Protocol
+from collections.abc import Callable
+from typing import Protocol, TypeVar
 
 from arcsurv.arrays import Bools, Floats, Ints, Matrix, Reals
+
+Answer = TypeVar("Answer")
 
 
 class Curvature(Protocol):
@@ -70,3 +73,24 @@ class DesignMatrix(Protocol):
 
     def reweighted(self, weights: Floats) -> "DesignMatrix":
         """The same columns, with their moments under other weights, such as a fold's."""
+
+
+class FoldMatrix(DesignMatrix, Protocol):
+    """What cross-validation also needs, to score the rows that a fold holds out."""
+
+    def map_times(
+        self, function: Callable[..., Answer], betas: Floats, *beside: Reals
+    ) -> list[Answer]:
+        """``function(betas @ X.T, *beside)`` for batches of their rows, run where `X` is held."""
+
+    def rows_times(self, rows: Ints, betas: Floats) -> Floats:
+        """``betas @ X[rows].T`` for rising `rows`, with equal answers for equal rows."""
+
+    def deviations(self, weights: Floats) -> Floats:
+        """The columns' standard deviations under other weights."""
+
+    def extremes(self, weights: Floats) -> tuple[Floats, Floats]:
+        """Each column's least and greatest value among the rows of positive weight."""
+
+    def outside(self, rows: Ints, low: Floats, high: Floats) -> Bools:
+        """Whether each entry of some rising `rows` is beyond its column's bounds."""

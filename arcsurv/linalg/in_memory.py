@@ -1,6 +1,6 @@
 """The design matrix of an array, a memory map or a sparse matrix."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -8,8 +8,10 @@ import numpy as np
 from scipy import sparse
 
 from arcsurv.arrays import Bools, Floats, Ints, Matrix, Reals, dense
+from arcsurv.compiled.lanes import LANES
 from arcsurv.linalg.chunks import IN_CACHE, chunks
-from arcsurv.linalg.design import Curvature
+from arcsurv.linalg.design import Answer, Curvature
+from arcsurv.linalg.extremes import extremes
 from arcsurv.linalg.moments import moments, squared_row_norms
 from arcsurv.linalg.products import columns_of, times, transposed_times
 from arcsurv.linalg.scaling import float32_copy, is_nearly_centred, is_ordinary, rescaled
@@ -166,6 +168,34 @@ class InMemoryMatrix:
             leading = len(columns) and columns[-1] < len(columns)  # these need no copy
             X, centre = X[:, : len(columns)] if leading else columns_of(X, columns), centre[columns]
         return curvature.information(X, centre=centre, float32=float32)
+
+    def map_times(
+        self, function: Callable[..., Answer], betas: Floats, *beside: Reals
+    ) -> list[Answer]:
+        """`function` of as many predictors at a time as take little memory beside the design."""
+        at_once = max(self.source.size // 6, IN_CACHE) // self.shape[0] // LANES * LANES
+        return [
+            function(self.times(betas[some]), *(values[some] for values in beside))
+            for some in chunks(len(betas), 1, at_once, least=LANES if self.is_sparse else 4)
+        ]
+
+    def rows_times(self, rows: Ints, betas: Floats) -> Floats:
+        """``betas @ X[rows].T``. A sparse product sums each row in one order, so ties stay."""
+        parts = chunks(len(rows), self.size // self.shape[0])
+        return np.vstack([sparse.csr_array(self.X[rows[some]]) @ betas.T for some in parts]).T
+
+    def deviations(self, weights: Floats) -> Floats:
+        """The columns' standard deviations under other weights."""
+        return moments(self.X, weights)[1]
+
+    def extremes(self, weights: Floats) -> tuple[Floats, Floats]:
+        """Each column's least and greatest value among the rows of positive weight."""
+        return extremes(self.X, weights)
+
+    def outside(self, rows: Ints, low: Floats, high: Floats) -> Bools:
+        """Whether each entry of some `rows` is beyond its column's bounds."""
+        values = dense(self.X[rows]) if self.is_sparse else self.X[rows]
+        return (values < low) | (values > high)
 
     def raw(self, rows: Ints | slice = _ALL) -> Matrix:
         """Some rows of X. Nothing else of a memory map is read."""

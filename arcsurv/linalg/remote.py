@@ -6,7 +6,7 @@
 from abc import ABC, abstractmethod
 from typing import Any, NoReturn
 
-from arcsurv.arrays import Floats, Ints, Reals
+from arcsurv.arrays import Floats, Ints
 from arcsurv.exceptions import ArcsurvError
 
 GATHER_IT = "If the data fits in memory, call .compute() on it first."
@@ -42,16 +42,8 @@ class RemoteArray(ABC):
         """``betas @ (X - origin).T``, with equal answers for equal rows."""
 
     @abstractmethod
-    def extremes(self, weights: Floats) -> tuple[Floats, Floats]:
-        """Each column's least and greatest value among the rows of positive weight."""
-
-    @abstractmethod
     def moments(self, weights: Floats) -> tuple[Floats, Floats]:
         """The columns' means and standard deviations."""
-
-    @abstractmethod
-    def outside(self, rows: Ints, low: Floats, high: Floats) -> Reals:
-        """Whether each entry of some rising `rows` is beyond its column's bounds."""
 
 
 class RemoteMatrix(ABC):

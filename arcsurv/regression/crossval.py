@@ -6,7 +6,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy.sparse import csr_array
 
 from arcsurv.arrays import Bools, Floats, Ints
 from arcsurv.exceptions import ArcsurvError, ConvergenceWarning, warn
@@ -14,7 +13,7 @@ from arcsurv.linalg.remote import RemoteArray
 from arcsurv.parallel import run_jobs
 from arcsurv.progress import progress_bar
 from arcsurv.regression.job import Job
-from arcsurv.regression.outliers import mixed_columns, restrain
+from arcsurv.regression.outliers import mixed_columns, restrained_deviance
 from arcsurv.solver.solver import Solver
 
 SCORINGS = {"deviance": 1, "concordance": -1}  # the sign that makes lower better
@@ -229,19 +228,9 @@ def _score_fold(
     if 8 * len(used) < betas.shape[1]:
         covariates, betas, mixed = covariates.take(used), betas[:, used], mixed[used]
     if scoring == "concordance":
-        return _concordance(job, held_out, covariates.X, betas), fold
-    deviance = np.empty(len(lams))
-    for some in solver.problem.batches(len(lams)):
-        etas = covariates.times(betas[some])
-        restrain(etas, covariates.X, betas[some], training.weights, job.loss.event, mixed)
-        etas += job.offset
-        deviance[some] = job.loss.held_out_deviance(training, etas, logliks[some])
+        etas = covariates.rows_times(np.flatnonzero(held_out), betas) + job.offset[held_out]
+        return job.concordance(held_out, etas.T), fold
+    deviance = restrained_deviance(
+        covariates, job.loss, training, job.offset, betas, logliks, mixed
+    )
     return deviance / job.frame.weights[held_out].sum(), fold
-
-
-def _concordance(job: Job, held_out: Bools, X: Any, betas: Floats) -> Floats:
-    if isinstance(X, RemoteArray):
-        etas = X[held_out].row_products(betas, np.zeros(X.shape[1])).T
-    else:  # a sparse product sums each row in the same order, so identical rows stay tied
-        etas = csr_array(X[held_out]) @ betas.T
-    return job.concordance(held_out, etas + job.offset[held_out, None])

@@ -4,35 +4,25 @@ A row far outside the training rows gets an extrapolated prediction, whose devia
 that of all other rows together. Its linear predictor is held within the training rows' range.
 """
 
+from functools import partial
+
 import numpy as np
 
-from arcsurv.arrays import Bools, Floats, Ints, Matrix, dense
-from arcsurv.linalg.chunks import IN_MEMORY, chunks
-from arcsurv.linalg.moments import moments
-from arcsurv.linalg.products import columns_of
-from arcsurv.linalg.remote import RemoteArray
+from arcsurv.arrays import Bools, Floats, Ints
+from arcsurv.linalg.design import FoldMatrix
+from arcsurv.solver.loss import Loss
 from arcsurv.solver.penalty import Penalty
 
 _MARGIN = 2  # standard deviations; at 1, ordinary lab values would be scored unlike glmnet's
 
 
-def outlying(X: Matrix, rows: Ints, training: Floats) -> Bools:
-    """Which entries of these rows are far outside the training range.
+def outlying(X: FoldMatrix, rows: Ints, training: Floats) -> Bools:
+    """Which entries of some rising `rows` are far outside the training range.
 
     `training` has a weight for each row of `X`, which is 0 if the row is held out.
     """
-    if isinstance(X, RemoteArray):
-        margin, (low, high) = _MARGIN * X.moments(training)[1], X.extremes(training)
-        return X.outside(rows, low - margin, high + margin)
-    (mean, sd), values = moments(X, training), dense(X[rows])
-    far = abs(values - mean) > _MARGIN * sd  # no other entry can be, as the range holds the mean
-    suspects = np.flatnonzero(far.any(axis=0))
-    for some in chunks(len(suspects), X.shape[0], IN_MEMORY):
-        columns = suspects[some]
-        fitted, margin = columns_of(X, columns)[training > 0], _MARGIN * sd[columns]
-        low, high = dense(fitted.min(axis=0)).ravel(), dense(fitted.max(axis=0)).ravel()
-        far[:, columns] = (values[:, columns] < low - margin) | (values[:, columns] > high + margin)
-    return far
+    margin, (low, high) = _MARGIN * X.deviations(training), X.extremes(training)
+    return X.outside(rows, low - margin, high + margin)
 
 
 def mixed_columns(penalty: Penalty, width: int) -> Bools:
@@ -55,20 +45,55 @@ def within_training(etas: Floats, rows: Ints, held_out: Bools, event: Bools) -> 
     return np.where(own > most, high, np.where((own < least) & event[rows], low, own))
 
 
-def restrain(
-    etas: Floats, X: Matrix, betas: Floats, training: Floats, event: Bools, mixed: Bools
-) -> None:
-    """Clip ``etas = betas @ X.T`` where a held-out row is outlying in a column that counts.
+def restrained_deviance(
+    X: FoldMatrix,
+    loss: Loss,
+    training: Loss,
+    offset: Floats,
+    betas: Floats,
+    logliks: Floats,
+    mixed: Bools,
+) -> Floats:
+    """The held-out deviance of each row of `betas`, whose training `logliks` are known.
 
-    A `mixed` column counts as outlying in every row, since its own range depends on the basis.
+    A predictor is clipped where its row is outlying in a column that counts. A `mixed` column
+    counts as outlying in every row, since its own range depends on the basis.
     """
-    if not betas.any():
-        return
-    held_out = training == 0
-    if not (held_out[etas.argmin(axis=1)] | held_out[etas.argmax(axis=1)]).any():
-        return
-    rows = np.flatnonzero(held_out)
-    own, clipped = etas[:, rows], within_training(etas, rows, held_out, event)
-    beyond = (clipped != own).any(axis=0)
-    wild = abs(betas) @ (outlying(X, rows[beyond], training) | mixed).T > 0
-    etas[:, rows[beyond]] = np.where(wild, clipped[:, beyond], own[:, beyond])
+    parts = X.map_times(partial(_deviance_and_suspects, loss, training, offset), betas, logliks)
+    deviance, rows = map(np.concatenate, zip(*parts))
+    if len(rows := np.unique(rows)):
+        wild = abs(betas) @ (outlying(X, rows, training.weights) | mixed).T > 0
+        if (again := wild.any(axis=1)).any():
+            score = partial(_clipped_deviance, loss, training, offset, rows)
+            deviance[again] = np.hstack(
+                X.map_times(score, betas[again], logliks[again], wild[again])
+            )
+    return deviance
+
+
+def _deviance_and_suspects(
+    loss: Loss, training: Loss, offset: Floats, etas: Floats, logliks: Floats
+) -> tuple[Floats, Ints]:
+    """The deviance, and the held-out rows that `within_training` would move."""
+    held_out, suspects = training.weights == 0, np.zeros(len(offset), bool)
+    for eta in etas:
+        if held_out[eta.argmin()] or held_out[eta.argmax()]:
+            fitted = eta[~held_out]
+            suspects |= (eta > fitted.max()) | ((eta < fitted.min()) & loss.event)
+    etas += offset
+    return loss.held_out_deviance(training, etas, logliks), np.flatnonzero(suspects)
+
+
+def _clipped_deviance(
+    loss: Loss,
+    training: Loss,
+    offset: Floats,
+    rows: Ints,
+    etas: Floats,
+    logliks: Floats,
+    wild: Bools,
+) -> Floats:
+    clipped = within_training(etas, rows, training.weights == 0, loss.event)
+    etas[:, rows] = np.where(wild, clipped, etas[:, rows])
+    etas += offset
+    return loss.held_out_deviance(training, etas, logliks)

@@ -1,13 +1,16 @@
 """One held-out outlier does not decide a cross-validation."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 from scipy import sparse
 
 from arcsurv import AFTModel, CoxBoostModel, RegCoxModel, Surv
+from arcsurv.linalg.in_memory import InMemoryMatrix
 from arcsurv.metrics import concordance
-from arcsurv.regression.outliers import restrain
+from arcsurv.regression.outliers import restrained_deviance
 
 
 def raw_labs(seed, n=1000):
@@ -42,6 +45,13 @@ def test_only_a_far_value_in_a_column_that_counts_is_clipped(form):
     # The training rows span 0 to 2 in both columns, with a standard deviation of 0.82.
     X = np.array([[0, 0], [1, 1], [2, 2], [3, 0], [9, 0], [3, 9], [-9, 0], [-9, 0]], float)
     training, betas = np.arange(8) < 3, np.array([[1.0, 0], [1, 1]])
-    etas = betas @ X.T
-    restrain(etas, form(X), betas, training * 1.0, np.arange(8) != 7, np.zeros(2, bool))
-    assert_array_equal(etas[:, 3:], [[3, 2, 3, 0, -9], [3, 4, 4, 0, -9]])
+    # This loss's deviance reads the held-out rows' predictors as the digits of a number.
+    digits = np.append([0, 0, 0], 100.0 ** np.arange(5))
+    loss = SimpleNamespace(
+        event=np.arange(8) != 7, held_out_deviance=lambda _, etas, logliks: etas @ digits
+    )
+    fold, matrix = SimpleNamespace(weights=training * 1.0), InMemoryMatrix.of(form(X), np.ones(8))
+    deviance = restrained_deviance(
+        matrix, loss, fold, np.zeros(8), betas, np.zeros(2), np.zeros(2, bool)
+    )
+    assert_array_equal(deviance, [[3, 2, 3, 0, -9], [3, 4, 4, 0, -9]] @ digits[3:])
