@@ -102,6 +102,7 @@ class Frame:
     untimed: Matrix = None  # with tt() terms, X before they are multiplied by a function of time
     incomplete: Incomplete | None = None  # X is then filled in, without regard to the outcome
     fingerprint: Fingerprint | None = None  # of a large X that is the user's own
+    copies: Ints | None = None  # how many identical rows each stands for; `weights` include them
 
     def __len__(self) -> int:
         return len(self.positions)
@@ -191,7 +192,19 @@ class Frame:
             cluster=None if self.cluster is None else self.cluster[rows],
             positions=self.positions[rows],
             subject=None if self.subject is None else self.subject[rows],
+            copies=None if self.copies is None else self.copies[rows],
         )
+
+    def counted(self, copies: Ints) -> "Frame":
+        """The frame in which each row comes so many times, and is held once."""
+        rows = np.flatnonzero(copies)
+        frame, copies = self.take(rows), copies[rows]
+        return replace(frame, weights=frame.weights * copies, copies=frame.counts * copies)
+
+    @property
+    def counts(self) -> Ints:
+        """How many rows each stands for: its `copies`, or else 1."""
+        return np.ones(len(self), np.int64) if self.copies is None else self.copies
 
     def expand(self, values: Any) -> Floats:
         """Put each row's values in its place in the table given, with NaN for dropped rows."""

@@ -23,7 +23,7 @@ def make_folds(frame: Frame, cv: int | ArrayLike, rng: np.random.Generator) -> I
     wanted = check_count("cv, if it is not a fold label for each row,", cv, least=2)
     group = frame.groups
     present = rng.permutation(np.flatnonzero(np.bincount(group)))
-    events = np.bincount(group, frame.y.event)
+    events = np.bincount(group, frame.y.event * frame.counts)
     if (eventful := int(np.count_nonzero(events))) < 2:
         raise ArcsurvError(
             f"Cross-validation in {wanted} folds needs events in at least 2 subjects or clusters, "
@@ -32,7 +32,7 @@ def make_folds(frame: Frame, cv: int | ArrayLike, rng: np.random.Generator) -> I
     fold = np.zeros(len(events), np.int64)
     order = [-events[present]]
     if frame.y.cause is not None:  # each cause is shared out too
-        order.insert(0, np.bincount(group, frame.y.cause)[present])
+        order.insert(0, np.bincount(group, frame.y.cause * frame.counts)[present])
     dealt = present[np.lexsort(order)]
     fold[dealt] = np.arange(len(dealt)) % min(wanted, eventful)
     return fold[group]
@@ -64,12 +64,20 @@ def resample(frame: Frame, rng: np.random.Generator) -> Frame:
 
     The copies of a row keep its position, subject and cluster, so later folds keep them together.
     """
-    if frame.cluster is None and frame.subject is None:
-        return frame.take(np.sort(rng.integers(len(frame), size=len(frame))))
-    group = np.unique(frame.groups, return_inverse=True)[1]
+    return frame.take(np.arange(len(frame)).repeat(_draw_copies(frame, rng)))
+
+
+def counted_resample(frame: Frame, rng: np.random.Generator) -> Frame:
+    """The same sample as `resample`, with each distinct row held once: 63% as many."""
+    return frame.counted(_draw_copies(frame, rng))
+
+
+def _draw_copies(frame: Frame, rng: np.random.Generator) -> Ints:
+    group = np.arange(len(frame))
+    if frame.cluster is not None or frame.subject is not None:
+        group = np.unique(frame.groups, return_inverse=True)[1]
     count = group.max() + 1
-    copies = np.bincount(rng.integers(count, size=count), minlength=count)
-    return frame.take(np.arange(len(frame)).repeat(copies[group]))
+    return np.bincount(rng.integers(count, size=count), minlength=count)[group]
 
 
 def _given_folds(frame: Frame, labels: Ints) -> Ints:

@@ -21,7 +21,7 @@ from arcsurv.metrics.predictions import FromTable
 from arcsurv.metrics.sample import SPLIT_ROWS, Sample
 from arcsurv.metrics.subjects import forecast_rows
 from arcsurv.parallel import run_jobs
-from arcsurv.selection import make_folds, resample
+from arcsurv.selection import counted_resample, make_folds, resample
 
 SCORES = ("concordance", "calibration_slope", "brier")
 
@@ -35,6 +35,9 @@ class Fit(Protocol):
 
     @property
     def model(self) -> Any: ...
+
+    @property
+    def takes_copies(self) -> bool: ...
 
     def refit(self, frame: Frame) -> Self: ...
 
@@ -65,7 +68,8 @@ def refit_resamples(
             "Fit the model without cluster() or id=, or name smaller groups."
         )
     seeds = np.random.SeedSequence(check_count("seed", seed, 0)).spawn(check_count("reps", reps))
-    tasks = [(partial(resample, rng=np.random.default_rng(one)), measure) for one in seeds]
+    draw = counted_resample if results.takes_copies else resample
+    tasks = [(partial(draw, rng=np.random.default_rng(one)), measure) for one in seeds]
     return _refit_all(results, tasks, "resamples", n_jobs, progress)
 
 
@@ -86,7 +90,7 @@ def validate(
         optimisms = pd.DataFrame(apparent - held_out, columns=plan.scores)
         corrected = pd.DataFrame(held_out, columns=plan.scores).mean()
     else:
-        measure = partial(_optimism, frame, plan)
+        measure = _Optimism(frame, sample, plan)
         refits = refit_resamples(results, measure, reps, seed, n_jobs, progress)
         how = f"Corrected by the bootstrap, with {reps} resamples."
         optimisms = pd.DataFrame(refits.answers, columns=plan.scores)
@@ -103,9 +107,25 @@ def validate(
     return table
 
 
-def _optimism(frame: Frame, plan: Plan, fit: Fit) -> Floats:
+class _Optimism:
     """How much better a resample's fit scores on that resample than on the data."""
-    return plan.values(fit.sample_of(fit.model.frame)) - plan.values(fit.sample_of(frame))
+
+    def __init__(self, frame: Frame, sample: Sample, plan: Plan) -> None:
+        self._frame, self._sample, self._plan = frame, sample, plan
+        self._scored = forecast_rows(frame).positions
+        # Unless it is imputed anew, a resample's rows are the data's, and are predicted with them.
+        self._shares_rows = frame.incomplete is None and np.bincount(frame.positions).max() == 1
+
+    def __call__(self, fit: Fit) -> Floats:
+        drawn, on_data = fit.model.frame, self._sample.predicted_as(fit.sample_of(self._frame))
+        if self._shares_rows:
+            copies = np.bincount(
+                drawn.positions.repeat(drawn.counts), None, len(drawn.source_index)
+            )
+            on_resample = on_data.counted(copies[self._scored])
+        else:
+            on_resample = fit.sample_of(drawn)
+        return self._plan.values(on_resample) - self._plan.values(on_data)
 
 
 def _cross_validate(

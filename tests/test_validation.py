@@ -4,8 +4,9 @@ import pytest
 from joblib import parallel_config
 from numpy.testing import assert_allclose
 
-from arcsurv import RegCoxModel, Surv, metrics
+from arcsurv import AFTModel, CauseSpecificModel, FineGrayModel, RegCoxModel, Surv, metrics
 from arcsurv.exceptions import ArcsurvError, ArcsurvWarning
+from arcsurv.metrics.evaluation import Plan
 from arcsurv.selection import make_folds, resample
 from arcsurv.validation import refit_resamples
 from tests.cox.fits import LUNG, fit, lung_fit, simulated
@@ -47,7 +48,7 @@ def test_given_folds_follow_their_rows_into_a_resample(labelled):
     folds, lams = np.arange(228) % 3, [0.1, 0.01]
     res = model.fit(cv=folds if labelled == "table" else folds[model.frame.positions], lams=lams)
     (refit,) = refit_resamples(res, lambda refit: refit, 1, 0, 1, False).answers
-    rows = refit.model.frame.positions
+    rows = refit.model.frame.positions.repeat(refit.model.frame.counts)
     direct = RegCoxModel.from_formula(LUNG, table("lung").iloc[rows]).fit(cv=folds[rows], lams=lams)
     assert_allclose(refit.cv.table, direct.cv.table)
 
@@ -108,3 +109,57 @@ def test_more_columns_than_events_are_cross_validated():
     assert_allclose(found["corrected"], found["apparent"] - found["optimism"])
     assert "nested cross-validation" in repr(found) and "70 columns" in found._repr_html_()
     assert lung_fit().validate(2).attrs["method"] == "bootstrap"
+
+
+def awkward(seed, n=90):
+    """Tied times, two causes, weights, strata, clusters and a heavy-tailed column."""
+    rng, data = np.random.default_rng(seed), simulated(seed, n)
+    return data.assign(
+        time=np.ceil(data["time"].rank() / 3),
+        entry=lambda d: d["time"] * (np.arange(n) % 3 == 0) / 2.7,
+        cause=data["status"] * rng.integers(1, 3, n),
+        wild=rng.standard_cauchy(n),
+        weight=rng.uniform(0.5, 2, n),
+        site=np.arange(n) % 2,
+        family=np.arange(n) // 2,
+    )
+
+
+SINGLE, CAUSES = "Surv(time, status) ~ x0 + x1 + wild", "Surv(time, cause, censored=0) ~ x0 + wild"
+
+
+@pytest.mark.parametrize("options", [{"lam": 0}, {"penalty": "enet", "cv": 3}], ids=["plain", "cv"])
+@pytest.mark.parametrize(
+    ("kind", "formula", "settings"),
+    [
+        (RegCoxModel, SINGLE + " + strata(site)", {"weights": "weight"}),
+        (RegCoxModel, SINGLE.replace("time,", "entry, time,") + " + cluster(family)", {}),
+        (AFTModel, SINGLE, {"weights": "weight"}),
+        (FineGrayModel, CAUSES, {"cause": 1}),
+        (CauseSpecificModel, CAUSES, {}),
+    ],
+)
+def test_counted_rows_are_validated_as_repeated_ones(kind, formula, settings, options):
+    data = awkward(1)
+    model = kind.from_formula(formula, data, **settings)
+    res, frame = model.fit(**options).for_cause(1 if "cause" in formula else None), model.frame
+    assert res.takes_copies
+    plan, optimisms = Plan.for_sample(res.sample_of(frame), None, ROWS), []
+    for seed in np.random.SeedSequence(0).spawn(2):
+        drawn = resample(frame, np.random.default_rng(seed))
+        cold = kind.from_frame(drawn, **model.settings).fit(**options).for_cause(res.cause)
+        optimisms.append(plan.values(cold.sample_of(drawn)) - plan.values(cold.sample_of(frame)))
+    assert_allclose(res.validate(2)["optimism"], np.nanmean(optimisms, axis=0), atol=1e-6)
+
+
+def test_a_penalty_that_counts_rows_gets_repeated_ones():
+    res = fit(LUNG, table("lung"), "adaptive", 0.02)
+    (refit,) = refit_resamples(res, lambda refit: refit, 1, 0, 1, False).answers
+    assert refit.nobs == res.nobs
+
+
+def test_a_resample_stops_its_cross_validation_once_the_score_has_turned():
+    res = RegCoxModel.from_formula(LUNG, table("lung")).fit(cv=3)
+    drawn = resample(res.model.frame, np.random.default_rng(1))
+    warm, cold = res.refit(drawn), RegCoxModel.from_frame(drawn).fit(cv=3)
+    assert warm.lam == cold.lam and len(warm.cv.table) < len(cold.cv.table)

@@ -17,6 +17,7 @@ from arcsurv.inference.chisquare import inverse
 from arcsurv.solver.loss import Derivatives, Loss
 
 _LEAST_VARIANCE = 0.1  # of z; events that are bunched closer say little about the shape
+_CANCELLED = 1e-8  # so small a share of a sum of squares has lost half of its digits
 _WORST_DEVIANCE = 1e100  # its square is still finite
 
 
@@ -166,8 +167,13 @@ class ProfileDerivatives(Derivatives):
         return self.diagonal[:, None] * vectors - taken_up
 
     def information(self, X: Matrix, *, centre: Reals, float32: bool = False) -> Floats:
-        gram, crossed = centred_products(X, centre, self._curvature, self._crossed, float32)
-        information = gram - crossed.T @ self._inverse @ crossed
+        for _ in range(2):
+            gram, crossed = centred_products(X, centre, self._curvature, self._crossed, float32)
+            information = gram - crossed.T @ self._inverse @ crossed
+            if not (abs(information.diagonal()) < _CANCELLED * gram.diagonal()).any():
+                break
+            # A wild row has drawn the centre away from the rows that count.
+            centre = centre + crossed[0] / self._curvature.sum()
         return information if self._loss.is_convex else _reflected(information)
 
     @cached_property

@@ -51,6 +51,7 @@ class AFTModel(RegressionModel[AFTResults]):
 
     outcomes = ("single", "interval")
     results_class = AFTResults
+    reads_information, takes_copies = False, True
 
     def configure(self, dist: str = "weibull", **unknown: Any) -> None:
         """Keep the distribution, and refuse rows and strata that it cannot take."""

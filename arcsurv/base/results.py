@@ -102,6 +102,11 @@ class Results(Clocked, ABC, Generic[ModelT]):
         options = {name: quiet.get(name, value) for name, value in self.options.items()} | changes
         return self._model_on(frame).fit(**options)
 
+    @property
+    def takes_copies(self) -> bool:
+        """Whether `refit` treats a row with `Frame.copies` exactly as if it were repeated."""
+        return False
+
     def _model_on(self, frame: Frame) -> ModelT:
         return type(self.model).from_frame(frame, **self.model.settings)
 

@@ -61,6 +61,17 @@ class CauseSpecificResults(AllCauses[Any], CauseEffects):
         self._facts = [self.design.formula] if self.design.formula else []
         self._facts += counts_of(model.frame)
 
+    @property
+    def takes_copies(self) -> bool:
+        return all(fit.takes_copies for fit in self._fits)
+
+    def _model_on(self, frame: Frame) -> Any:
+        model = super()._model_on(frame)
+        for cause, fit in zip(self.causes, self._fits):
+            if frame.incomplete is None and cause in model.models:
+                fit.warmed(model.models[cause])
+        return model
+
     def __getitem__(self, cause: Level) -> CauseHazardResults:
         return self._fits[self.causes.index(find_cause(cause, self.causes))]
 

@@ -151,6 +151,10 @@ class OneCause(Results[Any]):
         """Whether the whole model's fit reached a finite optimum."""
         return getattr(self.whole, "converged", True)
 
+    @property
+    def takes_copies(self) -> bool:
+        return self.whole.takes_copies
+
     def curves_of(self, frame: Frame) -> Curves:
         return self.whole.incidence_of(frame, self.cause)
 

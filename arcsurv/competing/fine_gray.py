@@ -218,6 +218,7 @@ class FineGrayModel(RegressionModel[FineGrayResults]):
 
     outcomes = ("causes",)
     results_class = FineGrayResults
+    takes_copies = True
 
     def configure(self, cause: Level | None = None, ties: str = "breslow", **unknown: Any) -> None:
         """Keep the cause, and refuse delayed entry."""

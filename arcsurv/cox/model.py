@@ -46,7 +46,7 @@ class RegCoxModel(RegressionModel[CoxResults]):
     """
 
     results_class, path_class = CoxResults, CoxPath
-    takes_dask = True
+    takes_dask = takes_copies = True
     penalised_by_default = True
 
     @classmethod
@@ -75,7 +75,7 @@ class RegCoxModel(RegressionModel[CoxResults]):
     def risk_sets(self) -> RiskSets:
         """Who is at risk at each event time."""
         frame = self.frame
-        return RiskSets(frame.y, frame.strata, frame.weights, self.ties == "efron")
+        return RiskSets(frame.y, frame.strata, frame.weights, self.ties == "efron", frame.copies)
 
     @cached_property
     def loss(self) -> CoxLoss:

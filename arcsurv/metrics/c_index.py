@@ -114,6 +114,8 @@ def concordance_of(sample: Sample, kind: str, tau: float | None = None) -> Estim
     """Harrell's or Uno's concordance of the sample's `risk`, for the events up to `tau`."""
     outcomes, risk = sample.outcomes, sample.risk
     assert risk is not None
+    if kind == "harrell" and tau is None:
+        return sample.pairs.concordance(risk, sample.risk_order)
     sets = sample.risk_sets
     time_weights = _inverse_observation(sample, sets) if kind == "uno" else np.ones(len(sets))
     if tau is not None:

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from arcsurv.arrays import Bools, Floats
+from arcsurv.arrays import Bools, Floats, Ints
 from arcsurv.curves.product_limit import ProductLimit
 from arcsurv.curves.times import reach
 from arcsurv.exceptions import ArcsurvError
@@ -23,10 +23,12 @@ class Outcomes:
     case: Bools
     weights: Floats
     cause: object = None
+    copies: Ints | None = None  # as in `Frame`
 
-    def take(self, rows: Bools) -> "Outcomes":
+    def take(self, rows: Bools | Ints) -> "Outcomes":
         """Those of some rows."""
-        return Outcomes(self.y[rows], self.case[rows], self.weights[rows], self.cause)
+        copies = None if self.copies is None else self.copies[rows]
+        return Outcomes(self.y[rows], self.case[rows], self.weights[rows], self.cause, copies)
 
     @cached_property
     def origin(self) -> float:
@@ -39,9 +41,14 @@ class Outcomes:
         return self.y.start is not None and bool(self.y.start.max() >= self.y.stop.min())
 
     @cached_property
+    def risk_sets(self) -> RiskSets:
+        """Those of the events of any cause, among all the rows together."""
+        return RiskSets(self.y, None, self.weights, copies=self.copies)
+
+    @cached_property
     def pooled(self) -> ProductLimit:
         """The Kaplan-Meier estimate of all the rows together."""
-        return ProductLimit(RiskSets(self.y, None, self.weights))
+        return ProductLimit(self.risk_sets)
 
     @cached_property
     def latest_weighable(self) -> float:

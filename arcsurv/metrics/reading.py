@@ -1,5 +1,7 @@
 """From a score's arguments, or a model's frame, to its sample."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
@@ -30,7 +32,7 @@ def frame_sample(frame: Frame, risk: Floats, curves: Curves, efron: bool = True)
     """The sample of a frame that `forecast_rows` gave, with a model's predictions for it."""
     if not len(frame):
         raise ArcsurvError(" ".join(["No row can be scored.", *frame.left_out.lines()]))
-    outcomes = _outcomes(frame.y, frame.weights, curves.cause)
+    outcomes = replace(_outcomes(frame.y, frame.weights, curves.cause), copies=frame.copies)
     clustered = frame.cluster is not None or frame.subject is not None
     return Sample(
         outcomes,

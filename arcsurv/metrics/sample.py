@@ -1,7 +1,8 @@
 """The rows that a score is computed on: their outcomes and predictions, checked and complete."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from copy import copy
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -12,6 +13,7 @@ from arcsurv.curves import read_time, read_times
 from arcsurv.curves.times import reach
 from arcsurv.exceptions import ArcsurvError, first_few
 from arcsurv.frame import LeftOut, note_on_few_clusters
+from arcsurv.metrics.harrell import Pairs
 from arcsurv.metrics.horizon import Horizon, Outcomes
 from arcsurv.metrics.predictions import FromCurves, FromTable
 from arcsurv.metrics.subjects import changes_between_rows
@@ -62,7 +64,40 @@ class Sample:
     @cached_property
     def risk_sets(self) -> RiskSets:
         """Those of the events of any cause, within strata."""
-        return RiskSets(self.outcomes.y, self.strata, self.outcomes.weights)
+        outcomes = self.outcomes
+        if self.strata is None or not self.strata.any():
+            return outcomes.risk_sets
+        return RiskSets(outcomes.y, self.strata, outcomes.weights, copies=outcomes.copies)
+
+    @cached_property
+    def cox_sets(self) -> RiskSets:
+        """The same, under the tie rule of the calibration slope."""
+        sets = copy(self.risk_sets)
+        vars(sets).pop("sums", None)
+        sets.efron = self.efron
+        return sets
+
+    @cached_property
+    def pairs(self) -> Pairs:
+        """Those of Harrell's concordance."""
+        return Pairs(self.risk_sets, case=self.outcomes.case)
+
+    def predicted_as(self, other: "Sample") -> "Sample":
+        """The predictions of another sample of these rows, with what is known of their outcomes."""
+        sample = replace(self, predictions=other.predictions, risk=other.risk)
+        vars(sample).update(risk_sets=self.risk_sets, cox_sets=self.cox_sets, pairs=self.pairs)
+        return sample
+
+    def counted(self, copies: Ints) -> "Sample":
+        """The sample in which each row of a model's curves comes so many times."""
+        assert isinstance(self.predictions, FromCurves)
+        rows, curves = np.flatnonzero(copies), self.predictions.curves
+        held, copies = self.outcomes.take(rows), copies[rows]
+        outcomes = replace(held, weights=held.weights * copies, copies=copies)
+        predictions = FromCurves(curves, self.predictions.rows[rows], outcomes.origin)
+        risk = None if self.risk is None else self.risk[rows]
+        strata, cluster = (None if c is None else c[rows] for c in (self.strata, self.cluster))
+        return Sample(outcomes, predictions, risk, strata, cluster, self.efron, self.split)
 
     @cached_property
     def risk_order(self) -> Ints:

@@ -38,9 +38,11 @@ def slope_of(sample: Sample, horizon: Horizon, until_horizon: bool = True) -> Es
         if fit is None:
             return undefined(len(x))
         return Estimate(float(fit.beta[1] / spread), lambda: fit.influence()[:, 1] / spread)
-    events = sample.events_by(horizon.time if until_horizon else np.inf)
-    y = Surv.from_clean(outcomes.y.stop, events, outcomes.y.start)
-    return _cox_slope(RiskSets(y, sample.strata, outcomes.weights, sample.efron), column, spread)
+    if not until_horizon:
+        return _cox_slope(sample.cox_sets, column, spread)
+    y = Surv.from_clean(outcomes.y.stop, sample.events_by(horizon.time), outcomes.y.start)
+    sets = RiskSets(y, sample.strata, outcomes.weights, sample.efron, outcomes.copies)
+    return _cox_slope(sets, column, spread)
 
 
 @dataclass(frozen=True, eq=False)
@@ -96,8 +98,11 @@ def _cox_slope(sets: RiskSets, column: Floats, spread: float) -> Estimate:
         fit = PartialLikelihood(sets, column @ beta)
         return fit.loglik, fit.score(column), fit.information(column)
 
-    found = _maximise(derivatives, np.zeros(1), sets.dead_weight.sum()) if len(sets) else None
-    if found is None:
+    # A slope is usually near 1, where the search takes the fewest steps.
+    searches = (
+        _maximise(derivatives, np.full(1, b), sets.dead_weight.sum()) for b in (spread, 0.0)
+    )
+    if not len(sets) or (found := next(filter(None, searches), None)) is None:
         return undefined(len(column))
     beta, information = found
 

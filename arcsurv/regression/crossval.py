@@ -104,6 +104,7 @@ def cross_validate(
 
     The default grid is followed in rounds, each with twice as many active columns. It stops
     once the score has clearly turned, and goes on downwards for as long as its last lambda is best.
+    The first round ends soon after any `likely_lam`, where the score will probably have turned.
     """
     given = lams is not None
     if isinstance(job.frame.X, RemoteArray):  # each fold's passes already use all the workers
@@ -118,7 +119,8 @@ def cross_validate(
     scores, path = np.empty((len(tasks), 0)), _AllRows(solver)
     with progress_bar(count * len(tasks), "cross-validation", progress) as bar:
         while (done := scores.shape[1]) < len(grid):
-            new = grid[done : path.end_of_round(grid, done, whole=given)]
+            ahead = grid if done or given else grid[: np.sum(grid > job.likely_lam) + 2 * _PATIENCE]
+            new = grid[done : path.end_of_round(ahead, done, whole=given)]
             score = partial(_score_fold, job, new, count, scoring)
             advance = partial(bar.update, len(new))
             answers = run_jobs(score, tasks, n_jobs=n_jobs, prefer="threads", advance=advance)
@@ -231,6 +233,6 @@ def _score_fold(
         etas = covariates.rows_times(np.flatnonzero(held_out), betas) + job.offset[held_out]
         return job.concordance(held_out, etas.T), fold
     deviance = restrained_deviance(
-        covariates, job.loss, training, job.offset, betas, logliks, mixed
+        covariates, job.loss, training, job.offset, betas, logliks, mixed, job.frame.copies
     )
     return deviance / job.frame.weights[held_out].sum(), fold

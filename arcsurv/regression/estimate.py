@@ -19,6 +19,13 @@ class Borrowed(NamedTuple):
     notes: list[str]
 
 
+class WarmStart(NamedTuple):
+    """The loss's coefficients and lambda on similar rows, as a resample knows them."""
+
+    beta: Floats
+    lam: float
+
+
 @dataclass(frozen=True)
 class Estimate:
     """Coefficients on the data's scale, NaN where aliased, and how they were reached.

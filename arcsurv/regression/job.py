@@ -37,6 +37,7 @@ class Job:
     curvature: str
     tol: float
     whose: str = ""  # such as " of cause 1", where one call makes several fits
+    likely_lam: float = 0  # what cross-validation chose on similar rows, if it is known
 
     def solver(self, kept: Bools | None = None, n_lams: int = 100) -> Solver:
         """A solver for all rows, or for the `kept` ones, standardised on their own."""
@@ -66,20 +67,23 @@ class Job:
     def grid(self, solver: Solver, n_lams: int, lam_min_ratio: float | None) -> Floats:
         """Lambdas from the largest that matters downwards, evenly spaced in their logarithm."""
         if lam_min_ratio is None:
-            crowded = np.count_nonzero(self.loss.event) <= len(self.covariates.mean)
+            crowded = self.frame.counts @ self.loss.event <= len(self.covariates.mean)
             lam_min_ratio = 1e-2 if crowded else 1e-3
         largest = solver.lam_max or 1.0  # with nothing to penalise, every lambda is the same
         return largest * lam_min_ratio ** (np.arange(n_lams) / max(n_lams - 1, 1))
 
-    def estimate(self, lam: float, start: Floats | None = None) -> Estimate:
+    def estimate(
+        self, lam: float, start: Floats | None = None, with_information: bool = True
+    ) -> Estimate:
         """Solve for one lambda, perhaps from a `start` on the scale of `covariates`."""
         unit = self.covariates.unit
         if lam == 0:
             beta, information, kkt, converged, unbounded = maximise(
-                self.loss, self.offset, self.covariates
+                self.loss, self.offset, self.covariates, start, with_information
             )
-            units = unit[~np.isnan(beta)]
-            information = units[:, None] * information * units
+            if information is not None:
+                units = unit[~np.isnan(beta)]
+                information = units[:, None] * information * units
             estimate = Estimate(beta / unit, 0.0, kkt, converged, unbounded, None, information)
         else:
             solver = self.solver(n_lams=1)

@@ -31,6 +31,7 @@ from arcsurv.penalties.choices import as_penalty, candidates
 from arcsurv.progress import progress_bar
 from arcsurv.regression.borrowing import Tuned, borrow, centred
 from arcsurv.regression.crossval import SCORINGS, cross_validate
+from arcsurv.regression.estimate import WarmStart
 from arcsurv.regression.job import Job, checked_lams
 from arcsurv.regression.path import Path, ResultsT
 from arcsurv.regression.pooled.fitting import Imputations
@@ -55,7 +56,9 @@ class RegressionModel(Model, Generic[ResultsT]):
     matrix_class: Any = InMemoryMatrix
     penalised_by_default = False
     can_impute = True
-    warm_start: Floats | None = None  # the loss's coefficients on similar rows, as a resample has
+    reads_information = True  # whether the loss's own information gives the standard errors
+    takes_copies = False  # whether a row with `Frame.copies` is fitted exactly as if repeated
+    warm_start: WarmStart | None = None
 
     @cached_property
     def loss(self) -> Loss:
@@ -220,14 +223,17 @@ class RegressionModel(Model, Generic[ResultsT]):
             if lam == 0 or not self.frame.X.shape[1]:
                 return imputations.unpenalised(options)
             job, results = imputations.job(job), imputations.results
+        near = self.warm_start
         if (lam != "cv" and earlier is None) or not self.frame.X.shape[1]:
             with progress_bar(1, "fit", progress):
-                start = None if self.warm_start is None else self.warm_start * job.covariates.unit
-                estimate = job.estimate(0 if lam == "cv" else float(lam), start)
+                start = None if near is None else near.beta * job.covariates.unit
+                wanted = self.reads_information and start is None
+                estimate = job.estimate(0 if lam == "cv" else float(lam), start, wanted)
             return results(estimate, options)
 
         folds = cache(lambda: [self.folds(cv, rng) for _ in range(repeats)])
         lams = lams if lam == "cv" else np.array([float(lam)])
+        job = job if near is None else replace(job, likely_lam=near.lam)
 
         def tune(centre: Floats | None = None) -> Tuned:
             tried = []

@@ -31,12 +31,15 @@ def mixed_columns(penalty: Penalty, width: int) -> Bools:
     return np.bincount(entries, minlength=width) > 1
 
 
-def within_training(etas: Floats, rows: Ints, held_out: Bools, event: Bools) -> Floats:
+def within_training(
+    etas: Floats, rows: Ints, held_out: Bools, event: Bools, copies: Ints | None = None
+) -> Floats:
     """These rows' linear predictors, with those beyond the training rows' brought among them.
 
     They go to the 1st or 99th percentile, since the most extreme training row may be wild too.
     """
     fitted, own = etas.compress(~held_out, axis=-1), etas[..., rows]
+    fitted = fitted if copies is None else fitted.repeat(copies[~held_out], axis=-1)
     fitted.sort()
     tail = fitted.shape[-1] // 100
     ranks = [0, tail, -1 - tail, -1]
@@ -53,6 +56,7 @@ def restrained_deviance(
     betas: Floats,
     logliks: Floats,
     mixed: Bools,
+    copies: Ints | None = None,
 ) -> Floats:
     """The held-out deviance of each row of `betas`, whose training `logliks` are known.
 
@@ -64,7 +68,7 @@ def restrained_deviance(
     if len(rows := np.unique(rows)):
         wild = abs(betas) @ (outlying(X, rows, training.weights) | mixed).T > 0
         if (again := wild.any(axis=1)).any():
-            score = partial(_clipped_deviance, loss, training, offset, rows)
+            score = partial(_clipped_deviance, loss, training, offset, rows, copies)
             deviance[again] = np.hstack(
                 X.map_times(score, betas[again], logliks[again], wild[again])
             )
@@ -89,11 +93,12 @@ def _clipped_deviance(
     training: Loss,
     offset: Floats,
     rows: Ints,
+    copies: Ints | None,
     etas: Floats,
     logliks: Floats,
     wild: Bools,
 ) -> Floats:
-    clipped = within_training(etas, rows, training.weights == 0, loss.event)
+    clipped = within_training(etas, rows, training.weights == 0, loss.event, copies)
     etas[:, rows] = np.where(wild, clipped, etas[:, rows])
     etas += offset
     return loss.held_out_deviance(training, etas, logliks)

@@ -53,7 +53,7 @@ class Path(Generic[ResultsT]):
             self._betas, violations = np.empty((len(lams), betas.shape[1])), np.empty(len(lams))
             self._betas[positive], violations[positive] = betas[::-1][place], kkt[::-1][place]
         if not positive.all():
-            unpenalised = job.estimate(0)
+            unpenalised = job.estimate(0, with_information=False)
             self._betas[~positive], violations[~positive] = unpenalised.beta, unpenalised.kkt
         self.kkt, self.converged = violations, violations <= job.tol
         job.warn_of(solver.unbounded, lams[~self.converged], self.kkt.max())

@@ -5,10 +5,11 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 
-from arcsurv.arrays import Floats, Ints, Matrix
+from arcsurv.arrays import Floats, Ints, Matrix, Reals
 from arcsurv.base import ModelT, Results
+from arcsurv.compiled.jit import compiled
 from arcsurv.frame import Frame
-from arcsurv.linalg.chunks import chunks
+from arcsurv.linalg.chunks import IN_MEMORY, chunks
 from arcsurv.linalg.products import column_sums
 from arcsurv.linalg.remote import RemoteArray
 from arcsurv.marginal.influence import MeanInfluence, ParameterInfluence
@@ -69,7 +70,23 @@ def product(X: Matrix, beta: Floats, origin: Floats, columns: Ints | None = None
         return X[:, used].row_products(beta[None], origin)[0]
     if sparse.issparse(X):
         return (X if len(beta) == X.shape[1] else X[:, used]) @ beta - origin @ beta
-    values = np.empty(len(X))
-    for rows in chunks(len(X), 2 * len(beta)):
-        values[rows] = np.einsum("ij,j->i", np.subtract(X[rows, used], origin, order="C"), beta)
+    table, values = np.asarray(X).view(), np.zeros(len(X))
+    table.flags.writeable = False  # one compiled form serves writable and read-only arrays
+    terms = np.array(columns, np.int64), np.array(origin, float), np.array(beta, float)
+    for rows in chunks(len(X), len(beta), IN_MEMORY):
+        _add_terms(table, rows.start, *terms, values[rows])
     return values
+
+
+@compiled
+def _add_terms(
+    X: Reals, first: int, columns: Ints, origin: Floats, beta: Floats, values: Floats
+) -> None:
+    """Add to the `values` of the rows from `first` on, column by column in any layout."""
+    height = 2048 if X.strides[0] < X.strides[1] else 32  # what stays in the cache
+    for top in range(0, len(values), height):
+        sums = values[top : top + height]
+        for k in range(len(columns)):
+            column, centre, factor = X[first + top :, columns[k]], origin[k], beta[k]
+            for i in range(len(sums)):
+                sums[i] += (column[i] - centre) * factor

@@ -17,10 +17,12 @@ from arcsurv.effects.variables import Variables
 from arcsurv.inference.chisquare import chi_square, table_of_tests
 from arcsurv.marginal import MarginalCurves, standardise
 from arcsurv.metrics import concordance
+from arcsurv.penalties import OSCAR, ElasticNet, GroupLasso
 from arcsurv.regression import report, summary
 from arcsurv.regression.bootstrap import Bootstrap
 from arcsurv.regression.crossval import CrossValidation
 from arcsurv.regression.debiased import Debiased
+from arcsurv.regression.estimate import WarmStart
 from arcsurv.regression.fitted import Fitted, RegressionT, ScoreVariance
 from arcsurv.regression.likelihood_tests import LikelihoodRatio, compare_nested, effective_df
 
@@ -207,10 +209,19 @@ class RegressionResults(Fitted[RegressionT], Effects):
         return self._model is not None
 
     def _model_on(self, frame: Frame) -> RegressionT:
-        model, estimate = super()._model_on(frame), self.estimate
-        if frame.design is self.model.frame.design and not len(estimate.unbounded):
-            model.warm_start = np.nan_to_num(estimate.beta)
+        return self.warmed(super()._model_on(frame))
+
+    def warmed(self, model: RegressionT) -> RegressionT:
+        """A model of other rows of this design, set to start from these results."""
+        if model.frame.design is self.model.frame.design and not len(self.unbounded):
+            model.warm_start = WarmStart(np.nan_to_num(self.estimate.beta), self.lam)
         return model
+
+    @property
+    def takes_copies(self) -> bool:
+        """Not with a prior, or with a penalty that may count the rows, as the adaptive one does."""
+        by_weights = isinstance(self.estimate.penalty, ElasticNet | GroupLasso | OSCAR | None)
+        return self.model.takes_copies and by_weights and self.estimate.borrowed is None
 
     def refitted(self, change: Callable[[Frame], Frame], kept: Bools) -> Self:
         """The unpenalised fit to the `kept` rows, after a `change` of the frame's columns."""

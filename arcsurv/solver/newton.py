@@ -4,9 +4,14 @@ Under separation the likelihood has no maximum: it rises to a limit as some coef
 infinity, and the information in those directions is lost in rounding (Bryson and Johnson, 1981,
 Technometrics 23, 381-383). The steps are therefore damped and limited in length, so that the
 other coefficients still reach their limits.
+
+The information costs more than all the rest of a step, so it is kept for as long as the steps
+shrink fast (Shamanskii's method: Kelley, 1995, Iterative Methods for Linear and Nonlinear
+Equations, section 5.4).
 """
 
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -27,6 +32,8 @@ _ROUNDING = 1e-15  # the share of a column's information at zero that rounding m
 _FIRST_REACH = 10  # the most that the first step may change a row's linear predictor
 _NO_CHANGE = 1e-9  # a change of the linear predictor that counts as none
 _NO_GAIN = 1e-12  # a gain in log-likelihood, for each event, that counts as none
+# An old information serves while each step gains less than such a share of the step before.
+_FAST_PER_COLUMN, _FAST = 1e-3, 0.1
 _STATIONARY = 1e-7  # the largest `kkt` of a converged fit
 _COLLAPSED = 1e-2  # a direction with less than this share of its first information is suspect
 _AS_GOOD_AS_INFINITE = 1e4  # a log hazard ratio between the quartiles of risk
@@ -40,38 +47,59 @@ class Maximum(NamedTuple):
     """
 
     beta: Floats
-    information: Floats
+    information: Floats | None
     kkt: float
     converged: bool
     unbounded: Ints
 
 
 class _Point(NamedTuple):
-    """Coefficients, with the linear predictor, likelihood and information that they give."""
+    """Coefficients, with their predictor and likelihood, and the information there or nearby."""
 
     beta: Floats
     eta: Floats
     likelihood: Derivatives
     information: Floats
+    fresh: bool = True  # whether the information is this point's own
 
 
-def maximise(loss: Loss, offset: Floats, covariates: DesignMatrix) -> Maximum:
-    """Maximise the likelihood over the coefficients of `covariates`."""
+def maximise(
+    loss: Loss,
+    offset: Floats,
+    covariates: DesignMatrix,
+    guess: Floats | None = None,
+    with_information: bool = True,
+) -> Maximum:
+    """Maximise the likelihood over the coefficients of `covariates`.
+
+    A `guess` changes only the speed: unless it leads to an ordinary maximum, the search starts
+    again from zero. Without `with_information`, the information may be None.
+    """
     _check_width(covariates)
-    scale, likelihood = covariates.scale, loss.at(offset)
+    scale, beta, eta = covariates.scale, np.zeros(len(covariates.scale)), offset
+    if guess is not None:
+        beta = guess * ~covariates.constant
+        eta = offset + _predictor(covariates, beta)
+    from_zero = partial(maximise, loss, offset, covariates, None, with_information)
+    likelihood = loss.at(eta)
     information = covariates.hessian(likelihood)
     spread = _events(loss) * scale**2
     live = independent(information, spread) & ~covariates.constant
-    zero = _Point(np.zeros(len(scale)), offset, likelihood, _among(information, live))
+    if guess is not None and beta[~live].any():
+        return from_zero()
+    first = _Point(beta, eta, likelihood, _among(information, live))
     newton = _Newton(loss, covariates, live, _ROUNDING * spread[live])
-    start = zero
+    start = first
     if live.any() and isinstance(covariates, RemoteMatrix):  # there an exact Hessian is costly
-        near = replace(newton, rough=True).climb(zero)[0]
+        near = replace(newton, rough=True).climb(first)[0]
         start = newton.at(near.beta, near.eta, near.likelihood)
-    point, converged = newton.climb(start) if live.any() else (zero, True)
+    point, converged = newton.climb(start) if live.any() else (first, True)
 
     unbounded = np.zeros(len(scale), bool)
-    if live.any() and lapack.dpotrf(point.information - _COLLAPSED * zero.information)[1]:
+    suspect = live.any() and lapack.dpotrf(point.information - _COLLAPSED * first.information)[1]
+    if guess is not None and (suspect or not converged):
+        return from_zero()
+    if suspect:
         # From twice the estimate a finite maximum is found again; other coefficients stay out.
         again, found = newton.climb(newton.at(2 * point.beta, 2 * point.eta - offset))
         unbounded = abs(again.beta - point.beta) > _MOVED * np.maximum(abs(point.beta), 1 / scale)
@@ -82,12 +110,15 @@ def maximise(loss: Loss, offset: Floats, covariates: DesignMatrix) -> Maximum:
         if np.ptp(np.quantile(point.eta - offset, [0.25, 0.75])) > _AS_GOOD_AS_INFINITE:
             unbounded |= abs(point.beta) * scale > _AS_GOOD_AS_INFINITE
 
+    if not point.fresh and (with_information or suspect):
+        point = newton.at(point.beta, point.eta, point.likelihood)
     # Where rounding is all that is left of the information, it must not spoil the other columns'.
-    information = _positive_definite(point.information, (newton.damping * unbounded[live]) * 1e3)
+    floor = newton.damping * unbounded[live] * 1e3
+    exact = _positive_definite(point.information, floor) if point.fresh else None
     kkt = abs(_score(point.likelihood, covariates) / scale)[live].max(initial=0)
     kkt = float(kkt / loss.weights.sum())
     beta = np.where(live, point.beta, np.nan)
-    return Maximum(beta, information, kkt, converged and kkt <= _STATIONARY, unbounded.nonzero()[0])
+    return Maximum(beta, exact, kkt, converged and kkt <= _STATIONARY, unbounded.nonzero()[0])
 
 
 @dataclass(frozen=True)
@@ -111,29 +142,40 @@ class _Newton:
         The damping rises after a step that had to be shortened, and falls after one that could be
         lengthened, as in Levenberg and Marquardt's method.
         """
-        covariates, mean, loss = self.covariates, self.covariates.mean, self.loss
+        covariates, loss = self.covariates, self.loss
         at_risk = slice(None) if loss.informative.all() else loss.informative
-        step, caution, no_gain = np.zeros(len(mean)), 1.0, _NO_GAIN * _events(loss)
+        step, caution, no_gain = np.zeros(len(self.live)), 1.0, _NO_GAIN * _events(loss)
+        fast = min(_FAST_PER_COLUMN * len(step), _FAST)
+        factor, slope = _factor(point.information, self.damping), 0.0
         for _ in range(_MOST_ROUGH_STEPS if self.rough else _MOST_STEPS):
             score = _score(point.likelihood, covariates)[self.live]
-            damped = _positive_definite(point.information, caution * self.damping)
-            step[self.live] = lapack.dposv(damped, score)[1]
-            change = covariates.times(step[None])[0] - mean @ step
-            slope = float(score @ step[self.live])
+            direction = lapack.dpotrs(factor, score)[0]
+            if not (point.fresh or score @ direction < fast * slope):
+                point = self.at(point.beta, point.eta, point.likelihood)
+                factor = _factor(point.information, caution * self.damping)
+                direction = lapack.dpotrs(factor, score)[0]
+            step[self.live], slope = direction, float(score @ direction)
+            change = _predictor(covariates, step)
             reach = np.ptp(change[at_risk])
             if not reach >= _NO_CHANGE:
                 return point, bool(np.isfinite(reach))
             # The limit grows with the predictor, so that an outlying row holds nothing back.
             longest = (_FIRST_REACH + np.ptp(point.eta[at_risk])) / reach
             stride, likelihood = self._search(point, change, slope, longest)
+            settled = slope < no_gain and point.fresh and not self.rough
             if stride:
-                point = self.at(point.beta + stride * step, point.eta + stride * change, likelihood)
-            if slope < no_gain and not self.rough:
+                beta, eta = point.beta + stride * step, point.eta + stride * change
+                point = _Point(beta, eta, likelihood, point.information, fresh=False)
+            if settled:
                 return point, True
+            if stride == 1 and caution <= 1:
+                continue
             if stride < min(longest, 0.5):
                 caution *= 100
             elif stride > 1 or caution > 1:
                 caution /= 10
+            point = point if point.fresh else self.at(point.beta, point.eta, point.likelihood)
+            factor = _factor(point.information, caution * self.damping)
         return point, False
 
     def _search(
@@ -159,6 +201,14 @@ class _Newton:
         return stride, best
 
 
+def _predictor(covariates: DesignMatrix, beta: Floats) -> Floats:
+    """X beta, less a typical row's. The mean may be a wild row's doing, and would cost digits."""
+    eta = covariates.times(beta[None])[0]
+    few = np.sort(eta[:: len(eta) // 8 + 1])
+    eta -= few[len(few) // 2]
+    return eta
+
+
 def _score(likelihood: Derivatives, covariates: DesignMatrix) -> Floats:
     return -covariates.transposed_times(likelihood.gradient[None])[0]
 
@@ -169,6 +219,11 @@ def _among(information: Floats, live: Bools) -> Floats:
 
 def _events(loss: Loss) -> float:
     return float(loss.weights @ loss.event)
+
+
+def _factor(information: Floats, damping: Floats) -> Floats:
+    """The Cholesky factor of the damped information."""
+    return np.asarray(lapack.dpotrf(_positive_definite(information, damping))[0])
 
 
 def _positive_definite(information: Floats, damping: Floats) -> Floats:

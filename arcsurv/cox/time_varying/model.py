@@ -18,7 +18,7 @@ class WithTimeEffects(RegressionModel[Any]):
     """The loss and the matrix of a Cox model with tt() terms."""
 
     results_class = TimeVaryingCoxResults
-    takes_time_effects = True
+    takes_time_effects, takes_copies = True, False
     ties: str
 
     @cached_property

@@ -92,8 +92,10 @@ class StackedJob(Job):
     def solver(self, kept: Bools | None = None, n_lams: int = 100) -> Solver:
         return self._on_stack(kept).solver(None, n_lams)
 
-    def estimate(self, lam: float, start: Floats | None = None) -> Estimate:
-        return self._on_stack(None).estimate(lam, start)
+    def estimate(
+        self, lam: float, start: Floats | None = None, with_information: bool = True
+    ) -> Estimate:
+        return self._on_stack(None).estimate(lam, start, with_information)
 
     def training(
         self, kept: Bools, solver: Solver, betas: Floats, logliks: Floats
