@@ -12,6 +12,7 @@ import pandas as pd
 from arcsurv.arrays import Bools, Floats
 from arcsurv.checks import check_choice, check_count, check_number, check_running
 from arcsurv.exceptions import ConvergenceWarning, warn
+from arcsurv.learners.information import column_information
 from arcsurv.learners.linear import BoostingModel, LinearResults
 from arcsurv.learners.support import require_covariates
 from arcsurv.linalg.in_memory import InMemoryMatrix
@@ -143,8 +144,8 @@ class _Booster:
         eta = self.offset + self.columns.combine(beta)
         likelihood, floors = PartialLikelihood(sets, eta), np.zeros(len(beta))
         for rate in map(self.rate, count(taken)):
-            j, step, column = self._best_step(likelihood, events * (1 / rate - 1), floors)
-            change = step * column
+            j, step = self._best_step(likelihood, events * (1 / rate - 1), floors)
+            change = step * self.columns.column(j)
             beta[j] += step
             eta = eta + change
             floors *= np.exp(-np.ptp(change))  # no share of a risk set, so no variance, falls more
@@ -153,19 +154,19 @@ class _Booster:
 
     def _best_step(
         self, likelihood: PartialLikelihood, penalty: float, floors: Floats
-    ) -> tuple[int, float, Floats]:
-        """The column with the largest U^2 / (I + penalty), its step U / (I + penalty), its values.
+    ) -> tuple[int, float]:
+        """The column with the largest U^2 / (I + penalty), and its step U / (I + penalty).
 
         `floors` bound each I from below, so only the columns that could win need theirs anew.
         """
         score = self.columns.correlate(-likelihood.gradient)
         hopes, best = score**2 / (floors + penalty), -1.0
+        information = column_information(self.columns, likelihood)
         while hopes[j := int(hopes.argmax())] > best:
-            column = self.columns.column(j)
-            floors[j], hopes[j] = likelihood.information(column[:, None]).item(), -1
+            floors[j], hopes[j] = information(j), -1
             step = score[j] / (floors[j] + penalty)
             if step * score[j] > best:
-                best, chosen = step * score[j], (j, step, column)
+                best, chosen = step * score[j], (j, step)
         return chosen
 
     def held_out(self, taken: int, steps: int, fold: tuple[Bools, Floats]) -> tuple[Floats, Floats]:
