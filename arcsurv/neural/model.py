@@ -84,7 +84,7 @@ class PLANNModel(Model):
         decay : "evidence", float or list of float
             The weight decay, on nnet's scale. Of several, the one with the largest evidence is
             taken; ``"evidence"`` stands for 0.05, 0.1, 0.2, ..., 3.2, and for further doublings
-            while the last is by far the best.
+            while the last is by far the best. If 3.2 is far ahead of 1.6, the rest are not tried.
         starts : int
             How many networks' log odds are averaged.
         criterion : {"evidence", "bic", "nic", "mse"}
@@ -127,7 +127,7 @@ class PLANNModel(Model):
                 recipes,
                 run,
                 criterion=criterion,
-                extend=isinstance(decay, str),
+                adapt=isinstance(decay, str),
                 calibrate=calibrate,
             )
             fits, recipe = [best], best.recipe

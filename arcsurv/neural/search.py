@@ -19,6 +19,7 @@ from arcsurv.selection import make_folds
 CRITERIA = {"evidence": -1, "bic": 1, "nic": 1, "mse": 1}  # the sign under which less is better
 _TENTHS_HELD_OUT = 3
 _STRONG = 3.0  # a difference in log evidence: odds of 20 to 1
+_DECISIVE = 20.0  # the lead after which no smaller decay is worth its training
 _FLAT = 0.2  # the standard deviation of log odds that hardly tell rows apart
 
 
@@ -37,17 +38,20 @@ def search(
     run: Callable[..., list[Any]],
     *,
     criterion: str,
-    extend: bool,
+    adapt: bool,
     calibrate: bool,
 ) -> tuple[Fit, pd.DataFrame]:
-    """Train each recipe once. Evidence picks each size's decay, and `criterion` the size.
+    """Train the recipes. Evidence picks each size's decay, and `criterion` the size.
 
-    `run` is `run_jobs` with its workers set. With `extend`, larger decays may be tried too.
+    `run` is `run_jobs` with its workers set. With `adapt`, decays that cannot win are left out,
+    and larger ones may be tried.
     """
-    trials = run(partial(_train_and_assess, trainer), recipes, label="networks")
-    if extend:
-        by_size = [list(own) for _, own in groupby(trials, lambda trial: trial.fit.recipe.hidden)]
+    assess = partial(run, partial(_train_and_assess, trainer), label="networks")
+    if adapt:
+        by_size = _promising(assess, recipes)
         trials = list(chain(*run(partial(_with_larger_decays, trainer), by_size, label="decays")))
+    else:
+        trials = assess(recipes)
     table = tabulate(trials)
     finalists = table.groupby("hidden")["evidence"].idxmax().to_numpy()
     if criterion == "mse":
@@ -71,6 +75,23 @@ def tabulate(trials: Sequence[Trial]) -> pd.DataFrame:
 def _train_and_assess(trainer: Trainer, recipe: Recipe) -> Trial:
     fit = trainer.train(recipe)
     return Trial(fit, trainer.criteria(fit))
+
+
+def _promising(
+    assess: Callable[[list[Recipe]], list[Trial]], recipes: Sequence[Recipe]
+) -> list[list[Trial]]:
+    """Each size's trials, which begin with its two largest decays.
+
+    With many columns, where a trial is costly, the largest is so far ahead that no other is tried.
+    """
+    by_size = [list(own) for _, own in groupby(recipes, lambda recipe: recipe.hidden)]
+    largest = [recipe for own in by_size for recipe in own[-2:]]
+    trials, smaller = dict(zip(largest, assess(largest))), []
+    for *others, second, first in by_size:
+        if not trials[first].evidence > trials[second].evidence + _DECISIVE:
+            smaller += others
+    trials |= dict(zip(smaller, assess(smaller)))
+    return [[trials[recipe] for recipe in own if recipe in trials] for own in by_size]
 
 
 def _with_larger_decays(trainer: Trainer, trials: list[Trial]) -> list[Trial]:

@@ -8,7 +8,9 @@ import numpy as np
 import pytest
 
 from arcsurv import PLANNModel, Surv
+from arcsurv.datasets import make_weibull
 from arcsurv.neural import curvature
+from arcsurv.neural.model import DECAYS
 from arcsurv.neural.training import Recipe
 from arcsurv.parallel import interruptibly
 
@@ -41,3 +43,11 @@ def test_ctrl_c_is_heard_while_long_work_goes_on(request):
     finished.set()
     with pytest.raises(ZeroDivisionError):
         interruptibly(lambda: 1 / 0)
+
+
+def test_the_decays_that_are_left_out_would_not_have_won():
+    model = PLANNModel.from_formula("Surv(time, status) ~ .", make_weibull(150, 80, seed=0))
+    tried = model.fit(3, starts=1).selection.set_index("decay")["evidence"]
+    every = model.fit(3, DECAYS, starts=1).selection.set_index("decay")["evidence"]
+    assert tried.index[0] == 1.6 and every.idxmax() == 3.2
+    assert tried[[1.6, 3.2]].tolist() == every[[1.6, 3.2]].tolist()
