@@ -224,16 +224,18 @@ class Ear:
     def __enter__(self):
         self.last, self.longest, self.place = time.process_time(), 0, ""
         signal.signal(signal.SIGPROF, self.hear)
-        signal.signal(signal.SIGINT, signal.default_int_handler)
+        signal.signal(signal.SIGINT, self.hear)
         signal.setitimer(signal.ITIMER_PROF, 0.05, 0.05)
         return self
 
-    def hear(self, _, frame):
+    def hear(self, number, frame):
         if (wait := time.process_time() - self.last) > self.longest:
             while frame.f_back and not frame.f_globals["__name__"].startswith("arcsurv"):
                 frame = frame.f_back
             self.longest, self.place = wait, f"{frame.f_globals['__name__']}:{frame.f_lineno}"
         self.last = time.process_time()
+        if number == signal.SIGINT:
+            raise KeyboardInterrupt
 
     def __exit__(self, *_):
         signal.signal(signal.SIGINT, signal.SIG_IGN)

@@ -1,25 +1,25 @@
 """Try samplers on data whose outcomes are known, before paying for a label."""
 
-from collections.abc import Callable, Iterable, Mapping
-from copy import deepcopy
+from collections.abc import Iterable, Mapping
+from copy import copy, deepcopy
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from arcsurv.active.cohort.ids import by_id, names_subjects
+from arcsurv.active.cohort.cohort import Cohort
 from arcsurv.active.sampling.samplers import Sampler, sampler_from, sampler_name
 from arcsurv.active.savings import WITHOUT_PRIOR, SamplerComparison
-from arcsurv.active.session import ActiveSession
+from arcsurv.active.study.settings import Settings
+from arcsurv.active.study.study import Study
 from arcsurv.arrays import Floats
-from arcsurv.base import Results
+from arcsurv.base import Results, without_dropped_rows
 from arcsurv.checks import check_count, check_number
 from arcsurv.exceptions import ArcsurvError
-from arcsurv.formula import as_dataframe
 from arcsurv.parallel import run_jobs
 from arcsurv.progress import clocked
-from arcsurv.regression import AnyResults
 
 
 @clocked
@@ -79,20 +79,12 @@ def compare_samplers(
         raise ArcsurvError("compare_samplers takes neither path= nor sampler=; leave them out.")
     if initial is None:
         raise ArcsurvError("initial must be the number of labels to start with, or their ids.")
-    settings: dict[str, Any] = options | {
-        "initial": initial,
-        "batch_size": check_count("batch_size", batch_size),
-        "test_size": check_number("test_size", test_size, 0, 1, strict=True),
-    }
-    repeat = partial(
-        _one_repeat,
-        partial(ActiveSession.from_formula, formula, **settings),
-        as_dataframe(data),
-        by_id(data, options.get("id"), names_subjects(formula, data, options.get("id"))),
-        _labelled(samplers),
-        check_count("rounds", rounds),
-        options,
-    )
+    check_number("test_size", test_size, 0, 1, strict=True)
+    id, proxy = options.pop("id", None), options.pop("proxy", None)
+    settings = Settings(batch_size=batch_size, **options)
+    cohort = Cohort.from_formula(formula, data, id, proxy)
+    simulation = _Simulation(cohort, settings, initial, test_size, check_count("rounds", rounds))
+    repeat = partial(simulation.repeat, _labelled(samplers))
     seeds = np.random.SeedSequence(check_count("seed", seed, 0))
     tasks = seeds.generate_state(check_count("repeats", repeats)).tolist()
     tables = run_jobs(repeat, tasks, n_jobs=n_jobs, progress=progress, label="repeats")
@@ -117,67 +109,63 @@ def _labelled(samplers: Any) -> dict[str, Sampler]:
     return labelled
 
 
-def _one_repeat(
-    start: Callable[..., ActiveSession],
-    data: pd.DataFrame,
-    identified: pd.DataFrame,
-    samplers: dict[str, Sampler],
-    rounds: int,
-    options: dict[str, Any],
-    seed: int,
-) -> pd.DataFrame:
-    """Every sampler's rounds on one split, each set against the fit on all labels.
+@dataclass(frozen=True)
+class _Simulation:
+    """What all the studies share. The data is read once."""
 
-    `identified` is the `data` with a session's ids as its index.
-    """
-    complete = start(data, sampler="random", seed=seed, batch_size=len(data), prior=None)
-    ideal = _Ideal(complete.run(1, progress=False), identified.loc[complete.test], options)
+    cohort: Cohort
+    settings: Settings
+    initial: Any
+    test_size: float
+    rounds: int
 
-    def learning_curve(sampler: Sampler, **changes: object) -> pd.DataFrame:
-        session = start(data, sampler=deepcopy(sampler), seed=seed, **changes)
-        scores = [ideal.compare(session)]
-        while len(scores) <= rounds and len(session.pool):
-            scores.append(ideal.compare(session.run(1, progress=False)))
+    def repeat(self, samplers: dict[str, Sampler], seed: int) -> pd.DataFrame:
+        """Every sampler's rounds on one split, each set against the fit on all labels."""
+        everything = len(self.cohort.ids)
+        complete = self._study(sampler="random", seed=seed, batch_size=everything, prior=None)
+        complete.run_round(None)
+        curve = partial(self._learning_curve, _Ideal(complete), seed=seed)
+        tables = {label: curve(sampler=deepcopy(own)) for label, own in samplers.items()}
+        if self.settings.prior is not None:
+            plain = curve(sampler="random", prior=None)[["concordance", "error"]]
+            plain = plain.add_suffix(WITHOUT_PRIOR)
+            tables = {label: own.join(plain) for label, own in tables.items()}
+        return pd.concat(tables, names=["sampler", "round"])
+
+    def _study(self, **changes: Any) -> Study:
+        settings = replace(self.settings, **changes)
+        return Study.begin(copy(self.cohort), settings, self.initial, self.test_size)
+
+    def _learning_curve(self, ideal: "_Ideal", **changes: Any) -> pd.DataFrame:
+        study = self._study(**changes)
+        scores = [ideal.compare(study.history.latest)]
+        while len(scores) <= self.rounds and study.ledger.waiting[study.ledger.learning].any():
+            study.run_round(None)
+            scores.append(ideal.compare(study.history.latest))
         error, risk_ratio = np.transpose(scores)
-        return session.history.assign(
-            error=error, risk_ratio=risk_ratio, n_rows=len(complete.train)
-        )
-
-    tables = {label: learning_curve(sampler) for label, sampler in samplers.items()}
-    if options.get("prior") is not None:
-        plain = learning_curve(samplers["random"], prior=None)[["concordance", "error"]]
-        tables = {label: own.join(plain.add_suffix(WITHOUT_PRIOR)) for label, own in tables.items()}
-    return pd.concat(tables, names=["sampler", "round"])
+        return study.history.table().assign(error=error, risk_ratio=risk_ratio, n_rows=ideal.n_rows)
 
 
 class _Ideal:
-    """The fit on all labels, and its predictions for the `test` rows."""
+    """The fit on all labels, and its predictions for the test rows."""
 
-    def __init__(
-        self, complete: ActiveSession, test: pd.DataFrame, options: dict[str, Any]
-    ) -> None:
-        self._cause, fit = options.get("cause"), complete.results
-        y = self._regression(fit).model.frame.y
-        self._horizon = options.get("horizon") or float(np.median(y.stop[y.event]))
-        self._test = fit.design.encode(test)
+    def __init__(self, complete: Study) -> None:
+        self._learner, fit = complete.learner, complete.fit()
+        self.n_rows, y = complete.ledger.n_labelled, self._learner.regression(fit).model.frame.y
+        self._horizon = self._learner.horizon or float(np.median(y.stop[y.event]))
+        self._test = without_dropped_rows(complete.cohort.frame.take(complete.ledger.is_test))
         self._eta, self._risk = self._predictions(fit)
 
-    def compare(self, session: ActiveSession) -> tuple[float, float]:
-        """The error and the risk ratio of the session's fit; NaN while it has too few events."""
-        try:
-            fit = session.results
-        except ArcsurvError:
+    def compare(self, fit: Results[Any] | None) -> tuple[float, float]:
+        """The error and the risk ratio of a study's fit; NaN while it has too few events."""
+        if fit is None:
             return np.nan, np.nan
         eta, risk = self._predictions(fit)
         both = np.isfinite(risk + self._risk)
         return float(np.var(eta - self._eta)), risk[both].sum() / self._risk[both].sum()
 
-    def _regression(self, fit: Any) -> AnyResults:
-        return fit if self._cause is None else fit[self._cause]
-
     def _predictions(self, fit: Results[Any]) -> tuple[Floats, Floats]:
-        curves = fit.for_cause(self._cause).curves_of(self._test)
+        curves = self._learner.one_outcome(fit).curves_of(self._test)
         shown = curves.at([self._horizon], extend=True).to_numpy()[:, 0]
-        return self._regression(fit).risk_of(
-            self._test
-        ), 1 - shown if self._cause is None else shown
+        risk = 1 - shown if self._learner.model.cause is None else shown
+        return self._learner.regression(fit).risk_of(self._test), risk
