@@ -3,16 +3,21 @@
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future, wait
 from contextlib import AbstractContextManager, nullcontext
+from contextvars import copy_context
 from functools import cache
 from numbers import Integral
 from threading import Thread
 from typing import Any, TypeVar
+
+from numpy.typing import NDArray
 
 from arcsurv.exceptions import ArcsurvError
 from arcsurv.progress import progress_bar
 
 Task = TypeVar("Task")
 Answer = TypeVar("Answer")
+
+_QUICK_SIZE = 1500**2  # numbers, whose eigenvalues take half a second
 
 
 def run_jobs(
@@ -48,17 +53,23 @@ def run_jobs(
     return answers
 
 
-def interruptibly(work: Callable[[], Answer]) -> Answer:
-    """Wait for one long call to LAPACK on another thread, so that Ctrl-C is heard at once."""
+def interruptibly(work: Callable[..., Answer], *arrays: NDArray[Any]) -> Answer:
+    """`work(*arrays)`. If one is large it runs on another thread, so that Ctrl-C is heard at once.
+
+    The work must release the GIL, as NumPy's linear algebra does, and change nothing.
+    """
+    if all(array.size <= _QUICK_SIZE for array in arrays):
+        return work(*arrays)
     answer: Future[Answer] = Future()
 
     def run() -> None:
         try:
-            answer.set_result(work())
+            answer.set_result(work(*arrays))
         except Exception as error:
             answer.set_exception(error)
 
-    Thread(target=run, daemon=True).start()  # unlike a pool's thread, it does not delay an exit
+    # Unlike a pool's thread, this does not delay an exit. The context holds NumPy's `errstate`.
+    Thread(target=copy_context().run, args=[run], daemon=True).start()
     while not wait([answer], timeout=0.2).done:  # on Windows, only a timed wait is interrupted
         pass
     return answer.result()

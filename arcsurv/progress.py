@@ -14,7 +14,7 @@ from typing import Any, ParamSpec, TypeVar
 Arguments = ParamSpec("Arguments")
 Answer = TypeVar("Answer")
 
-_QUIET_SECONDS, _TICK_SECONDS = 1.75, 0.25
+_QUIET_SECONDS, _TICK_SECONDS = 1.5, 0.25  # so that even a busy machine shows a bar within two
 
 
 @dataclass(eq=False)
@@ -58,6 +58,8 @@ def progress_bar(total: int | None, label: str, progress: bool | None) -> Iterat
     enclosing = _OPEN.set(bars)
     try:
         if _is_watched() if progress is None else progress:
+            import tqdm  # noqa: F401  (beside busy work, the painter would be slow to import it)
+
             painter = Thread(target=_paint, args=(bars, finished, bool(progress)), daemon=True)
             painter.start()
         yield bar
@@ -98,7 +100,7 @@ def clocked(function: Callable[Arguments, Answer], label: str = "") -> Callable[
 
     @wraps(function)
     def call(*args: Arguments.args, **options: Arguments.kwargs) -> Answer:
-        if _OPEN.get() is not None:
+        if _OPEN.get() is not None or not _is_watched():
             return function(*args, **options)
         progress = (dict(zip(function.__code__.co_varnames, args)) | options).get("progress")
         # Given True, the function shows its own bars at once, and a clock would be a second line.

@@ -4,7 +4,6 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import lapack
 
 from arcsurv.aft.distributions import Distribution
 from arcsurv.aft.likelihood import N_TERMS, split_into_pieces, terms_by_piece
@@ -14,6 +13,7 @@ from arcsurv.arrays import Bools, Floats, Ints, Matrix, Reals
 from arcsurv.exceptions import ArcsurvError, first_few
 from arcsurv.frame import Frame
 from arcsurv.inference.chisquare import inverse
+from arcsurv.linalg.square import cholesky, eigh, matmul
 from arcsurv.solver.loss import Derivatives, Loss
 
 _LEAST_VARIANCE = 0.1  # of z; events that are bunched closer say little about the shape
@@ -193,12 +193,12 @@ class ProfileDerivatives(Derivatives):
 
 def _reflected(information: Floats) -> Floats:
     """With any negative eigenvalues made positive, so that Newton's step goes uphill."""
-    if not len(information) or not lapack.dpotrf(information)[1]:
+    if cholesky(information) is not None:
         return information
     size = np.sqrt(abs(information.diagonal())) + (information.diagonal() == 0)
-    values, vectors = np.linalg.eigh(information / np.outer(size, size))
+    values, vectors = eigh(information / np.outer(size, size))
     vectors *= size[:, None]
-    return (vectors * abs(values)) @ vectors.T
+    return matmul(vectors * abs(values), vectors.T)
 
 
 def _no_events(frame: Frame, strata: Ints) -> ArcsurvError:

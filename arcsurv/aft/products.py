@@ -6,6 +6,7 @@ from arcsurv.arrays import Floats, Matrix, Reals, dense
 from arcsurv.compiled.jit import compiled
 from arcsurv.linalg.chunks import IN_CACHE, chunks
 from arcsurv.linalg.products import transposed_times
+from arcsurv.linalg.square import matmul
 
 
 def centred_products(
@@ -22,10 +23,10 @@ def centred_products(
     for rows in chunks(len(X), p, IN_CACHE // 2, least=2 * p):
         part = np.empty((p, rows.stop - rows.start), "f4" if float32 else "f8")
         _centre_and_weigh(X.T, centre, roots, rows.start, part)
-        gram += part @ part.T
+        gram += matmul(part, part.T)
         if weights[rows].min() < 0:
             negative = part[:, weights[rows] < 0]
-            gram -= 2 * (negative @ negative.T)
+            gram -= 2 * matmul(negative, negative.T)
     return gram, products
 
 

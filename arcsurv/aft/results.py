@@ -21,6 +21,7 @@ from arcsurv.curves import last_times
 from arcsurv.documents import Picture, Section, section
 from arcsurv.inference.chisquare import inverse, square_root
 from arcsurv.inference.wald import INTERCEPT, Ratio, WaldInference
+from arcsurv.linalg.square import matmul
 from arcsurv.metrics import concordance
 from arcsurv.numerics import critical_value, exponential
 from arcsurv.plotting.style import Panels
@@ -246,7 +247,8 @@ class AFTResults(RegressionResults["AFTModel"], TimeRatios):
         return shift.T @ self.full_likelihood.information(*self._columns(columns)) @ shift
 
     def score_residuals_on(self, columns: Ints) -> Floats:
-        return self.full_likelihood.score_residuals(self.centred(columns)) @ self._shifting(columns)
+        residuals = self.full_likelihood.score_residuals(self.centred(columns))
+        return matmul(residuals, self._shifting(columns))
 
     @cached_property
     def bread(self) -> Floats:
@@ -259,7 +261,7 @@ class AFTResults(RegressionResults["AFTModel"], TimeRatios):
     def influence(self) -> Floats:
         self.refuse_penalty()
         scores = self.full_likelihood.score_residuals(self.centred(self.active))
-        changes = scores @ (self._centred_bread @ self._shifting(self.active, -1).T)
+        changes = matmul(scores, matmul(self._centred_bread, self._shifting(self.active, -1).T))
         return changes * self.model.frame.weights[:, None]
 
     @cached_property
@@ -274,7 +276,7 @@ class AFTResults(RegressionResults["AFTModel"], TimeRatios):
     @cached_property
     def _centred_sandwich(self) -> Floats:
         scores = self.full_likelihood.score_residuals(self.centred(self.active))
-        return self._centred_bread @ self.score_variance(scores) @ self._centred_bread
+        return matmul(self._centred_bread, self.score_variance(scores), self._centred_bread)
 
     @property
     def _intercept_at_mean(self) -> float:

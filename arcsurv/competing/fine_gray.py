@@ -19,6 +19,7 @@ from arcsurv.cox.baseline import Baseline
 from arcsurv.cox.hazards import ProportionalHazards
 from arcsurv.exceptions import ArcsurvError
 from arcsurv.inference.wald import HazardRatios
+from arcsurv.linalg.square import matmul
 from arcsurv.metrics.harrell import Pairs
 from arcsurv.regression import RegressionModel, RegressionResults
 from arcsurv.risk.riskset import RiskSets
@@ -142,7 +143,7 @@ class FineGrayResults(
             return super().score_variance(residuals)
         weights = self.model.frame.weights
         rooted = residuals if (weights == 1).all() else residuals * np.sqrt(weights)[:, None]
-        return rooted.T @ rooted
+        return matmul(rooted.T, rooted)
 
     def overall_statistics(self) -> dict[str, float]:
         """The Wald statistic alone: twice this log-likelihood ratio is not chi-squared."""

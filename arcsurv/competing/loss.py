@@ -7,6 +7,7 @@ from arcsurv.columns import Level
 from arcsurv.competing.censoring import Censoring
 from arcsurv.competing.sums import Layout, Picks, Sums, scale_rows
 from arcsurv.linalg.chunks import chunks
+from arcsurv.linalg.square import matmul
 from arcsurv.risk.riskset import RiskSets
 from arcsurv.solver.loss import Derivatives, Loss
 from arcsurv.surv import Surv
@@ -210,4 +211,4 @@ def _gram(X: Floats, roots: Floats, dtype: type[np.floating]) -> Reals:
     """X' diag(roots^2) X. It may overwrite X."""
     scaled = X if X.dtype == dtype else np.empty(X.shape, dtype)
     scale_rows(X, roots, scaled)
-    return scaled.T @ scaled
+    return matmul(scaled.T, scaled)

@@ -13,6 +13,7 @@ from arcsurv.checks import check_size
 from arcsurv.compiled.jit import compiled
 from arcsurv.curves import ProportionalCurves, Steps, read_times
 from arcsurv.frame import Frame
+from arcsurv.linalg.square import eigh, matmul
 from arcsurv.numerics import exponential
 
 _CERTAIN = 1e100  # a cumulative hazard that has no limits worth computing
@@ -118,11 +119,11 @@ class CoxCurves(ProportionalCurves):
         (uncertainty, covariance, x), hazard = self._inference(self._frame), self._hazard
         # Columns may be of any scale, so the root is that of the correlations.
         scale = np.sqrt(np.maximum(np.diag(covariance), np.finfo(np.float64).tiny))
-        values, vectors = np.linalg.eigh(np.nan_to_num(covariance / scale / scale[:, None]))
+        values, vectors = eigh(np.nan_to_num(covariance / scale / scale[:, None]))
         root = scale[:, None] * vectors * np.sqrt(np.maximum(values, 0))
         log_variance = hazard.log_sums(uncertainty.log_hazard_variance)
         own = np.exp(log_variance - 2 * hazard.steps.log_cumhaz)
-        return own, hazard.running_means(uncertainty.means) @ root, x @ root
+        return own, matmul(hazard.running_means(uncertainty.means), root), matmul(x, root)
 
 
 @compiled

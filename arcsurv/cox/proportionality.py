@@ -15,6 +15,7 @@ from arcsurv.curves.product_limit import ProductLimit
 from arcsurv.effects.table import Labels
 from arcsurv.exceptions import ArcsurvError
 from arcsurv.inference.chisquare import chi_square, pseudo_inverse, table_of_tests
+from arcsurv.linalg.square import matmul
 from arcsurv.plotting.residuals import MOST_PANELS, plot_effects_over_time
 from arcsurv.plotting.style import Panels
 from arcsurv.regression.copied import Copied
@@ -164,8 +165,8 @@ def _tests(fit: CoxResults, g: Floats) -> pd.DataFrame:
     cross, square = (
         fit.information_of(likelihood, active, time_weights=g**power) for power in (1, 2)
     )
-    explained = cross @ pseudo_inverse(fit.information)
-    score, variance = score - explained @ own_score, square - explained @ cross
+    explained = matmul(cross, pseudo_inverse(fit.information))
+    score, variance = score - explained @ own_score, square - matmul(explained, cross)
     # A column that varies at one event time only has nothing left but rounding error.
     testable = variance.diagonal() > 1e-10 * fit.information.diagonal()
 

@@ -9,6 +9,7 @@ import pandas as pd
 
 from arcsurv.arrays import Bools, Floats, Ints
 from arcsurv.checks import check_choice, check_size
+from arcsurv.linalg.square import matmul
 from arcsurv.plotting.style import Panels
 from arcsurv.regression.residual_plots import chosen_columns, plot_against_terms, plot_columns
 
@@ -62,7 +63,8 @@ def schoenfeld(fit: CoxResults, events: Ints, columns: Ints) -> Floats:
 
 def scaled_schoenfeld(fit: CoxResults, events: Ints) -> Floats:
     """beta + events x V x the Schoenfeld residual, whose mean at a time estimates beta(t)."""
-    return fit.beta[fit.active] + schoenfeld(fit, events, fit.active) @ (len(events) * fit.bread)
+    changes = matmul(schoenfeld(fit, events, fit.active), len(events) * fit.bread)
+    return fit.beta[fit.active] + changes
 
 
 def _deviance(event: Bools, expected: Floats) -> Floats:

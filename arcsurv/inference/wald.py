@@ -13,6 +13,7 @@ from scipy.special import ndtr, stdtr, stdtrit
 from arcsurv.checks import check_flag
 from arcsurv.exceptions import ArcsurvError, first_few
 from arcsurv.inference.chisquare import chi_square, upper_tail
+from arcsurv.linalg.square import matmul
 from arcsurv.numerics import critical_value, exponential
 from arcsurv.progress import Clocked
 
@@ -66,7 +67,7 @@ class WaldInference(Clocked):
         """The statistic, degrees of freedom and p-value of ``R @ estimates == q``."""
         used = np.flatnonzero(R.any(axis=0))
         R, covariance = R[:, used], self.covariance()[np.ix_(used, used)]
-        statistic, df = chi_square(R @ self.estimates[used] - q, R @ covariance @ R.T)
+        statistic, df = chi_square(R @ self.estimates[used] - q, matmul(R, covariance, R.T))
         return statistic, df, upper_tail(statistic, df)
 
     @property

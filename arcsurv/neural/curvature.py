@@ -1,7 +1,5 @@
 """A network's Hessian and its rows' scores, which the selection criteria need."""
 
-from functools import partial
-
 import numpy as np
 from scipy.linalg import lu_factor, lu_solve
 from scipy.special import expit
@@ -11,8 +9,6 @@ from arcsurv.linalg.chunks import chunks
 from arcsurv.neural.loss import Likelihood
 from arcsurv.neural.network import ROWS_AT_ONCE, Network, count_weights
 from arcsurv.parallel import interruptibly
-
-_QUICK = 1000  # weights, whose matrix is factorised before Ctrl-C could be missed
 
 
 def hessian_and_scores(
@@ -66,8 +62,7 @@ def complexity(hessian: Floats, scores: Floats, decays: Floats) -> tuple[float, 
     A is the penalised loss's Hessian, in units that make the decay's share the identity, and B is
     the sum of the outer products of the rows of `scores`.
     """
-    work = partial(_complexity, hessian, scores, decays)
-    return work() if len(decays) <= _QUICK else interruptibly(work)
+    return interruptibly(_complexity, hessian, scores, decays)
 
 
 def _complexity(A: Floats, scores: Floats, decays: Floats) -> tuple[float, float]:

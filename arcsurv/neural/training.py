@@ -20,6 +20,7 @@ from arcsurv.neural.inputs import Inputs
 from arcsurv.neural.intervals import Intervals
 from arcsurv.neural.loss import Likelihood
 from arcsurv.neural.network import Network, average, count_weights
+from arcsurv.parallel import interruptibly
 
 _START_SD = 0.45  # of a unit's input
 _START_VARIANCE = 7.0  # BFGS's first guess at the inverse Hessian, times the events
@@ -117,7 +118,7 @@ class Trainer:
         In every other direction the Hessian is the decay's alone, which adds to no criterion.
         """
         X = self.likelihood.X
-        return np.linalg.qr(X.T)[0] if len(X) < X.shape[1] else None
+        return interruptibly(np.linalg.qr, X.T)[0] if len(X) < X.shape[1] else None
 
     @property
     def _subjects(self) -> float:

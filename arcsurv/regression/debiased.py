@@ -12,6 +12,7 @@ from arcsurv.arrays import Bools, Floats
 from arcsurv.effects import Effects
 from arcsurv.exceptions import ArcsurvError
 from arcsurv.inference.chisquare import inverse
+from arcsurv.linalg.square import matmul
 from arcsurv.regression.summary import note_on_aliased, wald_tables
 from arcsurv.solver.newton import independent
 from arcsurv.tables import Summary
@@ -74,7 +75,7 @@ class Debiased(Effects):
     @cached_property
     def _sandwich(self) -> Floats:
         middle = self._fit.score_variance(self._fit.score_residuals_on(self.active))
-        return self._bread @ middle @ self._bread
+        return matmul(self._bread, middle, self._bread)
 
     def summary(self, alpha: float = 0.05) -> Summary:
         """The estimates with their tests and intervals."""

@@ -15,6 +15,7 @@ from arcsurv.exceptions import ArcsurvError
 from arcsurv.inference.chisquare import inverse, pseudo_inverse
 from arcsurv.linalg.chunks import chunks
 from arcsurv.linalg.products import cluster_sums
+from arcsurv.linalg.square import matmul
 from arcsurv.regression.predictor import LinearPredictor, product
 
 if TYPE_CHECKING:
@@ -153,7 +154,7 @@ class Fitted(LinearPredictor[RegressionT]):
         if self.custom_score_variance is not None:
             return self.custom_score_variance(residuals)
         scores = self.cluster_sums @ residuals
-        return scores.T @ scores
+        return matmul(scores.T, scores)
 
     @property
     def cluster_sums(self) -> sparse.csr_array:
@@ -194,11 +195,12 @@ class Fitted(LinearPredictor[RegressionT]):
     @cached_property
     def sandwich(self) -> Floats:
         """The robust covariance."""
-        return self.bread @ self.score_variance(self.score_residuals_on(self.active)) @ self.bread
+        middle = self.score_variance(self.score_residuals_on(self.active))
+        return matmul(self.bread, middle, self.bread)
 
     def influence(self) -> Floats:
         """About how much each parameter falls if a row is left out: R's dfbeta, a row a row."""
-        changes = self.score_residuals_on(self.active) @ self.bread
+        changes = matmul(self.score_residuals_on(self.active), self.bread)
         changes *= self.model.frame.weights[:, None]
         return changes
 

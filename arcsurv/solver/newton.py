@@ -22,6 +22,7 @@ from arcsurv.checks import check_size
 from arcsurv.exceptions import ArcsurvError
 from arcsurv.linalg.design import DesignMatrix
 from arcsurv.linalg.remote import RemoteMatrix
+from arcsurv.linalg.square import cholesky
 from arcsurv.solver.loss import Derivatives, Loss
 
 _MOST_STEPS, _MOST_ROUGH_STEPS = 100, 12
@@ -96,7 +97,7 @@ def maximise(
     point, converged = newton.climb(start) if live.any() else (first, True)
 
     unbounded = np.zeros(len(scale), bool)
-    suspect = live.any() and lapack.dpotrf(point.information - _COLLAPSED * first.information)[1]
+    suspect = live.any() and cholesky(point.information - _COLLAPSED * first.information) is None
     if guess is not None and (suspect or not converged):
         return from_zero()
     if suspect:
@@ -223,7 +224,8 @@ def _events(loss: Loss) -> float:
 
 def _factor(information: Floats, damping: Floats) -> Floats:
     """The Cholesky factor of the damped information."""
-    return np.asarray(lapack.dpotrf(_positive_definite(information, damping))[0])
+    factor = cholesky(_positive_definite(information, damping))
+    return np.full_like(information, np.nan) if factor is None else factor
 
 
 def _positive_definite(information: Floats, damping: Floats) -> Floats:
@@ -232,7 +234,7 @@ def _positive_definite(information: Floats, damping: Floats) -> Floats:
         return information
     diagonal = np.diag(damping)
     for power in range(20):
-        if not lapack.dpotrf(information + 10.0**power / 2 * diagonal)[1]:
+        if cholesky(information + 10.0**power / 2 * diagonal) is not None:
             break
     return information + 10.0**power * diagonal
 
@@ -250,9 +252,8 @@ def _check_width(covariates: DesignMatrix) -> None:
 def independent(information: Floats, spread: Floats) -> Bools:
     """The columns that are no combination of earlier ones, as R chooses them."""
     least = _ALIASED * np.maximum(information.diagonal(), 1e-2 * spread)
-    factor, failed = lapack.dpotrf(information) if len(least) else (information, 0)
-    live = (factor.diagonal() ** 2 > least) & (not failed)
-    if live.all():
+    live = np.ones(len(least), bool)
+    if (factor := cholesky(information)) is not None and (factor.diagonal() ** 2 > least).all():
         return live
     factor = np.zeros(information.shape)
     for j in range(len(least)):

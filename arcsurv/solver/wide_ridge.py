@@ -9,6 +9,7 @@ import numpy as np
 from arcsurv.arrays import Floats
 from arcsurv.linalg.chunks import IN_CACHE, chunks
 from arcsurv.linalg.in_memory import InMemoryMatrix
+from arcsurv.linalg.square import eigh, matmul
 from arcsurv.solver.path import Path, Progress, Solutions
 from arcsurv.solver.problem import Points, Problem
 from arcsurv.solver.weighted_l1 import WeightedL1
@@ -32,8 +33,8 @@ def solve_wide_ridge(
     gram, mean = np.zeros((n, n)), X.mean(axis=0, dtype=float)
     for some in chunks(p, n, 4 * IN_CACHE, least=n):
         part = (X[:, some] - mean[some]) * np.sqrt(inverse_ridge[some])
-        gram += part @ part.T
-    variances, directions = np.linalg.eigh(gram)
+        gram += matmul(part, part.T)
+    variances, directions = eigh(gram)
     kept = variances > 1e-12 * variances[-1]
     lengths, directions = np.sqrt(variances[kept]), directions[:, kept]
     directions -= directions.mean(axis=0)  # so that the columns need no centring
