@@ -4,6 +4,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
+from scipy.linalg import lapack
 
 from arcsurv.aft.distributions import Distribution
 from arcsurv.aft.likelihood import N_TERMS, split_into_pieces, terms_by_piece
@@ -18,6 +19,7 @@ from arcsurv.solver.loss import Derivatives, Loss
 
 _LEAST_VARIANCE = 0.1  # of z; events that are bunched closer say little about the shape
 _CANCELLED = 1e-8  # so small a share of a sum of squares has lost half of its digits
+_NEARBY = 1.0  # a change of the predictor, or of the parameters, that is nearly linear
 _WORST_DEVIANCE = 1e100  # its square is still finite
 
 
@@ -55,6 +57,10 @@ class AFTLoss(Loss):
 
     def at(self, eta: Floats) -> "ProfileDerivatives":
         return ProfileDerivatives(self, eta)
+
+    def near(self, known: Derivatives, eta: Floats) -> "ProfileDerivatives":
+        assert isinstance(known, ProfileDerivatives)
+        return ProfileDerivatives(self, eta, known.guess(eta))
 
     def evaluate(self, etas: Reals, offset: Floats) -> Floats:
         gradients = etas + offset
@@ -150,15 +156,28 @@ class AFTLoss(Loss):
 class ProfileDerivatives(Derivatives):
     """The Hessian is the rows' own curvature, less what the intercept and scales take up."""
 
-    def __init__(self, loss: AFTLoss, eta: Floats) -> None:
-        (origin,), (self._theta,) = loss.guess(eta[None])
-        self._loss, eta = loss, eta - origin
+    def __init__(
+        self, loss: AFTLoss, eta: Floats, guess: tuple[float, Floats] | None = None
+    ) -> None:
+        if guess is None:
+            origins, thetas = loss.guess(eta[None])
+            guess = origins[0], thetas[0]
+        self._loss, (self._origin, self._theta) = loss, guess
+        self._eta = eta = eta - self._origin
         self.loglik, terms, self._information = loss.search(eta, self._theta)
         by_row = np.zeros((4, len(eta)))
         self.gradient, self._curvature, self._by_own, self._by_mean = by_row
         if self.loglik > -np.inf:
             add_derivatives(loss.pieces, loss.shares, eta, self._theta, terms, by_row)
         self.diagonal = np.maximum(self._curvature, 0)
+
+    def guess(self, eta: Floats) -> tuple[float, Floats] | None:
+        """As `AFTLoss.guess`, to first order from here; None if `eta` is too far for that."""
+        change = eta - self._origin - self._eta
+        if not (self.loglik > -np.inf and abs(change).max() < _NEARBY):
+            return None
+        _, step, failed = lapack.dposv(self._information, self._crossed @ change)
+        return None if failed or abs(step).max() > _NEARBY else (self._origin, self._theta - step)
 
     def hessian_times(self, vectors: Floats) -> Floats:
         if not self._loss.is_convex:

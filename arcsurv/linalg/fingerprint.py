@@ -6,7 +6,7 @@ from arcsurv.arrays import Floats, Matrix
 from arcsurv.exceptions import ArcsurvError
 from arcsurv.linalg.products import column_sums
 
-MOST_COPIED = 2**20  # numbers
+MOST_COPIED = 500_000  # numbers; beyond, a copy would be most of a fit's memory
 
 
 class Fingerprint:

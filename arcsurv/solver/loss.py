@@ -71,6 +71,10 @@ class Loss(Protocol):
     def at(self, eta: Floats) -> Derivatives:
         """The log-likelihood and its derivatives at any finite `eta`, which is not changed."""
 
+    def near(self, known: Derivatives, eta: Floats) -> Derivatives:
+        """`at`, for a loss that profiles faster from what is `known` at a nearby predictor."""
+        return self.at(eta)
+
     @abstractmethod
     def only(self, kept: Bools) -> "Loss":
         """The loss of the `kept` rows. The others stay in place, with weight 0."""

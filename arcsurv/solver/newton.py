@@ -116,9 +116,10 @@ def maximise(
     # Where rounding is all that is left of the information, it must not spoil the other columns'.
     floor = newton.damping * unbounded[live] * 1e3
     exact = _positive_definite(point.information, floor) if point.fresh else None
-    kkt = abs(_score(point.likelihood, covariates) / scale)[live].max(initial=0)
-    kkt = float(kkt / loss.weights.sum())
-    beta = np.where(live, point.beta, np.nan)
+    score, beta = _score(point.likelihood, covariates)[live], np.where(live, point.beta, np.nan)
+    kkt = float(abs(score / scale[live]).max(initial=0) / loss.weights.sum())
+    if converged and live.any() and not suspect:  # a step too short to change the information
+        beta[live] += lapack.dpotrs(_factor(point.information, newton.damping), score)[0]
     return Maximum(beta, exact, kkt, converged and kkt <= _STATIONARY, unbounded.nonzero()[0])
 
 
@@ -185,7 +186,7 @@ class _Newton:
         """How much of a step to take (0 if every part of it loses), and the likelihood there."""
         start, stride = point.likelihood.loglik, min(1, longest)
         for _ in range(_MOST_HALVINGS):
-            best = self.loss.at(point.eta + stride * change)
+            best = self.loss.near(point.likelihood, point.eta + stride * change)
             if best.loglik >= start - 1e-13 * abs(start):  # a loss within rounding is no loss
                 break
             stride /= 2
@@ -195,7 +196,7 @@ class _Newton:
         if slope < 1e-13 * abs(start):  # or, this near the top, that the gain is only rounding
             return stride, best
         while 1 <= stride <= longest / 2 and best.loglik - start > 0.75 * stride * slope > 0:
-            trial = self.loss.at(point.eta + 2 * stride * change)
+            trial = self.loss.near(best, point.eta + 2 * stride * change)
             if not trial.loglik > best.loglik:
                 break
             stride, best = 2 * stride, trial
