@@ -1,5 +1,6 @@
 """The penalised Cox model."""
 
+from dataclasses import replace
 from functools import cached_property
 from typing import Any, Self, cast
 
@@ -7,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from arcsurv.checks import check_choice
-from arcsurv.cox.on_dask import DaskCoxResults, check_runs_on_dask
+from arcsurv.cox.on_dask import DaskCoxResults, DaskJob, check_runs_on_dask
 from arcsurv.cox.path import CoxPath
 from arcsurv.cox.results import CoxResults
 from arcsurv.cox.time_varying.model import WithTimeEffects
@@ -67,9 +68,13 @@ class RegCoxModel(RegressionModel[CoxResults]):
     def _job(
         self, penalty: str | PenaltyFactory, standardize: bool, curvature: str, tol: float
     ) -> Job:
-        if isinstance(self.frame.X, RemoteArray):
-            check_runs_on_dask(penalty, curvature)
-        return super()._job(penalty, standardize, curvature, tol)
+        job = super()._job(penalty, standardize, curvature, tol)
+        if self.matrix_class is not DaskMatrix:
+            return job
+        check_runs_on_dask(penalty, curvature)
+        # A worker can be sent this model, which scores rows but holds no design.
+        scorer = self.from_frame(replace(self.frame, X=None), **self.settings)
+        return replace(DaskJob(**vars(job)), concordance=scorer.held_out_concordance)
 
     @cached_property
     def risk_sets(self) -> RiskSets:

@@ -1,8 +1,9 @@
-"""A Cox model's results and limits, where the design stays on Dask's workers."""
+"""A Cox model's folds, results and limits, where the design stays on Dask's workers."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, fields, replace
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, NoReturn
 
@@ -12,16 +13,47 @@ from scipy import sparse
 
 from arcsurv.arrays import Floats, Ints, Matrix
 from arcsurv.cox.results import CoxResults
+from arcsurv.distributed.folds import Folds
 from arcsurv.distributed.matrix import DaskMatrix
 from arcsurv.exceptions import ArcsurvError
 from arcsurv.linalg.remote import GATHER_IT, RemoteArray, refuse_remote
+from arcsurv.parallel import Answer, Task
 from arcsurv.penalties import AdaptiveLasso, ElasticNet
 from arcsurv.penalties.choices import as_penalty
+from arcsurv.regression.job import Job
 
 if TYPE_CHECKING:
     from arcsurv.risk.likelihood import PartialLikelihood
     from arcsurv.solver.loss import Derivatives
     from arcsurv.solver.penalty import PenaltyFactory
+
+
+@dataclass(frozen=True, eq=False)
+class DaskJob(Job):
+    """A job whose folds use all the workers, whatever `n_jobs` is."""
+
+    def on_folds(
+        self,
+        fit: Callable[[Job, Task], Answer],
+        folds: Sequence[Task],
+        active: int,
+        n_jobs: int,
+        advance: Callable[[], object],
+    ) -> list[Answer]:
+        """As `Job.on_folds`."""
+        own = {field.name: getattr(self, field.name) for field in fields(Job)}
+        without_design = own | {"frame": replace(self.frame, X=None), "covariates": None}
+        return self._folds.run(partial(_fit_on, fit, without_design), folds, active, advance)
+
+    @cached_property
+    def _folds(self) -> Folds:
+        return Folds(self.covariates)  # type: ignore[arg-type]
+
+
+def _fit_on(
+    fit: Callable[[Job, Task], Answer], job: dict[str, Any], covariates: Any, fold: Task
+) -> Answer:
+    return fit(Job(**job | {"covariates": covariates}), fold)
 
 
 def _refused(name: str) -> Callable[..., Any]:

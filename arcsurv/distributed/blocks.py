@@ -1,6 +1,6 @@
 """A matrix as a grid of blocks on the workers, and the passes over it."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
@@ -11,13 +11,13 @@ import numpy as np
 
 from arcsurv.arrays import Floats, Ints, Reals
 from arcsurv.distributed import pieces
-from arcsurv.distributed.tasks import Lazy, compute, keep, on_cluster, task, total
+from arcsurv.distributed.tasks import Lazy, compute, keep, on_cluster, read, task, total, workers
 from arcsurv.exceptions import ArcsurvError
 from arcsurv.linalg.remote import GATHER_IT, RemoteArray
 
 READ = "read_block"
-_BLOCK_BYTES = 2**24  # smaller blocks are merged, since each task costs a millisecond
-_FEWEST_ON_CLUSTER, _FEWEST_ON_CLIENT = 6, 32  # blocks that merging leaves
+_BLOCK_BYTES = 2**26  # smaller blocks are merged, since each task costs two milliseconds
+_FEWEST_BY_THREAD, _FEWEST_IN_MEMORY = 2, 32  # blocks that merging leaves
 
 
 class Strip(NamedTuple):
@@ -75,9 +75,8 @@ class Blocks(RemoteArray):
     @cached_property
     def shape(self) -> tuple[int, int]:  # type: ignore[override]
         """The numbers of rows and of wanted columns."""
-        return int(self.tops[-1]), int(self.lefts[-1]) if self.columns is None else len(
-            self.columns
-        )
+        width = int(self.lefts[-1]) if self.columns is None else len(self.columns)
+        return int(self.tops[-1]), width
 
     @property
     def whole_bytes(self) -> int:
@@ -117,16 +116,21 @@ class Blocks(RemoteArray):
                 self._refuse()
             wanted = np.arange(self.shape[1]) if self.columns is None else self.columns
             return replace(self, columns=np.atleast_1d(wanted[key[1]]))
-        rows = np.atleast_1d(np.arange(self.shape[0])[key])
+        return self._rows(np.atleast_1d(np.arange(self.shape[0])[key])).kept()
+
+    def _rows(self, rows: Ints) -> "Blocks":
+        """Some rising rows, which are taken from their blocks whenever they are read."""
         if (np.diff(rows) <= 0).any():
             self._refuse()
-        ends, grid = rows.searchsorted(self.tops), []
-        for row, band, (first, last) in zip(self.grid, self.bands, pairwise(ends)):
-            if last - first == band.stop - band.start:
-                grid.append(row)
-            elif last > first:
-                own = rows[first:last] - band.start
-                grid.append([task(self.reading, getitem, block, own) for block in row])
+        ends = rows.searchsorted(self.tops)
+        own = [rows[a:b] - top for top, (a, b) in zip(self.tops, pairwise(ends))]
+        reads = [
+            (getitem, block, some)
+            for row, some in zip(self.grid, own)
+            for block in row
+            if len(some)
+        ]
+        grid = _in_rows(read(self.reading, reads), len(self.lefts) - 1)
         return replace(self, grid=grid, tops=np.unique(ends))
 
     def standardised(self, shift: Floats, unit: Floats) -> "Blocks":
@@ -143,38 +147,34 @@ class Blocks(RemoteArray):
 
     def copied(self) -> "Blocks":
         """A copy of the wanted columns on the workers, so that later passes read no others."""
-        grid = list(self._reads(pieces.select))
+        grid = self._read(pieces.select)
         lefts = np.cumsum([0, *(len(strip.places) for strip in self.strips)])
         order = self.places.argsort()
         return Blocks(grid, self.tops, lefts, self.dtype, order, "read_working_set").kept()
 
-    def lazy_band(self, band: int) -> Lazy:
-        """The wanted columns of one row of blocks, in the order of `places`."""
-        row = self.grid[band]
-        parts = (task(self.reading, pieces.select, row[s.number], s.columns) for s in self.strips)
-        return task("join", pieces.join, *parts)
+    def on_bands(
+        self, name: str, function: Callable[..., Any], by_band: Sequence[tuple[Any, ...]]
+    ) -> list[Lazy]:
+        """`function` of each band and its arguments. The columns are in the order of `places`."""
+        if len(self.strips) == 1:
+            calls = [(function, *own) for own in by_band]
+            return [value for (value,) in self._read(_on_columns, by_band=calls)]
+        return [
+            task(name, _on_joined, parts, function, *own)
+            for parts, own in zip(self._read(pieces.select), by_band)
+        ]
+
+    def lazy_columns(self) -> list[list[Lazy]]:
+        """The wanted columns of each block, in the order of `places`."""
+        return self._read(pieces.select)
 
     def lazy_times(self, betas: Floats) -> list[Lazy]:
         """``betas @ X.T``, a band of rows at a time."""
-        return self._summed_across(pieces.times, betas)
+        return list(map(total, self._read(pieces.times, betas)))
 
     def transposed_times(self, vectors: Sequence[Sequence[Any]], *also: Lazy) -> list[Any]:
         """``vectors @ X``, and `also`. Each band's part of the vectors comes in groups."""
-        sums = [
-            total(
-                [
-                    task(
-                        self.reading,
-                        pieces.transposed_times,
-                        row[strip.number],
-                        strip.columns,
-                        *groups,
-                    )
-                    for row, groups in zip(self.grid, vectors)
-                ]
-            )
-            for strip in self.strips
-        ]
+        sums = list(map(total, zip(*self._read(pieces.transposed_times, by_band=vectors))))
         answers = compute([*sums, *also])
         return [self._in_order(answers[: len(sums)]), *answers[len(sums) :]]
 
@@ -186,11 +186,15 @@ class Blocks(RemoteArray):
         """``betas @ (X - origin).T``, with equal answers for equal rows."""
         if not all(self.shape):
             return np.zeros((len(betas), self.shape[0]))
-        return np.hstack(compute(self._summed_across(pieces.row_products, betas, origin)))
+        return np.hstack(compute(list(map(total, self._read(pieces.row_products, betas, origin)))))
+
+    def rows_times(self, rows: Ints, betas: Floats) -> Floats:
+        """``betas @ X[rows].T`` for rising `rows`, with equal answers for equal rows."""
+        return self._rows(rows).row_products(betas, np.zeros(self.shape[1]))
 
     def outside(self, rows: Ints, low: Floats, high: Floats) -> Reals:
         """Whether each entry of some rising `rows` is beyond its column's bounds."""
-        return self[rows]._gathered(pieces.outside, np.dtype(bool), low, high)
+        return self._rows(rows)._gathered(pieces.outside, np.dtype(bool), low, high)
 
     def extremes(self, weights: Floats) -> tuple[Floats, Floats]:
         """Each column's least and greatest value among the rows of positive weight."""
@@ -209,10 +213,8 @@ class Blocks(RemoteArray):
         none = np.empty(0, np.int64)
         rows, counts, cells = [none], np.zeros(self.shape[1], np.int64), [(none, none, np.empty(0))]
         if self.dtype.kind == "f":
-            scans = [
-                task(self.reading, pieces.not_finite, block) for row in self.grid for block in row
-            ]
-            found = iter(compute(scans))
+            scans = [(pieces.not_finite, block) for row in self.grid for block in row]
+            found = iter(compute(read(self.reading, scans)))
             for band in self.bands:
                 for left, (own, absent, (row, column, values)) in zip(self.lefts[:-1], found):
                     rows.append(band.start + own)
@@ -221,20 +223,23 @@ class Blocks(RemoteArray):
         row, column, values = map(np.concatenate, zip(*cells))
         return np.concatenate(rows), counts, (row, column, values)
 
-    def _reads(self, function: Callable[..., Any], *by_column: Floats) -> Iterator[list[Lazy]]:
-        """For each band, `function` of each strip's block and its part of the arguments."""
-        parts = [[values[..., strip.places] for values in by_column] for strip in self.strips]
-        for row in self.grid:
-            yield [
-                task(self.reading, function, row[strip.number], strip.columns, *own)
-                for strip, own in zip(self.strips, parts)
-            ]
-
-    def _summed_across(self, function: Callable[..., Any], *by_column: Floats) -> list[Lazy]:
-        return [total(band) for band in self._reads(function, *by_column)]
+    def _read(
+        self,
+        function: Callable[..., Any],
+        *by_column: Floats,
+        by_band: Sequence[Sequence[Any]] | None = None,
+    ) -> list[list[Lazy]]:
+        """`function` of each block, its wanted columns, and its parts of the other arguments."""
+        by_strip = [[values[..., strip.places] for values in by_column] for strip in self.strips]
+        reads = [
+            (function, row[strip.number], strip.columns, *own, *more)
+            for row, more in zip(self.grid, by_band or [()] * len(self.grid))
+            for strip, own in zip(self.strips, by_strip)
+        ]
+        return _in_rows(read(self.reading, reads), len(self.strips))
 
     def _gathered(self, function: Callable[..., Any], dtype: np.dtype, *by_column: Floats) -> Reals:
-        parts = iter(compute([part for band in self._reads(function, *by_column) for part in band]))
+        parts = iter(compute([part for band in self._read(function, *by_column) for part in band]))
         whole = np.empty(self.shape, dtype, order="F")
         for band in self.bands:
             for strip in self.strips:
@@ -243,26 +248,33 @@ class Blocks(RemoteArray):
 
     def _by_band(self, function: Callable[..., Floats], weights: Floats) -> tuple[Floats, Floats]:
         """The bands that have weight: their shares, and two statistics of each one's columns."""
-        counted = [(row, weights[band]) for row, band in zip(self.grid, self.bands)]
-        counted = [(row, own) for row, own in counted if own.any()]
-        answers = compute(
-            [
-                task(self.reading, function, row[strip.number], strip.columns, own)
-                for row, own in counted
-                for strip in self.strips
-            ]
-        )
-        width = len(self.strips)
-        table = [self._in_order(answers[i * width : (i + 1) * width]) for i in range(len(counted))]
-        return np.array([own.sum() for _, own in counted]) / weights.sum(), np.stack(table, axis=1)
+        if not self.strips:
+            return np.ones(1), np.empty((2, 1, 0))
+        shares = np.array([weights[band].sum() for band in self.bands]) / weights.sum()
+        grid = self._read(function, by_band=[(weights[band],) for band in self.bands])
+        answers = compute([part for row, share in zip(grid, shares) if share for part in row])
+        table = [self._in_order(row) for row in _in_rows(answers, len(self.strips))]
+        return shares[shares > 0], np.stack(table, axis=1)
 
     def _in_order(self, by_strip: Sequence[Floats]) -> Floats:
-        if not by_strip:
-            return np.empty((2, 0))
         whole = np.empty((len(by_strip[0]), self.shape[1]))
         for strip, part in zip(self.strips, by_strip):
             whole[:, strip.places] = part
         return whole
+
+
+def _in_rows(values: list[Any], width: int) -> list[list[Any]]:
+    return [values[first : first + width] for first in range(0, len(values), max(width, 1))]
+
+
+def _on_columns(
+    block: Reals, columns: Ints | None, function: Callable[..., Any], *args: Any
+) -> Any:
+    return function(pieces.select(block, columns), *args)
+
+
+def _on_joined(parts: list[Reals], function: Callable[..., Any], *args: Any) -> Any:
+    return function(np.hstack(parts), *args)
 
 
 def _standardised(block: Reals, shift: Floats, unit: Floats) -> Floats:
@@ -271,8 +283,11 @@ def _standardised(block: Reals, shift: Floats, unit: Floats) -> Floats:
 
 def _merged_chunks(array: Any) -> tuple[tuple[int, ...], tuple[int, ...]]:
     """The array's chunks, with small neighbours merged: side by side first, then downwards."""
-    fewest = _FEWEST_ON_CLUSTER if on_cluster() else _FEWEST_ON_CLIENT
-    cells = min(_BLOCK_BYTES, array.nbytes / fewest) / array.dtype.itemsize
+    most = array.nbytes / _FEWEST_IN_MEMORY
+    if cluster := workers():
+        most = array.nbytes / _FEWEST_BY_THREAD / sum(worker.threads for worker in cluster)
+        most = min(most, *(worker.memory / _FEWEST_IN_MEMORY for worker in cluster))
+    cells = min(most, _BLOCK_BYTES) / array.dtype.itemsize
     widths = _merged(array.chunks[1], cells / max(array.chunks[0]))
     return _merged(array.chunks[0], cells / max(widths)), widths
 

@@ -13,7 +13,7 @@ import numpy as np
 from arcsurv.arrays import Floats, Ints, Reals
 from arcsurv.compiled.jit import compiled
 from arcsurv.distributed.blocks import Blocks
-from arcsurv.distributed.tasks import Lazy, compute, shared, task, total
+from arcsurv.distributed.tasks import Lazy, compute, task, total
 from arcsurv.linalg.chunks import IN_MEMORY, chunks
 from arcsurv.risk.likelihood import MeanTerms
 from arcsurv.risk.sums import add_rows
@@ -22,7 +22,7 @@ _MOST_SPANS = 64  # in a pass; each block makes a task for each span
 
 
 def squared_means(X: Blocks, centre: Floats, terms: MeanTerms, room: int | None) -> Floats:
-    """The sum of deaths x mean x mean' over the risk sets, in the order of `X.lazy_band`.
+    """The sum of deaths x mean x mean' over the risk sets, in the order of `X.places`.
 
     A pass moves about `room` rows of sums, or all of them if that is None.
     """
@@ -34,13 +34,10 @@ def squared_means(X: Blocks, centre: Floats, terms: MeanTerms, room: int | None)
     size = min(room, max(IN_MEMORY // width, room // _MOST_SPANS, 1))
     starts = np.flatnonzero(np.diff(moved[:count].cumsum() // size, prepend=-1))
     spans = [slice(*ends) for ends in pairwise([*starts.tolist(), count])][::-1]
-    rows = [shared((terms.sets[:, band], terms.risk[band], centre)) for band in X.bands]
+    rows = [(terms.sets[:, band], terms.risk[band], centre) for band in X.bands]
     square, later = np.zeros((width, width)), np.zeros(width)
     for some in chunks(len(spans), 1, -(-room // size) + (room >= moved.sum())):
-        by_band = [
-            task("sums", _sums_by_span, X.lazy_band(i), own, spans[some])
-            for i, own in enumerate(rows)
-        ]
+        by_band = X.on_bands("sums", _sums_by_span, [(own, spans[some]) for own in rows])
         parts: list[Lazy] = []
         for place, span in enumerate(spans[some]):
             pieces = (task("regroup", getitem, sums, place) for sums in by_band)
@@ -56,7 +53,7 @@ def _sums_by_span(
     block: Reals, rows: tuple[Ints, Floats, Floats], spans: list[slice]
 ) -> list[tuple[Ints, Floats]]:
     """For each span, the sets that rows enter or leave, then their ties; and the sums of each."""
-    (sets, risk, centre), answers = rows, []
+    (sets, risk, centre), block, answers = rows, np.ascontiguousarray(block), []
     for span in spans:
         kind, row = np.nonzero((sets >= span.start) & (sets < span.stop))
         places = sets[kind, row] - span.start + (kind == 2) * (span.stop - span.start)

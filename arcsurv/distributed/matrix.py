@@ -12,7 +12,7 @@ from arcsurv.arrays import Bools, Floats, Ints, Reals
 from arcsurv.distributed import pieces
 from arcsurv.distributed.blocks import Blocks
 from arcsurv.distributed.information import squared_means
-from arcsurv.distributed.tasks import Lazy, compute, keep, on_cluster, shared, task, total
+from arcsurv.distributed.tasks import Lazy, compute, keep, on_cluster, shared, task, total, workers
 from arcsurv.distributed.working_set import WorkingSet
 from arcsurv.linalg.chunks import IN_MEMORY, chunks
 from arcsurv.linalg.design import Answer, FoldMatrix
@@ -25,6 +25,8 @@ from arcsurv.solver.loss import Loss
 _CLIENT_SHARE = 1 / 40  # of the design, for a batch of vectors; a few copies are made on the way
 _MOST_COPIED = 1 / 3  # of the columns, for a working set that the workers hold apart
 _SMALL = 2**18  # numbers, which any client has room for
+_LEAST_IN_STRATUM = 30  # rows of a band, for the strata's sums to be small beside it
+_WORTH_A_TASK = 2**19  # numbers in a group of vectors
 
 
 @dataclass(eq=False)
@@ -41,7 +43,8 @@ class DaskMatrix(RemoteMatrix):
     constant: Bools
     unit: Floats
     vectors_at_once: int
-    _fetched: WorkingSet
+    fetched: WorkingSet
+    _threads: int  # of all workers together
     _losses: WeakKeyDictionary[Loss, tuple[Floats, Lazy]] = field(default_factory=WeakKeyDictionary)
 
     prefers_float32 = False
@@ -58,7 +61,9 @@ class DaskMatrix(RemoteMatrix):
                 mean, sd = X.moments(weights)
             sd[odd[~varies]] = 0
         at_once = max(int(max(_CLIENT_SHARE * X.whole_bytes / 8, _SMALL) / X.shape[0]), 2)
-        return cls(X, mean, np.where(sd > 0, sd, 1), sd == 0, unit, at_once, WorkingSet(X))
+        threads = max(sum(worker.threads for worker in workers()), 1)
+        scale = np.where(sd > 0, sd, 1)
+        return cls(X, mean, scale, sd == 0, unit, at_once, WorkingSet(X), threads)
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_losses": None}
@@ -85,11 +90,11 @@ class DaskMatrix(RemoteMatrix):
     def take(self, columns: Ints) -> FoldMatrix:
         """Some of the columns. If they are few, they are fetched, and need no more passes."""
         part = self.on_workers(columns)
-        if self._fetched.has_room_for(len(columns)):
-            fetched = self._fetched.columns(part.X.columns)
+        if self.fetched.has_room_for(len(columns)):
+            fetched = self.fetched.columns(part.X.columns)
             return InMemoryMatrix(fetched, part.mean, part.scale, part.constant, part.unit)
         if on_cluster() and len(columns) <= _MOST_COPIED * self.X.lefts[-1]:
-            return replace(part, X=(copy := part.X.copied()), _fetched=WorkingSet(copy))
+            return replace(part, X=(copy := part.X.copied()), fetched=WorkingSet(copy))
         return part
 
     def on_workers(self, columns: Ints) -> "DaskMatrix":
@@ -99,7 +104,7 @@ class DaskMatrix(RemoteMatrix):
 
     def to_memory(self) -> Floats:
         """The matrix itself, if it is a small part of the design."""
-        return self._fetched.columns(self.X.columns).astype(float, copy=False)
+        return self.fetched.columns(self.X.columns).astype(float, copy=False)
 
     def times(self, betas: Floats, float32: bool = False) -> Floats:
         """``betas @ X.T``."""
@@ -155,7 +160,7 @@ class DaskMatrix(RemoteMatrix):
 
     def rows_times(self, rows: Ints, betas: Floats) -> Floats:
         """``betas @ X[rows].T``, with equal answers for equal rows."""
-        return self.X[rows].row_products(betas, np.zeros(self.shape[1]))
+        return self.X.rows_times(rows, betas)
 
     def map_times(
         self, function: Callable[..., Answer], betas: Floats, *beside: Reals
@@ -166,7 +171,7 @@ class DaskMatrix(RemoteMatrix):
             etas, groups = self._lazy_times(betas[some]), self._groups(some.stop - some.start)
             answers += compute(
                 [
-                    task("score", _call, sent, _rows_of(etas, group, groups), *own)
+                    task("score", _on_whole, sent, _rows_of(etas, group, groups), *own)
                     for group in groups
                     for own in [[values[some][group] for values in beside]]
                 ]
@@ -175,7 +180,7 @@ class DaskMatrix(RemoteMatrix):
 
     def gram(self, weights: Floats) -> Floats:
         """``(X - mean).T @ diag(weights) @ (X - mean)``, for weights of at least 0."""
-        return self._gram(weights, np.empty((0, len(weights))))[0]
+        return self._summed(pieces.gram, [(weights[band],) for band in self.X.bands])[0]
 
     def hessian(self, curvature: Any, columns: Ints | None = None, float32: bool = False) -> Floats:
         """``X.T @ curvature @ X`` on some rising `columns`, by default all.
@@ -185,11 +190,11 @@ class DaskMatrix(RemoteMatrix):
         part = self if columns is None else self.on_workers(columns)
         if not part.shape[1]:
             return np.empty((0, 0))
-        if self._fetched.has_room_for(part.shape[1]):
-            fetched = self._fetched.columns(part.X.columns)
+        if self.fetched.has_room_for(part.shape[1]):
+            fetched = self.fetched.columns(part.X.columns)
             return curvature.information(fetched, centre=part.mean, float32=float32)
-        if float32 and not np.ptp(curvature.sets.stratum):
-            return part._upper_bound(curvature)
+        if float32 and (bound := part._upper_bound(curvature)) is not None:
+            return bound
         if (means := part._squared_means(curvature)) is not None:
             return part.gram(curvature.diagonal) - means
         information = part.sandwiched(curvature.hessian_times)
@@ -248,32 +253,39 @@ class DaskMatrix(RemoteMatrix):
     def _panel(self, columns: Ints) -> Lazy:
         """Whole columns, centred."""
         part = self.X[:, columns]
-        order = part.places.argsort()
-        bands = map(part.lazy_band, range(len(part.bands)))
-        return task("panel", _centred, order, self.mean[columns], *bands)
+        return task(
+            "panel", _centred, part.places.argsort(), self.mean[columns], part.lazy_columns()
+        )
 
-    def _upper_bound(self, curvature: PartialLikelihood) -> Floats:
-        """A Hessian that is never too small, and close.
+    def _upper_bound(self, curvature: PartialLikelihood) -> Floats | None:
+        """A Hessian that is never too small, and close; None if strata are many, as matched sets.
 
-        By eta, the Hessian is a diagonal less a matrix M, which gives the risk sets' means. These
-        change smoothly with time, so Nystrom's approximation of M from three vectors is good.
+        By eta, the Hessian is a diagonal less a matrix M, which gives the risk sets' means. In a
+        stratum these change smoothly with time, so three vectors give Nystrom's approximation of M.
         """
-        diagonal = curvature.diagonal
+        sets, diagonal = curvature.sets, curvature.diagonal
+        strata, count = sets.stratum.take(sets.first, mode="clip"), int(sets.stratum[-1]) + 1
+        if (count - 1) * len(self.X.bands) > len(strata) / _LEAST_IN_STRATUM:
+            return None
         probes = np.column_stack([np.ones(len(diagonal)), curvature.gradient, diagonal])
         images = diagonal[:, None] * probes - curvature.hessian_times(probes)
-        values, vectors = np.linalg.eigh(probes.T @ images)
-        kept = values > 1e-9 * values[-1]
-        gram, roots = self._gram(diagonal, (images @ (vectors[:, kept] / values[kept] ** 0.5)).T)
+        products = [np.bincount(strata, a * b, count) for a in probes.T for b in images.T]
+        values, vectors = np.linalg.eigh(np.transpose(products).reshape(count, 3, 3))
+        vectors *= np.where(values > 1e-9 * abs(values[:, -1:]), values, np.inf)[:, None] ** -0.5
+        factors = [np.einsum("ij,ij->i", images, vectors[strata, :, k]) for k in range(3)]
+        sent, groups = np.array([diagonal, *factors], np.float32), strata.astype(np.uint32)
+        by_band = [(sent[0, b], sent[1:, b], groups[b], count) for b in self.X.bands]
+        gram, roots = self._summed(pieces.gram_and_sums, by_band)
         return gram - roots.T @ roots
 
-    def _gram(self, weights: Floats, vectors: Floats) -> tuple[Floats, Floats]:
-        X, width, places = self.X, self.shape[1], self.X.places
-        parts = [
-            task("gram", pieces.gram, X.lazy_band(i), self.mean[places], weights[b], vectors[:, b])
-            for i, b in enumerate(X.bands)
-        ]
-        sums, order = compute([total(parts)])[0], places.argsort()
-        return sums[np.ix_(order, order)], sums[width:, order]
+    def _summed(
+        self, function: Callable[..., Floats], by_band: list[tuple[Any, ...]]
+    ) -> tuple[Floats, Floats]:
+        """The sum of `function` over the centred bands: a square, and any rows below it."""
+        places, order = self.X.places, self.X.places.argsort()
+        parts = self.X.on_bands("gram", function, [(self.mean[places], *own) for own in by_band])
+        (sums,) = compute([total(parts)])
+        return sums[np.ix_(order, order)], sums[len(order) :, order]
 
     def _lazy_times(self, betas: Floats) -> list[Lazy]:
         used = np.flatnonzero(betas.any(axis=0)) if betas.any() else np.zeros(1, np.int64)
@@ -284,18 +296,21 @@ class DaskMatrix(RemoteMatrix):
         return chunks(count, 1, count if on_cluster() else 2 * self.vectors_at_once)
 
     def _groups(self, count: int) -> list[slice]:
-        """As many whole vectors as one task takes."""
-        return list(chunks(count, self.shape[0], IN_MEMORY))
+        """Even groups of whole vectors, a task each: one for each thread, within limits."""
+        numbers = count * self.shape[0]
+        tasks = max(min(numbers // _WORTH_A_TASK, self._threads), -(-numbers // (2 * IN_MEMORY)))
+        return list(chunks(count, 1, -(-count // tasks)))
 
     def _regrouped(
         self, groups: list[Lazy], bands: list[slice]
     ) -> tuple[list[list[Lazy]], list[Lazy]]:
         """From groups of (a number a vector, the vectors), each band's parts and the numbers.
 
-        They are kept, or the design's blocks would be held from the last pass until the next.
+        A local scheduler keeps them, or it would hold the design from one pass until the next.
         """
         parts = [task("regroup", _band_of, group, band) for band in bands for group in groups]
-        held = keep([*parts, *(task("regroup", getitem, group, 0) for group in groups)])
+        parts += [task("regroup", getitem, group, 0) for group in groups]
+        held = parts if on_cluster() else keep(parts)
         *by_band, numbers = (held[some] for some in chunks(len(held), 1, len(groups)))
         return by_band, numbers
 
@@ -308,7 +323,7 @@ def _band_of(pair: tuple[Floats, Floats], band: slice) -> Floats:
     return pair[1][:, band].copy()  # a view would keep all bands in memory
 
 
-def _call(function: Callable[..., Answer], bands: list[Floats], *beside: Reals) -> Answer:
+def _on_whole(function: Callable[..., Answer], bands: list[Floats], *beside: Reals) -> Answer:
     return function(np.hstack(bands), *beside)
 
 
@@ -317,8 +332,8 @@ def _evaluate(problem: tuple[Loss, Floats], *bands: Floats) -> tuple[Floats, Flo
     return loss.evaluate(etas, offset), etas
 
 
-def _centred(order: Ints, mean: Floats, *bands: Reals) -> Floats:
-    return np.subtract(np.concatenate(bands).take(order, axis=1), mean, order="C")
+def _centred(order: Ints, mean: Floats, grid: list[list[Reals]]) -> Floats:
+    return np.subtract(np.block(grid).take(order, axis=1), mean, order="C")
 
 
 def _apply(operator: Callable[[Floats], Floats], panel: Floats) -> tuple[Floats, Floats]:

@@ -6,6 +6,7 @@
 from collections.abc import Iterator
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from arcsurv.arrays import Bools, Floats, Ints, Reals
 from arcsurv.linalg import products
@@ -13,6 +14,7 @@ from arcsurv.linalg.chunks import IN_CACHE, chunks, tiles
 from arcsurv.linalg.extremes import extremes as block_extremes
 from arcsurv.linalg.in_memory import FEW_COLUMNS
 from arcsurv.linalg.moments import moments as block_moments
+from arcsurv.risk.sums import add_rows
 
 
 def tidy(block: Reals) -> Reals:
@@ -35,38 +37,32 @@ def select(block: Reals, columns: Ints | None) -> Reals:
     return block if columns is None else products.columns_of(block, columns)
 
 
-def join(*blocks: Reals) -> Reals:
-    """The blocks side by side."""
-    return blocks[0] if len(blocks) == 1 else np.hstack(blocks)
-
-
 def times(block: Reals, columns: Ints | None, betas: Floats) -> Floats:
     """``betas @ block.T``."""
-    if columns is None or _are_few(columns, block):
-        return products.times(select(block, columns), betas, float)
-    padded = np.zeros((len(betas), block.shape[1]))
-    padded[:, columns] = betas
-    return products.times(block, padded, float)
+    if columns is not None and _are_few(columns, block):
+        block = select(block, columns)
+    elif columns is not None:
+        betas, own = np.zeros((len(betas), block.shape[1])), betas
+        betas[:, columns] = own
+    if block.dtype == float:
+        return products.times(block, betas)
+    sums = np.zeros((len(betas), len(block)))
+    for rows, some, tile in _converted(block, betas.dtype):
+        sums[:, rows] += products.times(tile, betas[:, some])
+    return sums
 
 
 def transposed_times(block: Reals, columns: Ints | None, *vectors: Reals) -> Floats:
-    """``vectors @ block``, for vectors that come in groups."""
+    """``vectors @ block`` in the vectors' precision, for vectors that come in groups."""
     stacked = vectors[0] if len(vectors) == 1 else np.vstack(vectors)
-    if columns is None or _are_few(columns, block):
-        return _by_tiles(select(block, columns), stacked)
-    return _by_tiles(block, stacked)[:, columns]
-
-
-def _by_tiles(block: Reals, vectors: Reals) -> Reals:
-    """``vectors @ block`` in the vectors' precision. One buffer takes each tile in turn."""
-    if block.dtype == vectors.dtype:
-        return products.transposed_times(block, vectors)
-    sums, buffer = np.zeros((len(vectors), block.shape[1])), np.empty(IN_CACHE, vectors.dtype)
-    for rows, columns in tiles(block.shape):
-        stored = block[rows, columns]
-        np.copyto(tile := buffer[: stored.size].reshape(stored.shape), stored)
-        sums[:, columns] += vectors[:, rows] @ tile
-    return sums.astype(vectors.dtype, copy=False)
+    if columns is not None and _are_few(columns, block):
+        block, columns = select(block, columns), None
+    if block.dtype == stacked.dtype:
+        return select(products.transposed_times(block, stacked), columns)
+    sums = np.zeros((len(stacked), block.shape[1]))
+    for rows, some, tile in _converted(block, stacked.dtype):
+        sums[:, some] += products.transposed_times(tile, stacked[:, rows])
+    return select(sums.astype(stacked.dtype, copy=False), columns)
 
 
 def row_products(block: Reals, columns: Ints | None, betas: Floats, origin: Floats) -> Floats:
@@ -75,12 +71,21 @@ def row_products(block: Reals, columns: Ints | None, betas: Floats, origin: Floa
     return np.hstack([np.einsum("ij,kj->ki", part, betas) for _, part in parts])
 
 
-def gram(block: Reals, centre: Floats, weights: Floats, vectors: Floats) -> Floats:
-    """For Z = block - centre, ``Z.T @ diag(weights) @ Z`` and below it ``vectors @ Z``."""
+def gram(block: Reals, centre: Floats, weights: Floats) -> Floats:
+    """``Z.T @ diag(weights) @ Z`` for Z = block - centre."""
+    return gram_and_sums(block, centre, weights, np.empty((0, 0)), np.empty(0, np.int64), 0)
+
+
+def gram_and_sums(
+    block: Reals, centre: Floats, weights: Reals, vectors: Reals, groups: Ints, count: int
+) -> Floats:
+    """`gram` in the precision of `weights`; below it, ``vectors @ Z`` in each of `count` groups."""
     width = len(centre)
-    sums, square = np.zeros((width + len(vectors), width)), np.empty((width, width))
-    for rows, part in _centred(block, None, centre, least=width):
-        sums[width:] += vectors[:, rows] @ part
+    sums = np.zeros((width + len(vectors) * count, width))
+    square = np.empty((width, width), weights.dtype)
+    for rows, part in _centred(block, None, centre, weights.dtype, least=width):
+        for vector, into in zip(vectors, sums[width:].reshape(len(vectors), count, width)):
+            add_rows(groups[rows], vector[rows].astype(float), part, into)
         part *= np.sqrt(weights[rows, None])
         sums[:width] += np.matmul(part.T, part, out=square)
     return sums
@@ -116,12 +121,27 @@ def _are_few(columns: Ints, block: Reals) -> bool:
     return len(columns) <= FEW_COLUMNS * block.shape[1]
 
 
+# These two reuse one buffer: Dask's workers give freed memory back at once, which is slow.
+
+
+def _converted(block: Reals, dtype: np.dtype) -> Iterator[tuple[slice, slice, Reals]]:
+    """A tile at a time, in another type: its rows, its columns and its values."""
+    buffer = np.empty(IN_CACHE, dtype)
+    for rows, columns in tiles(block.shape):
+        stored = block[rows, columns]
+        tile = buffer[: stored.size].reshape(
+            stored.shape, order="F" if np.isfortran(block) else "C"
+        )
+        np.copyto(tile, stored)
+        yield rows, columns, tile
+
+
 def _centred(
-    block: Reals, columns: Ints | None, centre: Floats, least: int = 1
-) -> Iterator[tuple[slice, Floats]]:
-    """Some rows at a time, in one buffer: Dask's workers give freed memory back, and it is slow."""
+    block: Reals, columns: Ints | None, centre: Floats, dtype: DTypeLike = float, least: int = 1
+) -> Iterator[tuple[slice, Reals]]:
+    """Some rows at a time, less the `centre`."""
     spans = list(chunks(len(block), len(centre), least=least))
-    buffer = np.empty((spans[0].stop, len(centre)))
+    buffer = np.empty((spans[0].stop, len(centre)), dtype)
     for rows in spans:
         part = block[rows] if columns is None else block[rows, columns]
-        yield rows, np.subtract(part, centre, out=buffer[: len(part)])
+        yield rows, np.subtract(part, centre, out=buffer[: len(part)], casting="same_kind")

@@ -4,7 +4,6 @@ Qian and others (2020), PLoS Genetics 16, e1009141.
 """
 
 from dataclasses import replace
-from threading import Lock
 from typing import Any
 
 import numpy as np
@@ -21,7 +20,7 @@ class WorkingSet:
     """Fetches a column once for all lambdas and folds, and drops old ones when it is full."""
 
     def __init__(self, X: Blocks) -> None:
-        self._X, self._lock = replace(X, columns=None), Lock()
+        self._X = replace(X, columns=None)
         self._held: dict[int, Reals] = {}  # the least recently used first
         self._dtype = X.dtype if X.dtype.itemsize <= 2 else np.dtype(float)  # genotypes stay small
         column = X.shape[0] * self._dtype.itemsize
@@ -35,15 +34,21 @@ class WorkingSet:
         """Whether so many columns are a small part of the design."""
         return count <= self._room
 
+    def bytes_of(self, count: int) -> int:
+        """The size of so many columns on the client, or of as many as it would ever fetch."""
+        return min(count, self._room) * self._X.shape[0] * self._dtype.itemsize
+
     def columns(self, wanted: Ints | None) -> Reals:
         """These columns of the grid. To ask for too many, or for all, is refused."""
         if wanted is None or not self.has_room_for(len(wanted)):
             return self._X.toarray()
         numbers, held = wanted.tolist(), self._held
-        with self._lock:
-            held.update({j: held.pop(j) for j in numbers if j in held})
-            if new := [j for j in numbers if j not in held]:
-                for j in list(held)[: max(len(held) + len(new) - self._room, 0)]:
-                    del held[j]
-                held.update(zip(new, map(np.copy, self._X[:, new].fetch().T)))
-            return np.array([held[j] for j in numbers], self._dtype).reshape(-1, self._X.shape[0]).T
+        own = {j: column for j in numbers if (column := held.pop(j, None)) is not None}
+        new = [j for j in numbers if j not in own]
+        for j in list(held)[: max(len(held) + len(numbers) - self._room, 0)]:
+            held.pop(j, None)
+        held.update(own)
+        if new:  # other folds may run meanwhile
+            own.update(zip(new, map(np.copy, self._X[:, new].fetch().T)))
+            held.update(own)
+        return np.array([own[j] for j in numbers], self._dtype).reshape(-1, self._X.shape[0]).T

@@ -9,8 +9,6 @@ import pandas as pd
 
 from arcsurv.arrays import Bools, Floats, Ints
 from arcsurv.exceptions import ArcsurvError, ConvergenceWarning, warn
-from arcsurv.linalg.remote import RemoteArray
-from arcsurv.parallel import run_jobs
 from arcsurv.progress import progress_bar
 from arcsurv.regression.job import Job
 from arcsurv.regression.outliers import mixed_columns, restrained_deviance
@@ -107,8 +105,6 @@ def cross_validate(
     The first round ends soon after any `likely_lam`, where the score will probably have turned.
     """
     given = lams is not None
-    if isinstance(job.frame.X, RemoteArray):  # each fold's passes already use all the workers
-        n_jobs = 1
     if lams is not None and (lams := np.unique(lams)[::-1].copy())[-1] == 0:
         raise ArcsurvError("lams holds 0, which no fold may be able to fit. Use 1e-6 in its place.")
     count = _GRID if lams is None else len(lams)
@@ -121,9 +117,9 @@ def cross_validate(
         while (done := scores.shape[1]) < len(grid):
             ahead = grid if done or given else grid[: np.sum(grid > job.likely_lam) + 2 * _PATIENCE]
             new = grid[done : path.end_of_round(ahead, done, whole=given)]
-            score = partial(_score_fold, job, new, count, scoring)
+            score = partial(_score_fold, new, count, scoring)
             advance = partial(bar.update, len(new))
-            answers = run_jobs(score, tasks, n_jobs=n_jobs, prefer="threads", advance=advance)
+            answers = job.on_folds(score, tasks, path.nonzero.max(), n_jobs, advance)
             tasks = [task for _, task in answers]
             scores = np.hstack([scores, [values for values, _ in answers]])
             mean, se = _pool(scores, sizes, len(folds))
@@ -215,7 +211,7 @@ def _pool(scores: Floats, sizes: Floats, repeats: int) -> tuple[Floats, Floats]:
 
 
 def _score_fold(
-    job: Job, lams: Floats, n_lams: int, scoring: str, fold: _Fold
+    lams: Floats, n_lams: int, scoring: str, job: Job, fold: _Fold
 ) -> tuple[Floats, _Fold]:
     """A fold's score at each of a round's `lams`, and the fold as the next round needs it."""
     held_out, solver = fold.held_out, job.solver(~fold.held_out, n_lams)

@@ -1,7 +1,8 @@
 """A model and the settings of one fit: from these come solvers, and from solutions estimates."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ from arcsurv.arrays import Bools, Floats
 from arcsurv.exceptions import ArcsurvError, ConvergenceWarning, first_few, warn
 from arcsurv.frame import Frame
 from arcsurv.linalg.in_memory import InMemoryMatrix
+from arcsurv.parallel import Answer, Task, run_jobs
 from arcsurv.regression.estimate import Estimate
 from arcsurv.solver.loss import Loss
 from arcsurv.solver.newton import maximise
@@ -57,6 +59,17 @@ class Job:
         further = max(self.tol * _EXTRA_DIGITS, min(self.tol, 1e-12))
         tol = further if n_lams <= _FEW_LAMBDAS else self.tol
         return Solver(target, self.penalty.on(target), self.curvature, tol)
+
+    def on_folds(
+        self,
+        fit: Callable[["Job", Task], Answer],
+        folds: Sequence[Task],
+        active: int,
+        n_jobs: int,
+        advance: Callable[[], object],
+    ) -> list[Answer]:
+        """``fit(self, fold)`` for each fold, in which about so many columns will be `active`."""
+        return run_jobs(partial(fit, self), folds, n_jobs=n_jobs, prefer="threads", advance=advance)
 
     def training(
         self, kept: Bools, solver: Solver, betas: Floats, logliks: Floats

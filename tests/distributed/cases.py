@@ -36,7 +36,9 @@ def table(n=400, seed=1):
 
 
 def assert_same_fit(remote, local, atol=1e-6):
-    pd.testing.assert_series_equal(remote.params, local.params, rtol=0, atol=atol)
+    """The coefficients are compared as the solver judges them, on standardised columns."""
+    sd = local.model.covariates.scale * local.model.covariates.unit
+    pd.testing.assert_series_equal(remote.params * sd, local.params * sd, rtol=0, atol=atol)
     pd.testing.assert_series_equal(remote.predict(), local.predict(), rtol=0, atol=30 * atol)
     np.testing.assert_allclose([remote.lam, remote.aic], [local.lam, local.aic], rtol=1e-6)
     assert remote.converged and remote.facts == local.facts

@@ -66,6 +66,15 @@ def test_wide_genotypes_are_screened_on_the_workers():
     assert_same_fit(*(model.fit("enet", cv=3, lams=[0.6, 0.4, 0.3]) for model in models))
 
 
+def test_the_approximate_hessian_of_strata_is_a_close_upper_bound():
+    y, tall = simulate(2000, 6)
+    remote, local = both(y, tall, (1000, 4), strata=np.arange(2000) % 4)
+    beta = local.fit(lam=0).params.to_numpy()
+    bound = remote.covariates.hessian(local.loss.at(tall @ beta), float32=True)
+    ratios = np.linalg.eigvals(np.linalg.solve(-local.hessian(beta), bound)).real
+    assert ratios.min() > 1 - 1e-5 and 1 + 1e-4 < ratios.max() < 1.1
+
+
 def test_wide_ridge_has_the_same_degrees_of_freedom():
     assert_same_fit(*(m.fit("ridge", lam=5) for m in both(*simulate(30, 100), (30, 50))))
 
