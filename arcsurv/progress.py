@@ -19,7 +19,7 @@ _QUIET_SECONDS, _TICK_SECONDS = 1.5, 0.25  # so that even a busy machine shows a
 
 @dataclass(eq=False)
 class Bar:
-    """What the work tells its progress to. With nothing to count, it is shown as a clock."""
+    """What the work tells its progress to. A bar of one step is a mere clock."""
 
     label: str
     total: int | None
@@ -85,8 +85,7 @@ def _paint(bars: list[Bar], finished: Event, at_once: bool) -> None:
 
     while True:
         bar = chosen()
-        form = None if bar.counts else "{desc}: {elapsed}"
-        with tqdm(desc=bar.label, total=bar.total, bar_format=form, leave=False) as line:
+        with tqdm(desc=bar.label, total=bar.total, leave=False) as line:
             line.start_t = bar.begun
             while chosen() is bar:
                 line.n = bar.done
@@ -104,7 +103,7 @@ def clocked(function: Callable[Arguments, Answer], label: str = "") -> Callable[
             return function(*args, **options)
         progress = (dict(zip(function.__code__.co_varnames, args)) | options).get("progress")
         # Given True, the function shows its own bars at once, and a clock would be a second line.
-        with progress_bar(None, label or function.__name__, None if progress is None else False):
+        with progress_bar(1, label or function.__name__, None if progress is None else False):
             return function(*args, **options)
 
     return call

@@ -14,6 +14,7 @@ pin_environment()
 
 import numpy as np  # noqa: E402
 import pandas as pd  # noqa: E402
+from numba.core.event import install_recorder  # noqa: E402
 from scipy import sparse  # noqa: E402
 
 import arcsurv  # noqa: E402
@@ -92,7 +93,15 @@ def stop(*_):
 
 
 def timed(call, limit):
-    """The CPU seconds, how the call ended, and its answer."""
+    """The CPU seconds, how the call ended, and its answer. A call that compiled is made again."""
+    while True:
+        with install_recorder("numba:compile") as compilations:
+            measured = timed_once(call, limit)
+        if not compilations.buffer or measured[1] == "stopped":
+            return measured
+
+
+def timed_once(call, limit):
     signal.signal(signal.SIGPROF, stop)
     begun, ending, answer = time.process_time(), "done", None
     try:
@@ -141,8 +150,9 @@ def closing_table(table):
         others = ", ".join(f"{count} {ending}" for ending, count in endings.items())
         times = ["", "", ""]
         if len(ran := own[own["ending"] != "refused"]):
-            worst, mean = ran.loc[ran["seconds"].idxmax()], np.exp(np.log(ran["seconds"]).mean())
-            times = [f"{mean:.2g}", f"{worst.seconds:.2g}", f"{worst.on}, {worst.interface}"]
+            seconds = ran["seconds"].clip(lower=0.001)  # a timer makes the CPU's clock coarse
+            worst, mean = ran.loc[seconds.idxmax()], np.exp(np.log(seconds).mean())
+            times = [f"{mean:.2g}", f"{seconds.max():.2g}", f"{worst.on}, {worst.interface}"]
         lines.append(f"| {' | '.join([model, call, str(len(own)), *times, others])} |")
     return "\n".join(lines)
 

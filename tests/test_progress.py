@@ -49,7 +49,7 @@ def watch(monkeypatch):
 def test_a_bar_appears_during_one_long_step(watch):
     terminal = watch()
     with progress_bar(1, "fitting", None):
-        assert terminal.shows("fitting: 00:")
+        assert terminal.shows("fitting:   0%")
 
 
 def test_a_quick_call_shows_nothing(watch, monkeypatch):
@@ -62,11 +62,11 @@ def test_a_quick_call_shows_nothing(watch, monkeypatch):
 
 def test_the_outermost_bar_that_counts_has_the_line(watch):
     terminal = watch()
-    with progress_bar(None, "validate", None):
+    with progress_bar(1, "validate", None):
         with progress_bar(7, "resamples", None) as bar, progress_bar(5, "folds", None):
             bar.update(2)
             assert terminal.shows("2/7")
-        assert terminal.shows("validate: 00:")
+        assert terminal.shows("validate:   0%")
     assert "folds" not in terminal.getvalue()
     assert "\n" not in terminal.getvalue()
 
@@ -76,18 +76,18 @@ def test_methods_and_cached_properties_have_a_clock(watch):
 
     class Slow(Clocked):
         def __init__(self):
-            assert terminal.shows("Slow: 00:")
+            assert terminal.shows("Slow:   0%")
 
         @classmethod
         def read(cls):
-            return terminal.shows("read: 00:")
+            return terminal.shows("read:   0%")
 
         def summary(self):
-            return terminal.shows("summary: 00:")
+            return terminal.shows("summary:   0%")
 
         @cached_property
         def errors(self):
-            return terminal.shows("errors: 00:")
+            return terminal.shows("errors:   0%")
 
     slow = Slow()
     assert Slow.read() and slow.summary() and slow.errors
@@ -97,7 +97,7 @@ def test_a_model_with_no_bar_of_its_own_has_a_clock(watch, monkeypatch):
     terminal, shown, construct = watch(), [], ProductLimit.__init__
 
     def slowly(*arguments):
-        shown.append(terminal.shows("fit: 00:"))
+        shown.append(terminal.shows("fit:   0%"))
         construct(*arguments)
 
     monkeypatch.setattr(ProductLimit, "__init__", slowly)

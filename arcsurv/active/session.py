@@ -3,7 +3,6 @@
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, Self
 
-import numpy as np
 import pandas as pd
 
 from arcsurv.active.cohort.cohort import Cohort
@@ -22,10 +21,9 @@ from arcsurv.arrays import Bools, Ints
 from arcsurv.checks import check_count, check_flag
 from arcsurv.columns import Level
 from arcsurv.documents import write_document
-from arcsurv.exceptions import ArcsurvError
 from arcsurv.io import PathLike, as_path
 from arcsurv.plotting.learning import plot_learning_curve
-from arcsurv.progress import Clocked, progress_bar
+from arcsurv.progress import Clocked
 from arcsurv.surv import Surv
 from arcsurv.tables import Summary
 
@@ -295,18 +293,7 @@ class ActiveSession(Clocked):
         progress : bool, optional
             Whether to show a bar; by default once the run has taken two seconds.
         """
-        study = self._study
-        can_answer = callable(oracle) or (oracle is None and study.ledger.is_simulation)
-        if not can_answer and study.ledger.unsettled.any():
-            raise ArcsurvError(
-                "run() needs an oracle, a function from a batch to its labels, unless initial= "
-                "hides outcomes that can answer. Or use query() and teach(), or the sheets."
-            )
-        with progress_bar(check_count("rounds", rounds, 0), "rounds", progress) as bar:
-            for _ in range(rounds):
-                if not study.run_round(oracle):
-                    break
-                bar.update(1)
+        self._study.run(check_count("rounds", rounds, 0), oracle, progress)
         return self
 
     def export_batch(
@@ -406,12 +393,7 @@ class ActiveSession(Clocked):
     @property
     def labels(self) -> pd.DataFrame:
         """The outcome's columns, `round`, `probability` and `weight` (0 for a test row), by id."""
-        study = self._study
-        table = study.ledger.table(study.cohort.ids, study.cohort.outcome.columns)
-        weight = np.zeros(len(table))
-        weight[table.index.isin(self.train)] = study.learner.weights(study.labels)
-        table.insert(table.shape[1], "weight", weight, allow_duplicates=True)
-        return table
+        return self._study.weighted_labels()
 
     @property
     def results(self) -> Any:

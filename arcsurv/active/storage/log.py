@@ -95,11 +95,12 @@ class Log:
                 rounds = np.append(rounds, np.zeros_like(event.rows))
             step = records.step_of(event, number, round)
             entries = records.entries_of(event, number, self.ids, is_test, rounds)
-            checksum = records.chained(checksum, step, entries)
+            spelled = [entry.spelled() for entry in entries]
+            checksum = records.chained(checksum, step, spelled)
             database.execute(f"INSERT INTO events VALUES (?{', ?' * len(step)})", (*step, checksum))
             database.executemany(
                 f"INSERT INTO entries VALUES (?{', ?' * len(records.Entry._fields)})",
-                ((*entry, entry.checksum) for entry in entries),
+                ((*entry, records.entry_checksum(text)) for entry, text in zip(entries, spelled)),
             )
             if event.chances is not None and event.chances.all_rows is not None:
                 pool = records.packed(event.chances.all_rows)

@@ -153,8 +153,8 @@ def _events(database: sqlite3.Connection, columns: list[str], checksum: str) -> 
     for *fields, stored in steps:
         step = Step(*fields)
         rows = database.execute("SELECT * FROM entries WHERE event = ? ORDER BY row", [step.number])
-        entries = [Entry(*row[:-1]) for row in rows]
-        if (checksum := records.chained(checksum, step, entries)) != stored:
+        entries = [Entry._make(row[:-1]) for row in rows]
+        if (checksum := records.chained(checksum, step, map(Entry.spelled, entries))) != stored:
             raise ValueError(f"step {step.number} does not match its checksum")
         yield records.event_of(step, entries, columns, pool if step.number == latest_draw else b"")
 
@@ -185,7 +185,7 @@ def _whole_entries(database: sqlite3.Connection) -> Iterator[Entry]:
                 with suppress(*_UNREADABLE):
                     if version == 1:
                         yield format_1.salvaged_entry(row)
-                    elif (entry := Entry(*row[:-1])).checksum == row[-1]:
+                    elif records.entry_checksum((entry := Entry(*row[:-1])).spelled()) == row[-1]:
                         yield entry
 
 

@@ -47,18 +47,22 @@ class Entry(NamedTuple):
     round: int  # in which the row was last asked for
     decides: int  # whether it changes the row's state
 
-    @property
-    def checksum(self) -> int:
-        """CRC-32, by which a whole entry is told from a damaged one."""
-        return zlib.crc32(ascii(tuple(self)).encode())
+    def spelled(self) -> bytes:
+        """What its checksums are taken of."""
+        return ascii(tuple(self)).encode()
 
 
-def chained(previous: str, step: Step, entries: Iterable[Entry]) -> str:
-    """SHA-256 of a step and of all that came before it."""
+def entry_checksum(spelled: bytes) -> int:
+    """CRC-32, by which a whole entry is told from a damaged one."""
+    return zlib.crc32(spelled)
+
+
+def chained(previous: str, step: Step, entries: Iterable[bytes]) -> str:
+    """SHA-256 of a step with its spelled entries, and of all that came before it."""
     digest = hashlib.sha256(previous.encode())
     for part in step:
         digest.update(part if isinstance(part, bytes) else ascii(part).encode())
-    digest.update(ascii(list(map(tuple, entries))).encode())
+    digest.update(b"[%b]" % b", ".join(entries))
     return digest.hexdigest()
 
 

@@ -187,12 +187,12 @@ class Ledger:
 
     def labels(self, outcome: Outcome, available: Bools | None = None) -> Labels:
         """What the learner may know: nothing of a test row, and no outcome but the labels."""
-        kept = ~self.is_test
+        kept = self.learning
         state, asked_in = self.state[kept], self.asked_in[kept]
         rows, ineligible = np.flatnonzero(state == LABELLED), state == INELIGIBLE
         return Labels(
             rows=rows,
-            y=self.held[self.learning[rows]].as_surv(outcome),
+            y=self.held[kept[rows]].as_surv(outcome),
             # A row that was ruled out without being drawn represents no other row.
             probability=np.where(ineligible & (asked_in < 0), 1.0, self.probability),
             available=(self.unsettled if available is None else available)[kept],

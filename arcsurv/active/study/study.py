@@ -28,6 +28,9 @@ from arcsurv.arrays import Ints
 from arcsurv.checks import check_count
 from arcsurv.exceptions import ArcsurvError, warn
 from arcsurv.penalties.choices import as_penalty, check_against
+from arcsurv.progress import progress_bar
+
+Oracle = Callable[[pd.DataFrame], Any]  # from a batch to its labels
 
 
 class Recorder(Protocol):
@@ -76,6 +79,16 @@ class Study:
     def labels(self) -> Labels:
         """What the learner may know now."""
         return self.ledger.labels(self.cohort.outcome)
+
+    def weighted_labels(self) -> pd.DataFrame:
+        """The ledger's table of labels, with each one's weight in the fit: 0 for a test row."""
+        ids, labels = self.cohort.ids, self.labels
+        table = self.ledger.table(ids, self.cohort.outcome.columns)
+        is_fitted = table.index.isin(ids[self.ledger.learning[labels.rows]])
+        weight = np.zeros(len(table))
+        weight[is_fitted] = self.learner.weights(labels)
+        table.insert(table.shape[1], "weight", weight, allow_duplicates=True)
+        return table
 
     def fit(self, **changes: Any) -> Any:
         """The model on the labels so far, by default with the study's own options."""
@@ -156,7 +169,19 @@ class Study:
                     values[event.rows] = np.nan if event.answers is None else event.answers.values
             self.cohort.check_intervals(values)
 
-    def run_round(self, oracle: Callable[[pd.DataFrame], Any] | None) -> bool:
+    def run(self, rounds: int, oracle: Oracle | None, progress: bool | None) -> None:
+        """Run so many rounds, or until the study cannot go on."""
+        can_answer = callable(oracle) or (oracle is None and self.ledger.is_simulation)
+        if not can_answer and self.ledger.unsettled.any():
+            raise ArcsurvError(
+                "run() needs an oracle, a function from a batch to its labels, unless initial= "
+                "hides outcomes that can answer. Or use query() and teach(), or the sheets."
+            )
+        with progress_bar(rounds, "rounds", progress) as bar:
+            while bar.done < rounds and self.run_round(oracle):
+                bar.update(1)
+
+    def run_round(self, oracle: Oracle | None) -> bool:
         """Have a batch answered, by default by the hidden outcomes. Whether the study can go on."""
         if not len(rows := self.draw()):
             return False
