@@ -27,3 +27,9 @@ def on_client(values: Any) -> Any:
 def dense(X: Matrix) -> Floats:
     """The matrix with its zeros written out, in float64; such an array is not copied."""
     return X.astype(float, copy=False) if isinstance(X, np.ndarray) else X.toarray()
+
+
+def read_only(array: Reals) -> Reals:
+    """A view for a compiled loop, of which one form then serves writable and read-only arrays."""
+    (view := np.asarray(array).view()).flags.writeable = False
+    return view

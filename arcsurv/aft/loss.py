@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg import lapack
 
-from arcsurv.aft.distributions import Distribution
+from arcsurv.aft.distributions import EXTREME_VALUE, Distribution
 from arcsurv.aft.likelihood import N_TERMS, split_into_pieces, terms_by_piece
 from arcsurv.aft.products import centred_products
 from arcsurv.aft.profile import add_derivatives, profile, profile_many
@@ -49,6 +49,7 @@ class AFTLoss(Loss):
         shares = np.bincount(frame.strata, weights) / weights.sum()
         self.shares = shares if distribution.has_scale else shares[:0]
         self.constant = float(self.pieces.weights @ self.pieces.constants)
+        self.curvature_growth = float(distribution.family == EXTREME_VALUE)
         # Delayed entry subtracts a concave term, and strata multiply parameters together.
         self.is_convex = frame.n_strata == 1 and self.pieces.weights.min() > 0
 

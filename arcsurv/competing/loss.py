@@ -34,6 +34,8 @@ class FineGrayLoss(Loss):
         A row whose event is in the set.
     """
 
+    curvature_growth = 1
+
     def __init__(
         self, sets: RiskSets, censoring: Censoring, competing: Bools, strata: Ints
     ) -> None:

@@ -20,6 +20,10 @@ def compiled(function: Callable[..., Any]) -> Any:
     return dispatcher
 
 
+# For a few lines that only compiled loops call. Their sums stay in the order written.
+inlined = njit(fastmath={"contract"}, error_model="numpy", forceinline=True)
+
+
 class _CompilationNotice(event.Listener):
     """Explains the pause before the first fit."""
 

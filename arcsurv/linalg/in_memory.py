@@ -12,11 +12,11 @@ from arcsurv.compiled.lanes import LANES
 from arcsurv.linalg.chunks import IN_CACHE, chunks
 from arcsurv.linalg.design import Answer, Curvature
 from arcsurv.linalg.extremes import extremes
-from arcsurv.linalg.moments import moments, squared_row_norms
+from arcsurv.linalg.moments import moments, shapes, squared_row_norms
 from arcsurv.linalg.products import columns_of, times, transposed_times
-from arcsurv.linalg.scaling import float32_copy, is_nearly_centred, is_ordinary, rescaled
+from arcsurv.linalg.scaling import centred, float32_copy, is_nearly_centred, is_ordinary, rescaled
 
-_WORTH_FLOAT32 = 200_000  # numbers; fewer are read from the cache at any precision
+_WORTH_FLOAT32 = 20_000  # numbers; with fewer, Python takes longer than the products
 FEW_COLUMNS = 1 / 8  # a copy of a larger share reads every line of memory anyway
 _ALL = slice(None)
 
@@ -65,7 +65,6 @@ class InMemoryMatrix:
         """Some of the columns. They are copied when first read, in the precision asked for."""
         if len(columns) == len(self.mean) and (columns == np.arange(len(columns))).all():
             return self
-        many = len(columns) > FEW_COLUMNS * len(self.mean) and self.size > _WORTH_FLOAT32
         copied = "X" in vars(self)  # then the columns are nearer at hand than in the source
         return InMemoryMatrix(
             self.X if copied else self.source,
@@ -75,7 +74,7 @@ class InMemoryMatrix:
             self.unit[columns],
             None if copied else self._rows,
             columns if copied or self._columns is None else self._columns[columns],
-            (self, columns) if many else None,
+            (self, columns),
         )
 
     def densified(self) -> "InMemoryMatrix":
@@ -144,6 +143,14 @@ class InMemoryMatrix:
     def variances(self, weights: Floats) -> Floats:
         """The columns' variances under other weights."""
         return moments(self.float32, weights)[1] ** 2
+
+    def shapes(self, weights: Floats, vector: Floats) -> Floats:
+        """As `moments.shapes`, of `float32` if that is the faster, and good to a few digits."""
+        if self.is_sparse or (self.prefers_float32 and not self._is_narrow):
+            return shapes(self.float32, weights, vector)
+        parts = chunks(self.shape[1], self.shape[0], least=16)
+        copies = (centred(self.X[:, some], self.mean[some], np.float32, "F") for some in parts)
+        return np.hstack([shapes(copy, weights, vector) for copy in copies])
 
     def gram(self, weights: Floats) -> Floats:
         """``(X - mean).T @ diag(weights) @ (X - mean)``, for weights of at least 0."""

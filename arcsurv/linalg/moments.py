@@ -3,9 +3,9 @@
 import numpy as np
 from scipy import sparse
 
-from arcsurv.arrays import Floats, Indices, Matrix, Reals
-from arcsurv.compiled.jit import compiled
-from arcsurv.linalg.products import entries
+from arcsurv.arrays import Floats, Indices, Matrix, Reals, read_only
+from arcsurv.compiled.jit import compiled, inlined
+from arcsurv.linalg.sparse import entries
 
 
 def moments(X: Matrix, weights: Floats) -> tuple[Floats, Floats]:
@@ -14,13 +14,23 @@ def moments(X: Matrix, weights: Floats) -> tuple[Floats, Floats]:
     sums = np.zeros((2, X.shape[1]))
     if isinstance(X, np.ndarray):
         origin = np.array(X[row], float)
-        table = np.asarray(X.T if X.flags.f_contiguous else X).view()
-        table.flags.writeable = False  # one compiled form serves writable and read-only arrays
+        table = read_only(X.T if X.flags.f_contiguous else X)
         (_sum_by_column if X.flags.f_contiguous else _sum_by_row)(table, origin, shares, sums)
     else:
         origin = np.zeros(X.shape[1])
         _sum_by_entry(*entries(X), origin, shares, sums)
     return origin + sums[0], np.sqrt(np.maximum(sums[1] - sums[0] ** 2, 0))
+
+
+def shapes(X: Matrix, weights: Floats, vector: Floats) -> Floats:
+    """Means, second and third central moments, and ``vector @ X``, of nearly centred columns."""
+    sums, shares = np.empty((4, X.shape[1])), weights / (weights.sum() + 1e-300)
+    if isinstance(X, np.ndarray):
+        by_row = np.array([shares, vector], X.dtype)
+        _powers_by_column(read_only(np.asfortranarray(X).T), by_row, sums)
+    else:
+        _powers_by_entry(*entries(X), shares, vector, sums)
+    return sums
 
 
 def squared_row_norms(X: sparse.csr_array, mean: Floats, inverse_scale: Floats) -> Floats:
@@ -73,3 +83,35 @@ def _sum_by_entry(
             first += shares[rows[at]] * deviation
             second += shares[rows[at]] * deviation * deviation
         sums[0, j], sums[1, j] = first, second
+
+
+@compiled
+def _powers_by_column(columns: Reals, by_row: Reals, sums: Floats) -> None:
+    for j in range(len(columns)):
+        first = second = third = product = columns.dtype.type(0)
+        for i in range(columns.shape[1]):
+            x, term = columns[j, i], by_row[0, i] * columns[j, i]
+            first, second, third = first + term, second + term * x, third + term * x * x
+            product += by_row[1, i] * x
+        _set_central(sums, j, first, second, third, product)
+
+
+@compiled
+def _powers_by_entry(
+    starts: Indices, rows: Indices, values: Reals, shares: Floats, vector: Floats, sums: Floats
+) -> None:
+    for j in range(sums.shape[1]):
+        first = second = third = product = 0.0
+        for at in range(starts[j], starts[j + 1]):
+            x, term = values[at], shares[rows[at]] * values[at]
+            first, second, third = first + term, second + term * x, third + term * x * x
+            product += vector[rows[at]] * x
+        _set_central(sums, j, first, second, third, product)
+
+
+@inlined
+def _set_central(
+    sums: Floats, j: int, mean: float, second: float, third: float, product: float
+) -> None:
+    sums[0, j], sums[1, j] = mean, max(second - mean * mean, 0)
+    sums[2, j], sums[3, j] = third - mean * (3 * second - 2 * mean * mean), product

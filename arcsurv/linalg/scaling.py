@@ -1,13 +1,17 @@
 """Keeping columns at sizes where implicit centring and single precision lose few digits."""
 
+from typing import Literal
+
 import numpy as np
 
-from arcsurv.arrays import Bools, Floats, Ints, Matrix, dense
+from arcsurv.arrays import Bools, Floats, Ints, Matrix, Reals, dense, read_only
+from arcsurv.compiled.jit import compiled
 from arcsurv.linalg.moments import moments
 
 _FARTHEST_MEAN = 1e4  # in standard deviations; implicit centring loses that many digits
 _FARTHEST_FLOAT32_MEAN = 3  # and the same in single precision, which has none to spare
 _WIDEST_SCALE = 1e9  # squares and their sums stay well inside single precision
+_WORTH_COMPILED = 20_000  # numbers
 
 
 def is_ordinary(mean: Floats, sd: Floats) -> Bools:
@@ -55,14 +59,40 @@ def shifts_and_units(
     return shift, unit, varies
 
 
+def centred(X: Reals, centre: Reals, precision: type, order: Literal["C", "F"] = "C") -> Reals:
+    """``X - centre`` in some precision and order. NumPy is slow to change the order."""
+    copy, centres = np.empty(X.shape, precision, order), np.broadcast_to(centre, X.shape[1:])
+    if X.size < _WORTH_COMPILED or (X.strides[0] < X.strides[1]) == (order == "F"):
+        return np.subtract(X, centres, out=copy, casting="same_kind")
+    by_row, by_column = np.zeros(len(X)), np.array(centres, float)
+    if order == "F":
+        _transpose(read_only(X), by_row, by_column, copy.T)
+    else:
+        _transpose(read_only(X.T), by_column, by_row, copy)
+    return copy
+
+
+@compiled
+def _transpose(X: Reals, by_row: Floats, by_column: Floats, into: Reals) -> None:
+    """``into.T[:] = X - by_row[:, None] - by_column``, a line of the cache at a time."""
+    whole = len(X) // 16 * 16
+    for first in range(0, whole, 16):
+        for j in range(len(into)):
+            for at in range(16):
+                i = np.uint64(first + at)
+                into[j, i] = X[i, j] - (by_row[i] + by_column[j])
+    for i in range(whole, len(X)):
+        for j in range(len(into)):
+            into[j, i] = X[i, j] - (by_row[i] + by_column[j])
+
+
 def float32_copy(X: Matrix, mean: Floats, scale: Floats) -> Matrix:
-    """The centred columns in single precision.
+    """The centred columns in single precision, each in one piece so that it is quickly taken.
 
     A sparse column is centred only if it is full. If another needs it, `X` stays as it is.
     """
     if isinstance(X, np.ndarray):
-        copy = np.empty_like(X, np.float32, subok=False)
-        return np.subtract(X, mean, out=copy, casting="same_kind")
+        return centred(X, mean, np.float32, "F")
     full = np.diff(X.indptr) == X.shape[0]
     if not is_nearly_centred(mean, scale)[~full].all():
         return X

@@ -13,7 +13,7 @@ from arcsurv.compiled.simd import exp
 from arcsurv.exceptions import ArcsurvError
 from arcsurv.linalg.chunks import IN_MEMORY, chunks
 from arcsurv.linalg.design import DesignMatrix
-from arcsurv.linalg.products import entries
+from arcsurv.linalg.sparse import entries
 
 _STEEP = 0.25  # K's slope by the correlation, beyond which single precision's rounding would tell
 _NOTHING = 60  # exp(-60) counts as zero, and its products are not yet slow subnormal numbers

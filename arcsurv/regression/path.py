@@ -11,7 +11,7 @@ import pandas as pd
 
 from arcsurv.arrays import Bools, Floats
 from arcsurv.inference.wald import INTERCEPT
-from arcsurv.progress import progress_bar
+from arcsurv.progress import clocked, progress_bar
 from arcsurv.regression.copied import Copied
 from arcsurv.regression.job import Job
 from arcsurv.solver.solver import Solver
@@ -63,6 +63,7 @@ class Path(Generic[ResultsT]):
         return f"<{type(self).__name__}: {self._options['penalty']}, {span}>"
 
     @property
+    @clocked
     def params(self) -> pd.DataFrame:
         """The coefficients on the data's scale, one row a lambda."""
         betas = np.array([beta for beta, _ in self._reported])
@@ -78,7 +79,7 @@ class Path(Generic[ResultsT]):
     @cached_property
     def _reported(self) -> list[tuple[Floats, dict[str, float]]]:
         known = self._betas if self.lams.all() else np.nan_to_num(self._betas)
-        return [self.model.reported(beta) for beta in known]
+        return list(map(self.model.reported, known))
 
     def at(self, lam: float) -> ResultsT:
         """Full results at `lam`, which need not be on the path: it is solved, not interpolated."""

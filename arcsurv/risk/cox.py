@@ -11,6 +11,8 @@ from arcsurv.solver.loss import Loss
 class CoxLoss(Loss):
     """Minus the log partial likelihood (Cox, 1972, JRSS B 34, 187-220) on some risk sets."""
 
+    curvature_growth = 1
+
     def __init__(self, sets: RiskSets) -> None:
         self.sets, self.weights, self.event = sets, sets.weights, sets.event
         # Each eta is measured from that of a row at risk, so that exp does not overflow.

@@ -9,6 +9,8 @@ from arcsurv.arrays import Bools, Floats, Ints, Matrix, Reals
 from arcsurv.compiled.jit import compiled
 from arcsurv.linalg.chunks import IN_MEMORY, chunks
 from arcsurv.linalg.products import column_sums
+from arcsurv.linalg.scaling import centred
+from arcsurv.risk.pools import Pools
 from arcsurv.risk.riskset import RiskSets
 from arcsurv.risk.sums import add_rows
 from arcsurv.risk.ties import Ties
@@ -119,17 +121,18 @@ class PartialLikelihood(Derivatives):
             expected = self._by_row(self._expected_by_piece(time_weights))
             centre = column_sums(X, expected) / max(expected.sum(), 1e-300)
         root = np.sqrt(self._expected_by_piece(time_weights)).astype(dtype)[:, None]
-        sums, information = self._no_sums(X), np.zeros((p, p))
+        pools = self._pools if float32 and time_weights is None else None
+        sums, information = pools.no_sums(p) if pools else self._no_sums(X), np.zeros((p, p))
         # Enough rows at once for BLAS to be fast, and few enough that Ctrl-C is soon heard.
         for pieces in chunks(len(root), p, least=min(2 * p, 1000)):
-            rows = X[pieces if self._rows is None else self._rows[pieces]]
-            part = np.subtract(rows, centre, out=np.empty(rows.shape, dtype), casting="same_kind")
-            self._add(pieces, part, *sums)
+            part = centred(X[pieces if self._rows is None else self._rows[pieces]], centre, dtype)
+            (pools.add if pools else self._add)(pieces, part, *sums)
             part *= root[pieces]
             information += part.T @ part
-        roots = self._mean_roots(*self._means_from(*sums), time_weights)
-        if float32 and p > 100:
-            roots[0] = self._pooled(roots[0])
+        if pools:
+            roots = [pools.mean_roots(*sums)]
+        else:
+            roots = self._mean_roots(*self._means_from(*sums), time_weights)
         for part in roots:
             part = part.astype(dtype, copy=False)
             for some in chunks(len(part), 1, 2000):
@@ -279,14 +282,9 @@ class PartialLikelihood(Derivatives):
         sets = self._sums.enters[events]
         return np.bincount(sets, self._risk[events] == self._total[sets], len(self.sets)) == 0
 
-    def _pooled(self, roots: Floats) -> Floats:
-        """Merge the roots of neighbouring sets whose total risks are within a tenth."""
-        size = np.floor(10 * (np.log(self._total) + self._log_scale))
-        opens = np.append(True, (np.diff(size) != 0) | (np.diff(self.sets.stratum) != 0))
-        group, deaths = opens.cumsum() - 1, self.sets.dead_weight
-        sums = np.zeros((group[-1] + 1, roots.shape[1]))
-        add_rows(group, np.sqrt(deaths / np.bincount(group, deaths)[group]), roots, sums)
-        return sums
+    @cached_property
+    def _pools(self) -> Pools:
+        return Pools(self._sums, self._risk, self._total, self._hazard, self._spared)
 
     @cached_property
     def _ties(self) -> Ties:

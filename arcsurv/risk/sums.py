@@ -14,11 +14,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from arcsurv.arrays import Bools, Floats, Indices, Ints, Reals
-from arcsurv.compiled.jit import compiled
+from arcsurv.compiled.jit import compiled, inlined
 from arcsurv.compiled.simd import exp, log
 
 _SAFE_RANGE = 1e140  # its square is still a float
 _SAFE_CANCELLATION = 1e-7
+_SAFE_FACTORS = 32  # each is at least 1 / a tie's events, so the product of so many is a float
 
 
 class Sets(Protocol):
@@ -180,6 +181,9 @@ def _evaluate(
     total, hazard, spared, cumulative = by_node[0], by_node[1], by_node[2], by_node[3]
     risk, lived, unused, safe = by_piece[0], by_piece[1], len(source) - 1, True
     chain = unused == len(dead_weight)  # there the running sum can stay in a register
+    carried = np.empty(len(carry))  # by node, the factor on the sum of the node before
+    for node in range(len(carry)):
+        carried[node] = carry[node - 1]
     for row in range(len(etas)):
         eta, loglik, everyone = etas[row], 0.0, 0.0
         centre = eta[reference] + offset[reference] if reference >= 0 else 0.0
@@ -195,11 +199,13 @@ def _evaluate(
             total[enters[i]] += risk[i]
         for piece in late:
             total[leaves[piece]] -= risk[piece]
-        total[unused] = running = 0.0
-        for back in range(unused):
-            down = np.uint32(unused - 1 - back)
-            running = total[down] + carry[down] * (running if chain else total[source[down]])
-            total[down] = running
+        total[unused] = 0.0
+        if chain:
+            _running_sums(total[::-1], carry[::-1], total[::-1])
+        else:
+            for back in range(unused):
+                down = np.uint32(unused - 1 - back)
+                total[down] += carry[down] * total[source[down]]
 
         unsafe, slight = 0, 0
         for k in range(len(dead_weight)):
@@ -219,25 +225,26 @@ def _evaluate(
                 dying += risk[tied_pieces[at]]
             deaths = np.int32(tied_deaths[tie])
             step, logs, inverses, fractions = dying / (total[tied] * deaths), 0.0, 0.0, 0.0
-            for j in range(deaths):
-                gone = np.float64(np.int32(j))
-                logs += log(1 - gone * step)
-                inverse = 1 / (1 - gone * step)
-                inverses += inverse
-                fractions += gone * inverse
-            loglik -= dead_weight[tied] * logs / deaths
-            spared[tied] = hazard[tied] * fractions / deaths / deaths
-            hazard[tied] *= inverses / deaths
+            for first in range(0, deaths, _SAFE_FACTORS):
+                product = 1.0
+                for j in range(min(deaths - first, _SAFE_FACTORS)):
+                    gone = np.float64(np.int32(first + j))
+                    product *= 1 - gone * step
+                    inverse = 1 / (1 - gone * step)
+                    inverses += inverse
+                    fractions += gone * inverse
+                logs += log(product)
+            share = 1 / deaths
+            loglik -= dead_weight[tied] * logs * share
+            spared[tied] = hazard[tied] * fractions * share * share
+            hazard[tied] *= inverses * share
         if unsafe or np.isnan(loglik):
             logliks[row], safe = np.nan, False
             continue
         logliks[row] = loglik
 
         if chain:
-            running, carried = 0.0, 0.0
-            for node in range(unused):
-                cumulative[node] = running = carried * running + hazard[node]
-                carried = carry[node]
+            _running_sums(hazard[:unused], carried, cumulative)
         else:
             for node in range(unused):
                 cumulative[node] = hazard[node]
@@ -255,6 +262,20 @@ def _evaluate(
     return safe
 
 
+@inlined
+def _running_sums(values: Floats, factors: Floats, sums: Floats) -> None:
+    """``sums[k] = values[k] + factors[k] * sums[k - 1]``, in pairs, which halves the wait."""
+    running = 0.0
+    for pair in range(len(values) // 2):
+        k, after = np.uint64(2 * pair), np.uint64(2 * pair + 1)
+        value, factor = values[k], factors[k]
+        sums[k] = value + factor * running
+        running = (values[after] + factors[after] * value) + (factors[after] * factor) * running
+        sums[after] = running
+    if len(values) % 2:
+        sums[len(values) - 1] = values[-1] + factors[len(values) - 1] * running
+
+
 @compiled
 def _add_rows(groups: Indices, factors: Floats, values: Reals, sums: Floats) -> None:
     if values.shape[1] == 1:  # entering a loop over columns would cost more than the sum
@@ -263,25 +284,23 @@ def _add_rows(groups: Indices, factors: Floats, values: Reals, sums: Floats) -> 
                 sums[groups[i], 0] += factors[i] * values[i, 0]
         return
     for i in range(len(groups)):
-        if groups[i] < len(sums):
-            into, row, factor = sums[groups[i]], values[i], factors[i]
-            for j in range(len(row)):
-                into[j] += factor * row[j]
+        group, factor = groups[i], factors[i]
+        for j in range(values.shape[1] if group < len(sums) else 0):
+            sums[group, j] += factor * values[i, j]
 
 
 @compiled
 def _cumulate(source: Indices, carry: Floats, sums: Floats) -> None:
-    for node in range(len(source) - 2, -1, -1):
-        if carry[node]:
-            into, out_of, factor = sums[node], sums[source[node]], carry[node]
-            for j in range(len(into)):
-                into[j] += factor * out_of[j]
+    for back in range(len(source) - 1):
+        node = np.uint32(len(source) - 2 - back)
+        later, factor = source[node], carry[node]
+        for j in range(sums.shape[1] if factor else 0):
+            sums[node, j] += factor * sums[later, j]
 
 
 @compiled
 def _cumulate_back(source: Indices, carry: Floats, sums: Floats) -> None:
     for node in range(len(source) - 1):
-        if carry[node]:
-            into, out_of, factor = sums[source[node]], sums[node], carry[node]
-            for j in range(len(into)):
-                into[j] += factor * out_of[j]
+        later, factor = source[node], carry[node]
+        for j in range(sums.shape[1] if factor else 0):
+            sums[later, j] += factor * sums[node, j]

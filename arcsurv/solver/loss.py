@@ -62,10 +62,14 @@ class Loss(Protocol):
         The objective is the loss over their sum. A row that is left out has weight 0.
     event : one entry a row
         Whether the row counts and has an event. Their number says how many columns are many.
+    curvature_growth : float
+        The derivative by eta of the log of a row's curvature, if it is about the same everywhere:
+        1 under proportional hazards. It only speeds the solver.
     """
 
     weights: Floats
     event: Bools
+    curvature_growth: float = 0
 
     @abstractmethod
     def at(self, eta: Floats) -> Derivatives:

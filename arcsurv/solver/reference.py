@@ -9,21 +9,22 @@ from typing import NamedTuple
 import numpy as np
 
 from arcsurv.arrays import Floats, Ints, Reals
+from arcsurv.compiled.jit import compiled
 from arcsurv.linalg.chunks import IN_CACHE
 from arcsurv.linalg.remote import RemoteMatrix
 from arcsurv.solver.problem import Problem
-from arcsurv.solver.tuning import FLOAT32_ROWS
 
 # Measured bounds on the rounding, in standardised units. These are no matter of tuning.
 _ALLOWED = 0.2  # the share of the tolerance that is left for it
 _BY_MOVE = 2e-7  # for each unit of distance from the reference point
 _BY_CHANGE = 4e-7  # for each unit of change in the gradient
+_BY_ROW = 3e-7  # over the root of their number, this must be within the tolerance
 _NOISE = 0.01 * np.sin(np.arange(1021.0) ** 2)
 
 
-def uses_reference(problem: Problem) -> bool:
-    """Whether the design is large and tall enough."""
-    return len(problem.offset) >= FLOAT32_ROWS and problem.covariates.prefers_float32
+def uses_reference(problem: Problem, tol: float) -> bool:
+    """Whether the design is large enough, and has rows enough for their rounding to average out."""
+    return tol * len(problem.offset) ** 0.5 > _BY_ROW and problem.covariates.prefers_float32
 
 
 class Reference(NamedTuple):
@@ -57,7 +58,7 @@ class Reference(NamedTuple):
         change = 6 * abs(self.gradient / scale).max() / problem.total_weight
         return (
             np.count_nonzero(beta) == np.count_nonzero(self.beta)
-            and _distance(guesses - beta, scale[columns]) < 0.8 * _reach(tol)
+            and _distance(guesses, beta, scale[columns]) < 0.8 * _reach(tol)
             and _BY_CHANGE * change < _ALLOWED * tol
         )
 
@@ -88,23 +89,27 @@ class Evaluator:
         """As `Problem.gradients_by_eta`."""
         if (reference := self._within_reach(betas)) is None:
             return self.problem.gradients_by_eta(betas)
+        return self._from(reference, betas)
+
+    def _from(self, reference: Reference, betas: Floats) -> tuple[Floats, Reals]:
         changes = self.problem.covariates.times(betas - reference.beta, float32=True)
         return self.problem.loss.evaluate(changes, reference.eta), changes
 
     def _gradients(self, betas: Floats) -> tuple[Floats, Floats]:
         problem, covariates = self.problem, self.problem.covariates
         if (reference := self._within_reach(betas)) is not None:
-            logliks, by_eta = self.gradients_by_eta(betas)
+            logliks, by_eta = self._from(reference, betas)
             by_eta -= reference.by_eta
             changes = covariates.transposed_times(by_eta, float32=True)
-            largest = (abs(changes).max(axis=0) / covariates.scale).max() / problem.total_weight
-            if _BY_CHANGE * largest < _ALLOWED * self._tol:
-                return logliks, changes + reference.gradient
+            most, gradients = _ALLOWED * self._tol / _BY_CHANGE, np.empty(changes.shape)
+            limits = most * problem.total_weight * covariates.scale
+            if _add_within(reference.gradient, changes, limits, gradients):
+                return logliks, gradients
         return problem.gradients(betas)
 
     def _within_reach(self, betas: Floats) -> Reference | None:
         reference, scale = self._reference, self.problem.covariates.scale
-        near = reference and _distance(betas - reference.beta, scale) < _reach(self._tol)
+        near = reference and _distance(betas, reference.beta, scale) < _reach(self._tol)
         return reference if near else None
 
 
@@ -112,5 +117,24 @@ def _reach(tol: float) -> float:
     return _ALLOWED * tol / _BY_MOVE
 
 
-def _distance(moves: Floats, scale: Floats) -> float:
-    return np.linalg.norm(moves * scale, axis=1).max()
+@compiled
+def _distance(betas: Floats, origin: Floats, scale: Floats) -> float:
+    """Of the farthest row of `betas`, in standardised units."""
+    farthest = 0.0
+    for row in range(len(betas)):
+        squares = 0.0
+        for j in range(len(origin)):
+            squares += ((betas[row, j] - origin[j]) * scale[j]) ** 2
+        farthest = farthest if squares <= farthest else squares
+    return farthest**0.5
+
+
+@compiled
+def _add_within(gradient: Floats, changes: Reals, limits: Floats, sums: Floats) -> bool:
+    """Fill in ``gradient + changes``, and say whether all changes are within their `limits`."""
+    within = True
+    for row in range(len(changes)):
+        for j in range(len(gradient)):
+            sums[row, j] = gradient[j] + changes[row, j]
+            within &= abs(changes[row, j]) < limits[j]
+    return within

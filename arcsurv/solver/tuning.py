@@ -8,6 +8,8 @@ every route is still taken.
 FIRST_BLOCK = 24  # lambdas; the size then adapts, between a third and three times this
 USUAL_STEPS = 6  # a lambda; blocks grow while they take fewer steps, and shrink otherwise
 STRETCH = 1.35  # a block this much too long is not cut, since its remainder would cost more
+MID = 0.5
+KAPPA = 1
 STAGE = 0.7  # the ratio of one stage's lambda to the last, on the way to a distant lambda
 STAGE_TOL = 1e-4  # the stages are only warm starts
 WORTH_THREADS = 2e6  # numbers in the design; below, waking BLAS's threads costs more than it saves
@@ -37,6 +39,6 @@ MOST_SPARSE_SWEEPS = 10  # for a step over a sparse design
 LARGEST_HESSIAN = 1200  # columns; beyond, conjugate gradients come first
 LARGEST_RIDGE_HESSIAN = 250  # with no support to find, they do well sooner
 ADMM_RHO = 0.8  # as a share of the Hessian's typical diagonal
-
-# Single precision (reference.py)
-FLOAT32_ROWS = 1000  # over so many rows, the rounding of the predictors averages out
+GROW = 1
+FLOOR = 0.03
+SPARSE_ENOUGH = 0.2

@@ -7,6 +7,7 @@ import numpy as np
 
 from arcsurv.arrays import Bools, Floats, Ints, Reals
 from arcsurv.compiled.jit import compiled
+from arcsurv.compiled.simd import reinterpret
 from arcsurv.linalg.products import transposed_times
 from arcsurv.solver.penalty import Penalty
 
@@ -81,7 +82,8 @@ class WeightedL1(Penalty):
 
     def change(self, old: Floats, new: Floats) -> Floats:
         """The change of the L1 part, term by term so that nothing cancels."""
-        return (abs(new) - abs(old)) @ self.l1
+        _changes(old, new, self.l1, changes := np.empty(len(new)))
+        return changes
 
     def quadratic_gradient(self, b: Floats) -> Floats:
         """The gradient of the quadratic part at each row of `b`, after `take`."""
@@ -103,12 +105,19 @@ def _violations(
     betas: Floats, gradients: Floats, lams: Floats, l1: Floats, scale: Floats, worst: Floats
 ) -> None:
     for row in range(len(betas)):
-        beta, gradient, largest = betas[row], gradients[row], 0.0
+        lam, largest = lams[row], 0
         for j in range(len(l1)):
-            threshold = lams[row] * l1[j]
-            if beta[j] == 0:
-                violation = abs(gradient[j]) - threshold
-            else:
-                violation = abs(gradient[j] + (threshold if beta[j] > 0 else -threshold))
-            largest = max(largest, violation / scale[j])
-        worst[row] = largest
+            beta, gradient, threshold = betas[row, j], gradients[row, j], lam * l1[j]
+            if_active = abs(gradient + (threshold if beta > 0 else -threshold))
+            violation = abs(gradient) - threshold if beta == 0 else if_active
+            largest = max(largest, reinterpret(violation / scale[j]))
+        worst[row] = reinterpret(largest)
+
+
+@compiled
+def _changes(old: Floats, new: Floats, l1: Floats, changes: Floats) -> None:
+    for row in range(len(new)):
+        change = 0.0
+        for j in range(len(l1)):
+            change += (abs(new[row, j]) - abs(old[row, j])) * l1[j]
+        changes[row] = change

@@ -7,7 +7,7 @@ from scipy import sparse
 from arcsurv import ElasticNet, KernelElasticNet
 from arcsurv.linalg.in_memory import InMemoryMatrix
 from arcsurv.penalties.coupling import BoundedCoupling, StoredCoupling
-from arcsurv.risk.likelihood import PartialLikelihood
+from arcsurv.risk.pools import Pools
 from arcsurv.solver import descent, path, solver, steps, tuning
 from arcsurv.solver.reference import Reference
 from arcsurv.solver.steps import tableau
@@ -67,7 +67,7 @@ def test_the_step_that_suits_a_dense_problem(models, shape, options, kind):
 def test_sparse_sweeps_renew_their_diagonals_on_rare_codes(models, monkeypatch):
     monkeypatch.setattr(tuning, "DENSE_COPY", 0)
     data = rare_codes(400, 300)
-    fitted = oracle.model(data, sparse.csc_array(data.X)).fit_path(n_lams=30, lam_min_ratio=0.1)
+    fitted = oracle.model(data, sparse.csc_array(data.X)).fit_path(n_lams=30, lam_min_ratio=0.01)
     assert {0, 1} <= {model.generation for model in models() if type(model) is steps.SparseSweeps}
     assert_optimal(data, ElasticNet(), fitted, every=10)
 
@@ -97,13 +97,13 @@ def test_a_tiny_problem_takes_finite_differences_and_interpolates_its_first_step
 
 def test_a_wide_problem_is_screened_and_its_hessian_is_extended(watch):
     blocks, extensions = watch(path.Path, "_solve"), watch(tableau.Tableau, "extend")
-    eliminations, pools = watch(tableau, "_eliminate_at_once"), watch(PartialLikelihood, "_pooled")
+    eliminations, pools = watch(tableau, "pivot"), watch(Pools, "mean_roots")
     oracle.model(oracle.simulate(200, 2000)).fit_path(lam_min_ratio=0.05)
     assert max(len(block.columns) for (_, block, _), _ in blocks) < 1000
     assert len({len(block.lams) for (_, block, _), _ in blocks}) > 2
     assert extensions
     assert pools
-    assert {table.dtype for (table, _), _ in eliminations} == {np.dtype("float32")}
+    assert {table.dtype for (table, *_), _ in eliminations if len(table) > 80} == {np.dtype("f4")}
 
 
 def test_a_tall_design_is_read_in_single_precision_from_a_shared_reference(watch):

@@ -9,6 +9,7 @@ import numpy as np
 
 from arcsurv.arrays import Bools, Floats, Ints, Reals
 from arcsurv.compiled.jit import compiled
+from arcsurv.compiled.simd import reinterpret
 from arcsurv.linalg.products import transposed_times
 from arcsurv.solver.problem import Points, Problem
 from arcsurv.solver.steps.model import Model, soft_threshold
@@ -129,19 +130,18 @@ def _next_directions(
     worst: Floats,
 ) -> None:
     """Turn to the next conjugate directions; note each residual's size and its worst entry."""
-    steepest, residuals = np.empty(len(l1)), np.empty(len(l1))
+    steepest = np.empty(len(l1))
     for row in rows:
-        lam, size, direction = lams[row], 0.0, directions[row]
+        lam, size, largest, direction = lams[row], 0.0, 0, directions[row]
         for j in range(len(l1)):
             residual = -(gradients[row, j] + lam * l1[j] * signs[row, j]) * abs(signs[row, j])
             steepest[j] = residual / (diagonal[j] + lam * ridge[j])
-            residuals[j] = abs(residual) / scale[j]
+            largest = max(largest, reinterpret(abs(residual) / scale[j]))
             size += residual * steepest[j]
-        kept, bits, largest = size / (sizes[row] + 1e-300), residuals.view(np.int64), 0
+        kept = size / (sizes[row] + 1e-300)
         for j in range(len(l1)):
             direction[j] = steepest[j] + kept * direction[j]
-            largest = max(largest, bits[j])  # as integers, whose maximum is vectorised
-        sizes[row], worst[row] = size, np.int64(largest).view(np.float64)
+        sizes[row], worst[row] = size, reinterpret(largest)
 
 
 @compiled

@@ -1,17 +1,15 @@
 """The usual step: the Hessian is formed on the working set, and shared by a block of lambdas."""
 
-from functools import cached_property
-
 import numpy as np
 
-from arcsurv.arrays import Floats, Ints, Reals, dense
+from arcsurv.arrays import Bools, Floats, Ints, Reals, dense
 from arcsurv.compiled.jit import compiled
 from arcsurv.exceptions import ArcsurvError
-from arcsurv.solver.loss import Derivatives
+from arcsurv.solver import tuning
 from arcsurv.solver.problem import Points, Problem
 from arcsurv.solver.steps.model import Model
+from arcsurv.solver.steps.stretch import Stretch
 from arcsurv.solver.steps.tableau import Tableau
-from arcsurv.solver.tuning import NEARLY
 from arcsurv.solver.weighted_l1 import WeightedL1
 
 _FLOAT32_DAMPING, _FLOAT64_DAMPING = 1e-6, 1e-11  # what covers a Hessian's rounding
@@ -33,16 +31,21 @@ class StoredHessian(Model):
         guesses: Floats,
         float32: bool = True,
     ) -> None:
-        covariates, middle = problem.covariates, live[len(live) // 2]
+        covariates, middle = problem.covariates, live[int(len(live) * tuning.MID)]
         self._problem, self._penalty, self._beta = problem, problem.penalty, guesses[middle].copy()
-        self._lam, self._signs = points.lams[middle], np.sign(points.betas[live[0]])
+        self._lam = points.lams[middle]
+        self._derivatives = problem.near(self._beta)
+        self._stretch = Stretch(problem, self._derivatives, self._lam)
         self._units = problem.total_weight**-0.5 / covariates.scale
         self._included, self._stepped = np.ones(len(self._beta), bool), False
         if problem.likely is not None:
             self._included[:] = points.betas[live].any(axis=0)
             self._included[problem.likely] = True
-        ends = np.minimum(self._signs * points.betas[live[-1]], self._signs * guesses[live[-1]])
-        self._eliminated = (ends > 0) | (self._penalty.l1 == 0)  # their signs will hold
+        first, kinked = points.betas[live[0]], self._penalty.l1 > 0
+        self._signs = np.sign(first) * kinked
+        beyond = first + tuning.KAPPA * (guesses[live[-1]] - first)
+        ends = np.minimum(self._signs * points.betas[live[-1]], self._signs * beyond)
+        self._eliminated = (ends > 0) | ~kinked  # their signs will hold
 
         float32 &= not problem.is_sparse  # sparse columns come here only if nearly collinear
         self._build(float32, _FLOAT32_DAMPING if float32 else _FLOAT64_DAMPING)
@@ -51,28 +54,22 @@ class StoredHessian(Model):
 
     def minimise(self, points: Points, live: Ints) -> Floats:
         """Take in the columns that have reached their thresholds, and solve on the tableau."""
-        l1 = self._penalty.l1
         # Before the first step the gradients are a larger lambda's, and say little.
-        if self._stepped and len(others := (~self._included).nonzero()[0]):
-            gradients = abs(points.gradients[live][:, others]) / points.lams[live, None]
-            if (ratios := gradients.max(axis=0) / l1[others]).max() > 1:
-                self._include(others[ratios > NEARLY])
-        self._stepped, targets = True, np.zeros((len(live), len(l1)))
-        columns = (self._signs, l1, self._problem.covariates.scale)
-        while not self._tableau.minimise(points, live, columns, self._ridge, targets):
+        if self._stepped and self._problem.likely is not None:
+            ratios = np.zeros(len(self._included))
+            state = (points.lams, points.gradients, self._penalty.l1, self._included)
+            if _entry_ratios(live, *state, ratios) > 1:
+                self._include((ratios > tuning.NEARLY).nonzero()[0])
+        self._stepped, targets = True, np.zeros((len(live), len(self._included)))
+        start = self._stretch.start(points, live, tuning.ENOUGH)
+        while not self._tableau.minimise(start, self._signs, targets):
             self._build(False, _FLOAT64_DAMPING if self.float32 else 100 * self._damping)
         return targets
-
-    @cached_property
-    def _derivatives(self) -> Derivatives:
-        return self._problem.near(self._beta)
 
     def _build(self, float32: bool, damping: float) -> None:
         penalty, weight = self._penalty, self._problem.total_weight
         columns, squares = self._included.nonzero()[0], self._units**2
         matrix, ridge = self._hessian(columns, float32), weight * penalty.ridge * squares
-        share = ridge[columns].sum() / max(matrix.diagonal() @ squares[columns], 1e-300)
-        self._ridge = (share, self._lam)
         self._diagonal = self._lam * ridge + self._problem.covariates.constant
         if penalty.off_diagonal is not None:
             _add_part(matrix, self._lam * weight, penalty.off_diagonal, columns)
@@ -104,6 +101,21 @@ class StoredHessian(Model):
         if coupling is not None:
             rows += self._lam * self._problem.total_weight * coupling[new]
         self._tableau.extend(new, rows, self._units, self._diagonal, self._damping)
+
+
+@compiled
+def _entry_ratios(
+    live: Ints, lams: Floats, gradients: Floats, l1: Floats, included: Bools, ratios: Floats
+) -> float:
+    """Fill in each other column's largest gradient over its threshold, and give the largest."""
+    largest = 0.0
+    for point in live:
+        for j in range(len(l1)):
+            ratios[j] = max(ratios[j], abs(gradients[point, j]) / lams[point])
+    for j in range(len(l1)):
+        ratios[j] = 0.0 if included[j] else ratios[j] / l1[j]
+        largest = max(largest, ratios[j])
+    return largest
 
 
 @compiled

@@ -1,22 +1,23 @@
 """Coordinate descent on a quadratic, with part of it solved exactly.
 
-Sweeps are slow on correlated columns. So the columns whose sign is known are eliminated by the
-sweep operator (Goodnight, 1979, The American Statistician 33, 149-158), and move exactly with each
-update of the others. One that reaches zero has its elimination undone.
+Sweeps are slow on correlated columns. So the columns whose sign is known are eliminated by pivots,
+and move exactly with each update of the others. One that reaches zero has its elimination undone.
 """
 
-import numpy as np
-from scipy.linalg import get_lapack_funcs
+from typing import Any
 
-from arcsurv.arrays import Bools, Floats, Ints, Reals
-from arcsurv.compiled.jit import compiled
-from arcsurv.compiled.simd import shrink
-from arcsurv.parallel import one_blas_thread
-from arcsurv.solver.problem import Points
-from arcsurv.solver.tuning import ENOUGH, MOST_SWEEPS
+import numpy as np
+
+from arcsurv.arrays import Bools, Floats, Indices, Ints, Reals
+from arcsurv.compiled.jit import compiled, inlined
+from arcsurv.compiled.lanes import any_above, empty_table, larger, load, store, sum_of, zeros
+from arcsurv.solver import tuning
+from arcsurv.solver.steps.coordinates import Start, Tables, best_move, make_tables, set_targets
+from arcsurv.solver.steps.pivots import pivot, swap
 
 _DIVERGING = 1e4  # times the first sweep's gain: rounding has made the table indefinite
-_SMALL = 80  # columns; a table of more is worth LAPACK's overhead, and single precision
+_SWEEPS_TO_A_CHECK = 3  # the sweeps between two checks leave out the columns that have not moved
+_SMALL = 80  # columns; a table of more is worth single precision
 
 
 class Tableau:
@@ -45,8 +46,7 @@ class Tableau:
         self._table: Reals = np.empty(matrix.shape, np.float32 if float32 and large else float)
         self._order, self._count = columns[places], int(np.count_nonzero(eliminated))
         _arrange(matrix, places, units[self._order], diagonal[self._order], self._table)
-        eliminate = _eliminate_at_once if large else _eliminate_in_turn
-        definite = not self._count or eliminate(self._table, self._count)
+        definite = pivot(self._table, 0, self._count, 1)
         self.least_curvature: float = definite and _least_curvature(self._table, self._count)
 
     def extend(self, new: Ints, rows: Reals, units: Floats, diagonal: Floats, least: float) -> None:
@@ -65,49 +65,19 @@ class Tableau:
         np.fill_diagonal(corner, np.maximum(corner.diagonal() + diagonal[new], least))
         self._table, self._order = table, order
 
-    def minimise(
-        self,
-        points: Points,
-        live: Ints,
-        columns: tuple[Floats, Floats, Floats],
-        ridge: tuple[float, float],
-        targets: Floats,
-    ) -> bool:
+    def minimise(self, start: Start, signs: Floats, targets: Floats) -> bool:
         """Fill `targets`. False means that the table has proved indefinite, and must be rebuilt.
 
-        `columns` are the signs, L1 weights and scales. `ridge` is the ridge's share of the
-        curvature for each unit of lambda, and the lambda whose ridge the table holds.
+        `signs` are those of the eliminated coefficients, or 0 for one that has no L1 penalty.
         """
-        table = (self._table, self._order, self._count)
-        starts = (points.lams, points.betas, points.gradients, ENOUGH * points.violations)
-        self._count = _minimise(*table, *columns, *ridge, *starts, MOST_SWEEPS, live, targets)
-        return self._count >= 0
-
-
-def _eliminate_at_once(table: Reals, count: int) -> bool:
-    cholesky, invert = get_lapack_funcs(["potrf", "potri"], [table])
-    # SciPy has a BLAS of its own, whose threads would go on spinning against NumPy's.
-    with one_blas_thread():
-        factor, failed = cholesky(table[:count, :count].T)
-        if failed:
-            return False
-        upper = invert(factor, overwrite_c=True)[0]
-    inverse = np.add(upper, upper.T, out=table[:count, :count])
-    np.fill_diagonal(inverse, upper.diagonal())
-    link = inverse @ table[:count, count:]
-    table[count:, count:] -= table[:count, count:].T @ link
-    table[:count, count:], table[count:, :count] = link, link.T
-    inverse *= -1
-    return True
-
-
-@compiled
-def _eliminate_in_turn(table: Reals, count: int) -> bool:
-    for at in range(count):
-        if not table[at, at] > 0:
-            return False
-        _pivot(table, at)
-    return True
+        done = 0
+        while done < len(targets):
+            table = (self._table, self._order, self._count)
+            done, crossed = _minimise(*table, signs, tuning.MOST_SWEEPS, done, targets, *start)
+            self._count -= crossed
+            if done < 0 or (crossed and not pivot(self._table, self._count, crossed, -1)):
+                return False
+        return True
 
 
 @compiled
@@ -134,110 +104,101 @@ def _minimise(
     order: Ints,
     count: int,
     signs: Floats,
-    l1: Floats,
-    scale: Floats,
-    ridge: float,
-    middle: float,
-    lams: Floats,
-    betas: Floats,
-    gradients: Floats,
-    goals: Floats,
     most_sweeps: int,
-    live: Ints,
+    first: int,
     targets: Floats,
-) -> int:
-    """Fill `targets`; give the `count` of columns that are still eliminated, or -1."""
-    size, number, row = len(order), table.dtype.type, 0
-    residual, move = np.empty(size, table.dtype), np.empty(size, table.dtype)
-    start, end, gradient, threshold = np.empty(size), np.empty(size), np.empty(size), np.empty(size)
-    while row < len(live):
-        point = live[row]
-        stretch = (1 + middle * ridge) / (1 + lams[point] * ridge)  # allows for this lambda's ridge
-        for at in range(size):
-            j = order[at]
-            start[at] = end[at] = betas[point, j] * scale[j]
-            gradient[at] = stretch * gradients[point, j] / scale[j]
-            threshold[at] = stretch * lams[point] * l1[j] / scale[j]
-            residual[at] = gradient[at] + threshold[at] * signs[j] if at < count else 0.0
-        # For an eliminated column this is its move; for another, the fall in its gradient.
-        for at in range(size):
-            entries, total = table[at], number(0)
-            for other in range(count):
-                total += entries[other] * residual[other]
-            move[at] = total
+    *fields: Any,
+) -> tuple[int, int]:
+    """Fill `targets` from the `first` on, until a sign fails. The `fields` are a `Start`'s.
 
-        rest = (gradient[count:], threshold[count:], end[count:], move[count:])
-        if not _sweep(table, rest, goals[point], most_sweeps):
-            return -1
-        for at in range(count, size):
-            change, entries = number(end[at] - start[at]), table[at]
-            if change:
-                for other in range(count):
-                    move[other] -= change * entries[other]
-
-        before = count
-        for at in range(size - 1, -1, -1):
-            j = order[at]
-            targets[row, j] = (start[at] + move[at] if at < before else end[at]) / scale[j]
-            if at < before and l1[j] > 0 and targets[row, j] * signs[j] < 0:
-                count -= 1
-                _swap(table, order, at, count)
-                _pivot(table, count)
-        row += count == before  # otherwise a sign has failed, and this lambda is solved again
-    return count
-
-
-@compiled
-def _sweep(
-    table: Reals, rest: tuple[Floats, Floats, Floats, Reals], goal: float, most: int
-) -> bool:
-    """Coordinate descent on the table's last columns. False means that it diverges."""
-    gradient, threshold, beta, fall = rest
-    first_gain, count = 0.0, len(table) - len(beta)
-    for sweep in range(most):
-        worst, gain = 0.0, 0.0
-        for at in range(len(beta)):
-            if not beta[at] and abs(gradient[at] - fall[at]) <= threshold[at]:
-                continue
-            entries = table[count + at, count:]
-            curvature = entries[at]
-            new = shrink(curvature * beta[at] - gradient[at] + fall[at], threshold[at]) / curvature
-            change, beta[at] = table.dtype.type(new - beta[at]), new
-            if change:
-                worst = max(worst, abs(change) * curvature)
-                gain += change * curvature * change if curvature > 0 else np.nan
-                for other in range(len(fall)):
-                    fall[other] -= change * entries[other]
-        first_gain = first_gain if sweep else gain
-        if not gain <= _DIVERGING * first_gain:
-            return False
-        if worst <= goal:
-            break
-    return True
-
-
-@compiled
-def _swap(table: Reals, order: Ints, a: int, b: int) -> None:
-    order[a], order[b] = order[b], order[a]
-    for i in range(len(table)):
-        table[a, i], table[b, i] = table[b, i], table[a, i]
-    for i in range(len(table)):
-        table[i, a], table[i, b] = table[i, b], table[i, a]
-
-
-@compiled
-def _pivot(table: Reals, at: int) -> None:
-    """Eliminate a column, or undo its elimination, which has made its diagonal negative.
-
-    Only its row is read: a float32 matrix is not quite symmetric, and pivots would magnify that.
+    Gives how many are filled, or -1 if the sweeps diverge, and how many signs failed. Those columns
+    are made the last of the eliminated ones.
     """
-    pivots, diagonal = table[at], table[at, at]
-    for i in range(len(table)):
-        if i != at:
-            entries, factor = table[i], pivots[i] / diagonal
-            for other in range(len(table)):
-                entries[other] -= factor * pivots[other]
-    for i in range(len(table)):
-        table[i, at] = pivots[i] / abs(diagonal)
-        pivots[i] = table[i, at]
-    pivots[at] = -1 / diagonal
+    start, moving = Start(*fields), np.empty(len(order), np.uint32)
+    fall = empty_table(len(order), table)
+    while first < len(targets):
+        tables = make_tables(start, first, order, table)
+        move, zero = tables.move, zeros(table)
+        for at in range(count):
+            known = tables.positive if signs[order[at]] > 0 else tables.negative
+            store(move, at, 0, load(known, at, 0))
+        # For an eliminated column this is its move; for another, the fall in its gradient.
+        _set_product(table, count, move, fall)
+        moved = _sweep(table, count, tables, fall, moving, most_sweeps)
+        if moved < 0:
+            return -1, 0
+        for at in range(count):
+            store(move, at, 0, load(fall, at, 0) - _row_times(table, at, moving, moved, move))
+        set_targets(start, first, order, tables, targets)
+
+        held = count
+        for at in range(count - 1, -1, -1):
+            if any_above(
+                (load(tables.to_zero, at, 0) - load(move, at, 0)) * signs[order[at]], zero
+            ):
+                held -= 1
+                swap(table, order, at, held)
+        if held < count:
+            return first, count - held
+        first += move.shape[1]
+    return first, 0
+
+
+@inlined
+def _set_product(table: Reals, count: int, x: Reals, product: Reals) -> None:
+    """``product[:] = table[:, :count] @ x[:count]``, four rows at a time."""
+    last = len(table) - 1
+    for a in range(0, len(table), 4):
+        b, c, d = min(a + 1, last), min(a + 2, last), min(a + 3, last)
+        of_a = of_b = of_c = of_d = zeros(x)
+        for k in range(count):
+            lanes = load(x, k, 0)
+            of_a, of_b = of_a + table[a, k] * lanes, of_b + table[b, k] * lanes
+            of_c, of_d = of_c + table[c, k] * lanes, of_d + table[d, k] * lanes
+        for row, total in ((a, of_a), (b, of_b), (c, of_c), (d, of_d)):
+            store(product, row, 0, total)
+
+
+@inlined
+def _row_times(table: Reals, row: int, columns: Indices, count: int, x: Reals) -> Any:
+    """A row of the table times `x`, on the first `count` of some `columns`."""
+    a = b = c = d = zeros(x)
+    for four in range(count // 4):
+        i, j = columns[4 * four], columns[4 * four + 1]
+        k, m = columns[4 * four + 2], columns[4 * four + 3]
+        a, b = a + table[row, i] * load(x, i, 0), b + table[row, j] * load(x, j, 0)
+        c, d = c + table[row, k] * load(x, k, 0), d + table[row, m] * load(x, m, 0)
+    for at in range(count // 4 * 4, count):
+        a = a + table[row, columns[at]] * load(x, columns[at], 0)
+    return (a + b) + (c + d)
+
+
+@inlined
+def _sweep(
+    table: Reals, count: int, tables: Tables, fall: Reals, moving: Indices, most: int
+) -> int:
+    """Coordinate descent on the columns after the first `count`.
+
+    Those that move are listed in `moving`. Gives their number, or -1 if the descent diverges.
+    """
+    first_gain, zero, moved, listed = 0.0, zeros(table), 0, np.zeros(len(table), np.bool_)
+    for sweep in range(most):
+        worst, gains, everyone = zero, zero, sweep % _SWEEPS_TO_A_CHECK == 0
+        for place in range(len(table) - count if everyone else moved):
+            at = np.uint32(count + place if everyone else moving[place])
+            curvature, old = table[at, at], load(tables.move, at, 0)
+            if not curvature > 0:
+                return -1
+            rise = _row_times(table, at, moving, moved, tables.move) - load(fall, at, 0)
+            new = best_move(tables, at, rise, curvature)
+            store(tables.move, at, 0, new)
+            length = larger(new - old, old - new)
+            worst, gains = larger(worst, length * curvature), gains + length * length * curvature
+            if not listed[at] and any_above(length, zero):
+                listed[at], moving[moved], moved = True, at, moved + 1
+        first_gain = first_gain if sweep else sum_of(gains)
+        if not sum_of(gains) <= _DIVERGING * first_gain:
+            return -1
+        if not any_above(worst, load(tables.goal, 0, 0)):
+            break
+    return moved

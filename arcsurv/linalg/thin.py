@@ -1,0 +1,137 @@
+"""Products of a few vectors with a dense matrix that fits in the processor's caches.
+
+BLAS first copies the matrix into a layout of its own, which for a dozen vectors takes longer than
+the arithmetic. These loops read it where it lies. Each keeps twelve sums in registers, for four
+vectors and three runs of the matrix (Goto and van de Geijn, 2008, ACM TOMS 34, article 12).
+"""
+
+from typing import Any
+
+import numpy as np
+
+from arcsurv.arrays import Reals, read_only
+from arcsurv.compiled.jit import compiled, inlined
+from arcsurv.compiled.lanes import (
+    RUN_BYTES,
+    empty_table,
+    load,
+    store,
+    sum_of,
+    without_first,
+    zeros,
+)
+
+_LARGEST = 2**25  # bytes; beyond, BLAS is as fast, and has threads
+_MOST_VECTORS = 64
+# A piece of the matrix is read again for each four vectors, so it must stay in the cache.
+_ROWS_AT_ONCE, _RUNS_AT_ONCE = 48, 64
+
+
+def product(vectors: Reals, matrix: Reals) -> Reals:
+    """``vectors @ matrix``, in the matrix's precision."""
+    vectors, by_row = np.ascontiguousarray(vectors, matrix.dtype), matrix.flags.c_contiguous
+    rows = matrix if by_row else matrix.T
+    if not _suits(vectors, rows):
+        return vectors @ matrix
+    sums = np.zeros((len(vectors), matrix.shape[1]), matrix.dtype)
+    (_add_combinations if by_row else _add_inner_products)(vectors, read_only(rows), sums)
+    return sums
+
+
+def sums_in_parts(vectors: Reals, matrix: Reals) -> bool:
+    """Whether `product` adds up a thousand terms at a time, so that long sums round little."""
+    return not matrix.flags.c_contiguous and _suits(vectors, matrix.T)
+
+
+def _suits(vectors: Reals, rows: Reals) -> bool:
+    return (
+        1 < len(vectors) <= _MOST_VECTORS
+        and 3 * RUN_BYTES <= rows.shape[1] * rows.itemsize <= rows.nbytes <= _LARGEST
+        and rows.flags.c_contiguous
+    )
+
+
+def add_product(left: Reals, right: Reals, sums: Reals) -> None:
+    """``sums += left @ right`` in one pass over `sums`, for C-ordered arrays of one precision."""
+    if right.shape[1] * right.itemsize < 3 * RUN_BYTES:
+        sums += left @ right
+    else:
+        _add_combinations(left, read_only(right), sums)
+
+
+@compiled
+def _add_combinations(vectors: Reals, matrix: Reals, sums: Reals) -> None:
+    """``sums += vectors @ matrix``."""
+    run, width, last = RUN_BYTES // matrix.itemsize, matrix.shape[1], len(vectors) - 1
+    for top in range(0, len(matrix), _ROWS_AT_ONCE):
+        for left in range(0, width, 3 * run):
+            j = min(left, width - 3 * run)  # the last strip overlaps the one before it
+            for a in range(0, len(vectors), 4):
+                b, c, d = min(a + 1, last), min(a + 2, last), min(a + 3, last)
+                of_a = of_b = of_c = of_d = (zeros(matrix), zeros(matrix), zeros(matrix))
+                for i in range(np.uint64(top), np.uint64(min(top + _ROWS_AT_ONCE, len(matrix)))):
+                    x = _load_three(matrix, (i, i, i), (j, j + run, j + 2 * run))
+                    of_a, of_b = _add(of_a, vectors[a, i], x), _add(of_b, vectors[b, i], x)
+                    of_c, of_d = _add(of_c, vectors[c, i], x), _add(of_d, vectors[d, i], x)
+                for row, three in ((a, of_a), (a + 1, of_b), (a + 2, of_c), (a + 3, of_d)):
+                    for at in range(3 if row <= last else 0):
+                        k = j + at * run
+                        new = without_first(three[at], left - k)
+                        store(sums, row, k, load(sums, row, k) + new)
+
+
+@compiled
+def _add_inner_products(vectors: Reals, matrix: Reals, sums: Reals) -> None:
+    """``sums += vectors @ matrix.T``."""
+    run, width, bottom = RUN_BYTES // matrix.itemsize, matrix.shape[1], len(matrix) - 1
+    fours = (len(vectors) + 3) // 4
+    packed = empty_table(4 * fours * _RUNS_AT_ONCE, matrix)
+    for left in range(0, width, _RUNS_AT_ONCE * run):
+        runs = min((width - left + run - 1) // run, _RUNS_AT_ONCE)
+        for a in range(4 * fours):
+            for at in range(runs):
+                j = min(left + at * run, width - run)  # the last run overlaps the one before it
+                new = load(vectors, min(a, len(vectors) - 1), j)
+                new = without_first(new, left + at * run - j)
+                store(packed, 4 * (a // 4 * runs + at) + a % 4, 0, new)
+        for top in range(0, len(matrix), _ROWS_AT_ONCE):
+            for four in range(fours):
+                for i in range(top, min(top + _ROWS_AT_ONCE, len(matrix)), 3):
+                    rows = (i, min(i + 1, bottom), min(i + 2, bottom))
+                    twelve = _inner_products(packed, 4 * four * runs, runs, matrix, rows, left)
+                    for a in range(4):
+                        row = 4 * four + a
+                        for at in range(3):
+                            if row < len(sums) and i + at <= bottom:
+                                sums[np.uint64(row), np.uint64(i + at)] += sum_of(twelve[a][at])
+
+
+@inlined
+def _inner_products(
+    packed: Reals, first: int, runs: int, matrix: Reals, rows: Any, left: int
+) -> Any:
+    """Of four packed vectors with three rows, from the column `left` on, lane by lane."""
+    run = RUN_BYTES // matrix.itemsize
+    of_a = of_b = of_c = of_d = (zeros(matrix), zeros(matrix), zeros(matrix))
+    for at in range(runs):
+        j = min(left + at * run, matrix.shape[1] - run)
+        x = _load_three(matrix, rows, (j, j, j))
+        of_a = _add(of_a, load(packed, first, 4 * at * run), x)
+        of_b = _add(of_b, load(packed, first, (4 * at + 1) * run), x)
+        of_c = _add(of_c, load(packed, first, (4 * at + 2) * run), x)
+        of_d = _add(of_d, load(packed, first, (4 * at + 3) * run), x)
+    return of_a, of_b, of_c, of_d
+
+
+@inlined
+def _load_three(matrix: Reals, rows: Any, columns: Any) -> Any:
+    return (
+        load(matrix, rows[0], columns[0]),
+        load(matrix, rows[1], columns[1]),
+        load(matrix, rows[2], columns[2]),
+    )
+
+
+@inlined
+def _add(sums: Any, factor: Any, runs: Any) -> Any:
+    return sums[0] + factor * runs[0], sums[1] + factor * runs[1], sums[2] + factor * runs[2]
