@@ -59,12 +59,14 @@ def shifts_and_units(
     return shift, unit, varies
 
 
-def centred(X: Reals, centre: Reals, precision: type, order: Literal["C", "F"] = "C") -> Reals:
+def centred(
+    X: Reals, centre: Reals | float, precision: type, order: Literal["C", "F"] = "C"
+) -> Reals:
     """``X - centre`` in some precision and order. NumPy is slow to change the order."""
-    copy, centres = np.empty(X.shape, precision, order), np.broadcast_to(centre, X.shape[1:])
+    copy: Reals = np.empty(X.shape, precision, order)
     if X.size < _WORTH_COMPILED or (X.strides[0] < X.strides[1]) == (order == "F"):
-        return np.subtract(X, centres, out=copy, casting="same_kind")
-    by_row, by_column = np.zeros(len(X)), np.array(centres, float)
+        return np.subtract(X, centre, out=copy, casting="same_kind")
+    by_row, by_column = np.zeros(len(X)), np.zeros(X.shape[1]) + centre
     if order == "F":
         _transpose(read_only(X), by_row, by_column, copy.T)
     else:
@@ -81,9 +83,9 @@ def _transpose(X: Reals, by_row: Floats, by_column: Floats, into: Reals) -> None
             for at in range(16):
                 i = np.uint64(first + at)
                 into[j, i] = X[i, j] - (by_row[i] + by_column[j])
-    for i in range(whole, len(X)):
+    for row in range(whole, len(X)):
         for j in range(len(into)):
-            into[j, i] = X[i, j] - (by_row[i] + by_column[j])
+            into[j, row] = X[row, j] - (by_row[row] + by_column[j])
 
 
 def float32_copy(X: Matrix, mean: Floats, scale: Floats) -> Matrix:

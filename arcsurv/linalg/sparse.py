@@ -27,7 +27,7 @@ def entries(X: Matrix) -> tuple[Indices, Indices, Reals]:
 def sparse_product(vectors: Reals, X: Matrix, transposed: bool) -> Reals:
     """``vectors @ X``, or ``vectors @ X.T``, in the precision of `X`."""
     products = np.empty((len(vectors), X.shape[0 if transposed else 1]), X.dtype)
-    _multiply(np.require(vectors, X.dtype, "CW"), *entries(X), transposed, products)
+    _multiply(np.require(vectors, X.dtype, ["C", "W"]), *entries(X), transposed, products)
     return products
 
 

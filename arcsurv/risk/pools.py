@@ -7,10 +7,11 @@ if the sets hardly differ.
 
 import numpy as np
 
-from arcsurv.arrays import Floats, Reals
+from arcsurv.arrays import Floats, Indices, Reals
+from arcsurv.compiled.jit import compiled
 from arcsurv.risk.sums import RiskSums, add_rows
 
-_WIDTH = 0.15  # of a pool, in the logarithm of its sets' total risk
+_TURNOVER = 0.15  # the share of the risk that may enter or leave within a pool
 
 
 class Pools:
@@ -19,27 +20,25 @@ class Pools:
     def __init__(
         self, sums: RiskSums, risk: Floats, total: Floats, hazard: Floats, spared: Floats
     ) -> None:
-        size, closes = np.floor(np.log(total) / _WIDTH), sums.carry == 0
-        closes[: len(size) - 1] |= size[1:] != size[:-1]
-        ends = closes.nonzero()[0]  # the last pool is the unused node's
-        pool = (closes.cumsum() - closes).astype(np.uint32)
-        # The hazard of the later sets in each set's pool: a sum down a chain that each pool cuts.
-        hazards = np.append(hazard, 0)
-        later = np.append(sums._replace(carry=1.0 * ~closes).cumulate(hazards[:, None]), 0)
-        later[:-1] -= hazard
-        deaths = np.bincount(pool[:-1], sums.dead_weight)
-        self._hazard, self._root = np.bincount(pool[:-1], hazard), np.sqrt(deaths)
+        nodes, late_risk = len(sums.source), risk[: len(sums.leaves)]
+        changing = np.bincount(sums.enters, risk, nodes) + np.bincount(
+            sums.leaves, late_risk, nodes
+        )
+        pool, later, by_pool = np.empty(nodes, np.uint32), np.zeros(nodes), np.zeros((3, nodes))
+        by_set = (changing, total, hazard, sums.dead_weight, sums.carry)
+        count = _pool(*by_set, _TURNOVER, pool, later, by_pool)
+        self._hazard, deaths = by_pool[0, :count, None], by_pool[1, :count]
         self._sums = sums._replace(
-            enters=pool[sums.enters],
-            leaves=pool[sums.leaves],
-            source=sums.source[: len(ends)],
-            carry=sums.carry[ends],
+            enters=pool.take(sums.enters),
+            leaves=pool.take(sums.leaves),
+            source=sums.source[: count + 1],
+            carry=by_pool[2, : count + 1],
             dead_weight=deaths,
         )
-        missed = later[sums.enters]
-        missed[sums.tied_pieces] += spared[sums.enters[sums.tied_pieces]]
+        missed = later.take(sums.enters)
+        missed[sums.tied_pieces] += spared.take(sums.enters.take(sums.tied_pieces))
         self._risk, self._missed = risk, risk * missed
-        self._missed_by_leaving = -risk[: len(sums.leaves)] * later[sums.leaves]
+        self._missed_before_entry = -late_risk * later.take(sums.leaves)
 
     def no_sums(self, width: int) -> Floats:
         """Room for two sums by pool: of the rows at risk in it, and of what they miss of it."""
@@ -49,9 +48,39 @@ class Pools:
         """Add some rows' `values` to both sums."""
         self._sums.add(rows, self._risk, values, at_risk)
         add_rows(self._sums.enters[rows], self._missed[rows], values, missed)
-        add_rows(self._sums.leaves[rows], self._missed_by_leaving[rows], values, missed)
+        add_rows(self._sums.leaves[rows], self._missed_before_entry[rows], values, missed)
 
     def mean_roots(self, at_risk: Floats, missed: Floats) -> Floats:
         """Each pool's mean row, times the root of its events."""
-        expected = self._hazard[:, None] * self._sums.cumulate(at_risk) - missed[:-1]
-        return expected / self._root[:, None]
+        expected = self._hazard * self._sums.cumulate(at_risk) - missed[:-1]
+        return expected / np.sqrt(self._sums.dead_weight)[:, None]
+
+
+@compiled
+def _pool(
+    changing: Floats,
+    total: Floats,
+    hazard: Floats,
+    deaths: Floats,
+    carry: Floats,
+    most: float,
+    pool: Indices,
+    later: Floats,
+    by_pool: Floats,
+) -> int:
+    """Fill in each set's `pool`, and the hazard of the `later` sets in it; give how many there are.
+
+    `changing` is the risk that enters or leaves after a set. `by_pool` gets the hazard, the events
+    and the carry.
+    """
+    count, turnover = 0, 0.0
+    for k in range(len(total)):
+        pool[k], turnover = count, turnover + changing[k] / total[k]
+        by_pool[1, count] += deaths[k]
+        if turnover > most or not carry[k]:
+            by_pool[2, count], count, turnover = carry[k], count + 1, 0.0
+    pool[len(total)] = count
+    for k in range(len(total) - 1, -1, -1):
+        later[k] = by_pool[0, pool[k]]
+        by_pool[0, pool[k]] += hazard[k]
+    return count

@@ -223,7 +223,7 @@ def _evaluate(
             tied, dying = tied_sets[tie], 0.0
             for at in range(tied_starts[tie], tied_starts[tie + 1]):
                 dying += risk[tied_pieces[at]]
-            deaths = np.int32(tied_deaths[tie])
+            deaths = int(tied_deaths[tie])
             step, logs, inverses, fractions = dying / (total[tied] * deaths), 0.0, 0.0, 0.0
             for first in range(0, deaths, _SAFE_FACTORS):
                 product = 1.0

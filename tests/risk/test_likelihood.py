@@ -4,6 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import sparse
 
+from arcsurv import Surv
 from arcsurv.compiled import simd
 from arcsurv.risk.likelihood import PartialLikelihood
 from arcsurv.risk.riskset import RiskSets
@@ -55,6 +56,24 @@ def test_leaving_rows_out_is_deleting_them(shape):
     assert ours.loglik == pytest.approx(loglik, abs=1e-9)
     np.testing.assert_allclose(-ours.gradient[kept], score, atol=1e-9)
     assert not ours.gradient[~kept].any()
+
+
+@given(shape=shapes, ties=st.sampled_from(["efron", "breslow"]))
+def test_pooling_sets_only_raises_the_information(shape, ties):
+    data = oracle.simulate(p=3, **shape)
+    X, eta = data.X, data.X[:, 0]
+    exact = X.T @ oracle.likelihood(data, eta, ties, hessian=True)[1] @ X
+    pooled = PartialLikelihood(sets_of(data, ties), eta).information(X, float32=True)
+    assert np.linalg.eigvalsh(pooled - exact).min() > -1e-4
+    assert np.trace(pooled) <= 1.5 * np.trace(exact) + 1e-4 or ties == "efron"
+
+
+def test_sets_of_equal_size_and_other_members_are_not_pooled():
+    rng, start = np.random.default_rng(0), np.arange(2000) / 100
+    sets = RiskSets(Surv(start, start + rng.uniform(0.5, 1, 2000), rng.random(2000) < 0.5))
+    likelihood, X = PartialLikelihood(sets, np.zeros(2000)), start[:, None] - 10
+    exact, pooled = likelihood.information(X), likelihood.information(X, float32=True)
+    np.testing.assert_allclose(pooled, exact, rtol=0.05)
 
 
 def test_float32_information_is_close_and_not_below():
