@@ -65,9 +65,9 @@ def refuse_dask(data: object, what: str = "This") -> None:
         )
 
 
-def check_size(what: str, rows: int, columns: int, remedy: str) -> None:
+def check_size(what: str, rows: int, columns: int, remedy: str, itemsize: int = 8) -> None:
     """Refuse a table of numbers that passes the limit, before any of it is allocated."""
-    size = 8 * int(rows) * int(columns)
+    size = itemsize * int(rows) * int(columns)
     if size > MAX_ARRAY_BYTES:
         raise ArcsurvError(
             f"{what} of {rows:,} x {columns:,} would take {size / 2**30:,.0f} GiB, and the limit "

@@ -5,14 +5,14 @@ memory. The workers then code their own partitions, as they would new data.
 """
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from arcsurv.arrays import Bools, Floats, Ints, dense
+from arcsurv.arrays import Bools, Ints, Reals, dense
 from arcsurv.columns import Column, read_column
 from arcsurv.distributed.blocks import Blocks
 from arcsurv.distributed.tasks import Lazy, compute, keep, on_cluster, shared, task
@@ -71,7 +71,7 @@ class DaskTable(RemoteTable):
             value_of(node)
         return values
 
-    def coded(self, covariates: Covariates, rows: Ints) -> Blocks:
+    def coded(self, covariates: Covariates, rows: Ints, dtype: np.dtype) -> Blocks:
         """The design matrix of these rows, a block for each partition that has any."""
         if covariates.time:
             refuse_remote("tt() terms")
@@ -85,10 +85,12 @@ class DaskTable(RemoteTable):
             if last > first:
                 used = np.zeros(self._tops[number + 1] - self._tops[number], bool)
                 used[rows[first:last] - self._tops[number]] = True
-                grid.append([self._on(number, "block", _coded, sent, used)])
-        return Blocks(
-            grid, np.unique(ends), np.array([0, covariates.width]), np.dtype(float)
-        ).kept()
+                grid.append([self._on(number, "block", _coded, sent, used, dtype)])
+        X = Blocks(grid, np.unique(ends), np.array([0, covariates.width]), dtype).kept()
+        if dtype.itemsize < 8 and grid:  # a partition may have needed a wider type
+            types = compute([task("type", np.result_type, block) for (block,) in X.grid])
+            X = replace(X, dtype=np.result_type(*set(types)))
+        return X
 
     def _each(self, name: str, function: Callable[..., Any], *args: Any) -> list[Lazy]:
         return [self._on(number, name, function, *args) for number in range(len(self._parts))]
@@ -144,6 +146,7 @@ def _scan(part: pd.DataFrame, names: list[str]) -> tuple[Bools, dict[str, int]]:
     return missing.rows, dict(missing.counts)
 
 
-def _coded(part: pd.DataFrame, covariates: Covariates, used: Bools) -> Floats:
+def _coded(part: pd.DataFrame, covariates: Covariates, used: Bools, dtype: np.dtype) -> Reals:
     reading = covariates.read(Table(part), MissingValues(part.index))
-    return dense(covariates.matrix(reading, np.flatnonzero(used)))
+    X = covariates.matrix(reading, np.flatnonzero(used), dtype)
+    return X if isinstance(X, np.ndarray) else dense(X)

@@ -5,22 +5,26 @@ from typing import TypeAlias
 
 import numpy as np
 
-from arcsurv.arrays import Floats, Ints, Matrix
+from arcsurv.arrays import Floats, Ints, Matrix, Reals
 from arcsurv.checks import check_size
 from arcsurv.columns import Factor
 
 # A term's variables, the fastest first, each with whether its first level is left out.
 Variables: TypeAlias = list[tuple[Factor | Floats, bool]]
 
+_NARROW_TYPES = [np.dtype(name) for name in ("int8", "int16", "float32")]
+
 
 class DenseMatrix:
-    """Fills one array in Fortran order."""
+    """Fills one array in Fortran order. A narrow type is widened if it would change a value."""
 
-    def __init__(self, rows: int, columns: int) -> None:
-        self.X = np.zeros((rows, columns), order="F")
+    def __init__(self, rows: int, columns: int, dtype: np.dtype) -> None:
+        _check_size((rows, columns), dtype)
+        self.X: Reals = np.zeros((rows, columns), dtype, order="F")
 
-    def put_block(self, top: int, columns: Ints, block: Floats) -> None:
+    def put_block(self, top: int, columns: Ints, block: Reals) -> None:
         """Write plain columns, from row `top` on."""
+        self._widen_for(block)
         adjacent = columns[-1] - columns[0] == len(columns) - 1
         places = slice(columns[0], columns[-1] + 1) if adjacent else columns
         self.X[top : top + len(block), places] = block
@@ -28,11 +32,22 @@ class DenseMatrix:
     def put_term(self, start: int, variables: Variables) -> Floats:
         """Write a term's columns from `start` on. Gives each row's values."""
         places, values = _entries(variables)
+        self._widen_for(values)
         if any(isinstance(value, Factor) for value, _ in variables):
             self.X[np.arange(len(values))[:, None], start + places] = values
         else:
             self.X[:, start : start + values.shape[1]] = values
         return values
+
+    def _widen_for(self, values: Reals) -> None:
+        if self.X.dtype == float or np.can_cast(values.dtype, self.X.dtype):
+            return
+        wider = (dtype for dtype in _NARROW_TYPES if np.can_cast(self.X.dtype, dtype))
+        with np.errstate(all="ignore"):
+            exact = (dtype for dtype in wider if (values.astype(dtype) == values).all())
+            dtype = next(exact, np.dtype(float))
+        _check_size(self.X.shape, dtype)
+        self.X = self.X.astype(dtype, copy=False)
 
     def finish(self) -> Matrix:
         """The matrix."""
@@ -46,10 +61,10 @@ class SparseMatrix:
         self.shape = (rows, columns)
         self.cells: list[tuple[np.ndarray, np.ndarray, Floats]] = []
 
-    def put_block(self, top: int, columns: Ints, block: Floats) -> None:
+    def put_block(self, top: int, columns: Ints, block: Reals) -> None:
         """Collect plain columns, from row `top` on."""
         row, column = np.nonzero(block)
-        self._collect(top + row, columns[column], block[row, column])
+        self._collect(top + row, columns[column], block[row, column].astype(float))
 
     def put_term(self, start: int, variables: Variables) -> Floats:
         """Collect a term's columns from `start` on. Gives each row's values."""
@@ -68,6 +83,10 @@ class SparseMatrix:
         rows, columns, values = map(np.concatenate, zip(*self.cells))
         self.cells.clear()
         return csc_array((values, (rows, columns)), shape=self.shape)
+
+
+def _check_size(shape: tuple[int, ...], dtype: np.dtype) -> None:
+    check_size("A design matrix", shape[0], shape[1], "Use fewer rows or terms.", dtype.itemsize)
 
 
 def _size(value: Factor | Floats) -> int:

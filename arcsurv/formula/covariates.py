@@ -12,7 +12,6 @@ from typing import Any
 import numpy as np
 
 from arcsurv.arrays import Floats, Ints, Matrix
-from arcsurv.checks import check_size
 from arcsurv.columns import Factor, Level, as_factor, as_numbers, is_duration, is_logical
 from arcsurv.exceptions import ArcsurvError
 from arcsurv.formula.assembly import DenseMatrix, SparseMatrix
@@ -25,6 +24,7 @@ from arcsurv.formula.syntax import Node, columns_in, label
 from arcsurv.formula.table import RemoteTable, Table, Tile
 from arcsurv.formula.terms import RightSide, Term
 from arcsurv.formula.time_functions import TimeFunctions
+from arcsurv.linalg.chunks import IN_CACHE
 from arcsurv.surv import in_days
 
 MAX_TERM_COLUMNS = 1_000_000
@@ -96,27 +96,39 @@ class Covariates:
             raise ArcsurvError(f"Two columns would be named {twice!r}. Rename the data's column.")
         return [in_days(name) for name in columns_in(*reading.values) if is_duration(table[name])]
 
-    def matrix(self, reading: Reading, rows: Ints) -> Matrix:
-        """The design matrix of these rows, written straight into its final place.
+    def matrix(self, reading: Reading, rows: Ints, dtype: np.dtype | None = None) -> Matrix:
+        """The design matrix of these rows, in `dtype` if that changes no value.
 
         A large table that already holds the matrix lends it.
         """
-        if isinstance(reading.table, RemoteTable):
-            return reading.table.coded(self, rows)
-        as_stored = len(rows) == len(reading.table) and not (reading.values or reading.tiles)
-        if as_stored and (view := reading.table.view(reading.plain)) is not None:
+        table, dtype = reading.table, self._type_for(reading, rows) if dtype is None else dtype
+        if isinstance(table, RemoteTable):
+            return table.coded(self, rows, dtype)
+        as_stored = len(rows) == len(table) and not (reading.values or reading.tiles)
+        if as_stored and (view := table.view(reading.plain)) is not None:
             return view
-        if self._is_sparse:
-            X: SparseMatrix | DenseMatrix = SparseMatrix(len(rows), self.width)
-        else:
-            check_size("A design matrix", len(rows), self.width, "Use fewer rows or terms.")
-            X = DenseMatrix(len(rows), self.width)
+        shape = len(rows), self.width
+        X = SparseMatrix(*shape) if self._is_sparse else DenseMatrix(*shape, dtype)
         starts = dict(zip(self.side.terms, self._starts))
         places = np.array(list(map(starts.pop, zip(reading.plain))), dtype=np.int64)
-        for top, left, block in reading.tiles or reading.table.tiles(reading.plain):
+        for top, some, block in reading.tiles or table.tiles(reading.plain):
             first, last = np.searchsorted(rows, [top, top + len(block)])
             kept = block if last - first == len(block) else block[rows[first:last] - top]
-            X.put_block(first, places[left : left + block.shape[1]], kept)
+            X.put_block(first, places[some], kept)
+        self._put_terms(X, starts, reading, rows)
+        return X.finish()
+
+    def _type_for(self, reading: Reading, rows: Ints) -> np.dtype:
+        """float64, unless the matrix is large and most of its columns are narrow, as genotypes."""
+        table, plain = reading.table, reading.plain
+        if self.time or len(rows) * self.width <= IN_CACHE:
+            return np.dtype(float)
+        return np.dtype(np.int8 if 2 * table.narrow(plain).sum() > self.width else float)
+
+    def _put_terms(
+        self, X: DenseMatrix | SparseMatrix, starts: dict[Term, int], reading: Reading, rows: Ints
+    ) -> None:
+        """Write the terms that are not plain columns, each from its start."""
         values = {node: self._clean(node, reading, rows) for node in reading.values}
         for term, start in starts.items():
             variables = []
@@ -133,7 +145,6 @@ class Covariates:
             written = X.put_term(start, variables)
             if len(term) > 1 and (overflowed := _not_finite(written)).any():
                 raise not_finite(_name(term), overflowed, reading.table.index[rows])
-        return X.finish()
 
     def _clean(self, node: Node, reading: Reading, rows: Ints) -> Factor | Floats:
         """A variable in these rows, coded as at the fit."""

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
+from scipy.sparse import issparse
 
 from arcsurv.arrays import dense
 from arcsurv.checks import check_count
@@ -207,7 +208,7 @@ class ArrayDesign(Design, source="arrays"):
             return X
         if isinstance(X, RemoteArray):
             raise ArcsurvError("This model's columns have names. Give a Dask DataFrame.")
-        return Table(pd.DataFrame(dense(X), columns=columns))
+        return Table(pd.DataFrame(dense(X) if issparse(X) else X, columns=columns, copy=False))
 
     def _numbered_part(self, table: Table) -> pd.DataFrame:
         """A DataFrame's columns x1, x2, ... if it has them, else all of them by position."""

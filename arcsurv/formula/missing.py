@@ -6,7 +6,7 @@ from collections.abc import Callable
 import numpy as np
 import pandas as pd
 
-from arcsurv.arrays import Bools, Floats
+from arcsurv.arrays import Bools, Floats, Reals
 from arcsurv.columns import name_rows
 from arcsurv.exceptions import ArcsurvError, first_few
 from arcsurv.linalg.chunks import chunks
@@ -28,7 +28,7 @@ class MissingValues:
             self.rows |= missing
             self.counts[name] = int(count)
 
-    def scan(self, block: Floats, name_of: Callable[[int], str], first_row: int = 0) -> None:
+    def scan(self, block: Reals, name_of: Callable[[int], str], first_row: int = 0) -> None:
         """Record the missing values in a dense block of columns, and refuse an infinite value."""
         if block.dtype.kind != "f":
             return

@@ -5,14 +5,15 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
 from datetime import tzinfo
 from difflib import get_close_matches
-from functools import cached_property
+from functools import cached_property, partial
+from itertools import chain
 from types import SimpleNamespace
 from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
 
-from arcsurv.arrays import Floats, Ints
+from arcsurv.arrays import Bools, Ints, Reals
 from arcsurv.checks import refuse_dask
 from arcsurv.columns import (
     Column,
@@ -25,9 +26,10 @@ from arcsurv.columns import (
 from arcsurv.exceptions import ArcsurvError, first_few
 from arcsurv.formula.missing import MissingValues
 from arcsurv.formula.syntax import Node
+from arcsurv.linalg.chunks import IN_CACHE, chunks
 from arcsurv.linalg.remote import RemoteArray
 
-Tile: TypeAlias = tuple[int, int, Floats]  # its first row, its first column and its values
+Tile: TypeAlias = tuple[int, Ints, Reals]  # its first row, its places among the names, its values
 
 _SMALL_CELLS = 2**15
 _TILE_CELLS = 2**19
@@ -114,8 +116,8 @@ class Table:
 
     def scan(self, names: list[str], missing: MissingValues) -> list[Tile]:
         """Record the missing values of numeric columns. Gives their tiles, if those are kept."""
-        for top, left, block in (tiles := self.tiles(names)):
-            missing.scan(block, names[left : left + block.shape[1]].__getitem__, top)
+        for top, some, block in (tiles := self.tiles(names)):
+            missing.scan(block, partial(_name_at, names, some), top)
         return tiles if isinstance(tiles, list) else []
 
     def variables(
@@ -173,35 +175,62 @@ class Table:
         """Those of the columns whose dtype is a number's or a boolean's."""
         return [name for name in names if self._dtypes[self.places[name]].kind in "biuf"]
 
+    def narrow(self, names: list[str]) -> Bools:
+        """Which numeric columns are of a narrow type, such as int8 or float32."""
+        kinds = {id(d) for d in self._distinct_dtypes if d.kind in "biuf" and _is_narrow(d)}
+        if not kinds:
+            return np.zeros(len(names), bool)
+        return np.array([id(self._dtypes[self.places[name]]) in kinds for name in names], bool)
+
+    def type_of(self, names: Iterable[str]) -> np.dtype:
+        """The narrowest type that holds these numeric columns, and any missing value as NaN."""
+        types = {id(d := self._dtypes[self.places[name]]): d for name in names}.values()
+        if not all(map(_is_narrow, types)):
+            return np.dtype(float)
+        numbers = (d if isinstance(d, np.dtype) and d.kind != "f" else np.float32 for d in types)
+        common = np.result_type(np.int8, *numbers)
+        return common if _is_narrow(common) else np.dtype(np.float32)
+
     def tiles(self, names: list[str]) -> Iterable[Tile]:
-        """Numeric columns in pieces of a few megabytes: a list, if it is best to keep them."""
+        """Numeric columns in pieces of a few megabytes: a list, if it is best to keep them.
+
+        In a large table, narrow columns come apart from the others, and stay narrow.
+        """
         if not names or not len(self):
             return []
+        if len(self) * len(names) <= IN_CACHE:
+            return self._tiles(names, np.arange(len(names)), np.dtype(float))
+        narrow, parts = self.narrow(names), []
+        for some in filter(len, map(np.flatnonzero, (~narrow, narrow))):
+            own = [names[place] for place in some]
+            parts.append(self._tiles(own, some, self.type_of(own)))
+        return list(chain(*parts)) if all(isinstance(p, list) for p in parts) else chain(*parts)
+
+    def _tiles(self, names: list[str], numbers: Ints, dtype: np.dtype) -> Iterable[Tile]:
         places, n = list(map(self.places.__getitem__, names)), len(self)
-        width = max(_TILE_COLUMNS, _TILE_CELLS // n)
-        lefts = range(0, len(places), width)
+        strips = list(chunks(len(places), n, _TILE_CELLS, least=_TILE_COLUMNS))
         if n * len(places) <= _TILE_CELLS or self._is_scattered(places):
-            block = self._gather(places)
-            return [(0, left, block[:, left : left + width]) for left in lefts]
+            block = self._gather(places, dtype)
+            return [(0, numbers[strip], block[:, strip]) for strip in strips]
         if n >= _LONG_COLUMN and all(map(self._is_contiguous, names)):
-            columns = (self.series(name).to_numpy(np.float64) for name in names)
-            return ((0, left, column[:, None]) for left, column in enumerate(columns))
-        height = max(1, _TILE_CELLS // min(width, len(places)))
+            columns = (self.series(name).to_numpy(dtype) for name in names)
+            return ((0, numbers[j : j + 1], column[:, None]) for j, column in enumerate(columns))
         return (
-            (top, left, self._floats(rows.iloc[:, _chooser(places[left : left + width])]))
-            for top in range(0, n, height)
-            for rows in [self.data.iloc[top : top + height]]
-            for left in lefts
+            (rows.start, numbers[strip], self._values(band.iloc[:, _chooser(places[strip])], dtype))
+            for rows in chunks(n, strips[0].stop, _TILE_CELLS)
+            for band in [self.data.iloc[rows]]
+            for strip in strips
         )
 
-    def view(self, names: list[str]) -> Floats | None:
+    def view(self, names: list[str]) -> Reals | None:
         """The columns as a matrix in the table's own memory, if no edit of the table can reach it.
 
         Under copy-on-write, pandas copies before an edit while another DataFrame shares the
         values. Without it, `reset_index` copies at once, and there is no view.
         """
         places = [self.places[name] for name in names]
-        if not places or any(self._dtypes[place] != np.float64 for place in places):
+        types = {self._dtypes[place] for place in places}
+        if len(types) != 1 or types.pop() not in ("float64", "float32", "int8"):
             return None
         chosen = _chooser(places)
         row = self.data.iloc[:1]  # a trial, which costs little if pandas copies
@@ -228,16 +257,20 @@ class Table:
         pair, first = self.data.iloc[:, places[0] : places[0] + 2], self.data.iloc[:, places[0]]
         return not np.may_share_memory(pair.to_numpy(), first.to_numpy())
 
-    def _gather(self, places: list[int]) -> Floats:
+    def _gather(self, places: list[int], dtype: np.dtype) -> Reals:
         mostly_wanted = self.data.size <= _SMALL_CELLS or 2 * len(places) >= len(self._dtypes)
-        if mostly_wanted and all(dtype.kind in "biuf" for dtype in self._distinct_dtypes):
-            return self._floats(self.data)[:, _chooser(places)]  # NumPy chooses more quickly
-        return self._floats(self.data.iloc[:, _chooser(places)])
+        numeric = all(own.kind in "biuf" for own in self._distinct_dtypes)
+        if mostly_wanted and numeric and dtype.itemsize == 8:
+            return self._values(self.data, dtype)[:, _chooser(places)]  # NumPy chooses more quickly
+        return self._values(self.data.iloc[:, _chooser(places)], dtype)
 
-    def _floats(self, part: pd.DataFrame) -> Floats:
-        if all(isinstance(d, np.dtype) for d in self._distinct_dtypes if d.kind in "biuf"):
-            return part.to_numpy(np.float64)  # a view, where pandas holds them in one block
-        return part.to_numpy(np.float64, na_value=np.nan)
+    def _values(self, part: pd.DataFrame, dtype: np.dtype) -> Reals:
+        nullable = any(
+            d.kind in "biuf" and not isinstance(d, np.dtype) for d in self._distinct_dtypes
+        )
+        if nullable and dtype.kind == "f":
+            return part.to_numpy(dtype, na_value=np.nan)
+        return part.to_numpy(dtype)  # a view, where pandas holds them in one block
 
     @cached_property
     def _distinct_dtypes(self) -> list[Any]:
@@ -248,8 +281,17 @@ class RemoteTable(Table, ABC):
     """A table that is held on other machines, as `arcsurv.distributed` gives it."""
 
     @abstractmethod
-    def coded(self, covariates: Any, rows: Ints) -> RemoteArray:
+    def coded(self, covariates: Any, rows: Ints, dtype: np.dtype) -> RemoteArray:
         """The design matrix of these rows, which stays there too."""
+
+
+def _is_narrow(dtype: Any) -> bool:
+    """Whether float32 holds every number of this type."""
+    return bool(dtype.itemsize <= (4 if dtype.kind == "f" else 2))
+
+
+def _name_at(names: list[str], places: Ints, column: int) -> str:
+    return names[places[column]]
 
 
 def _chooser(places: list[int]) -> slice | list[int]:

@@ -3,6 +3,7 @@
 import tracemalloc
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from arcsurv import AFTModel, RegCoxModel, Surv
@@ -50,3 +51,51 @@ def test_a_mapped_design_is_never_copied_whole(shape, dtype, tmp_path):
     assert peak < 8 * X.size / 2
     assert risks.std() > 0
     np.testing.assert_allclose(risks, study(X.astype(float)), atol=1e-6)
+
+
+def genotype_table(n, p, dtype, **others):
+    y, X = genotypes(n, p, "int8")
+    table = pd.DataFrame(X).add_prefix("g").astype(dtype)
+    return table.assign(time=y.stop, status=y.event, **others)
+
+
+@pytest.mark.parametrize(
+    ("dtype", "other", "expected"),
+    [
+        ("int8", np.arange(5000) % 60, "int8"),
+        ("bool", np.resize(["f", "m", None], 5000), "int8"),
+        ("uint8", np.arange(5000.0), "int16"),
+        ("Int8", pd.array(np.resize([1, 5, None], 5000), "Int8"), "int8"),
+        ("int8[pyarrow]", np.arange(5000) / 4, "float32"),
+        ("float16", np.arange(5000, dtype=np.float32) / 7, "float32"),
+        ("int8", np.arange(5000) / 7, "float64"),
+        ("int8", np.arange(5000) + 2**40, "float64"),
+    ],
+)
+def test_a_table_keeps_the_narrowest_type_that_changes_no_value(dtype, other, expected):
+    table = genotype_table(5000, 45, dtype, other=other)
+    plain = table.astype({f"g{j}": float for j in range(45)})
+    narrow, wide = (
+        RegCoxModel.from_formula("Surv(time, status) ~ . + g0:other", data).exog
+        for data in (table, plain)
+    )
+    assert (narrow.dtype, wide.dtype) == (expected, "float64")
+    np.testing.assert_array_equal(narrow, wide)
+
+
+@pytest.mark.parametrize("shape", [(20_000, 300), (400, 10_000)])
+def test_a_table_of_genotypes_is_never_copied_to_float64(shape):
+    table = genotype_table(*shape, "int8", sex=np.resize(["f", "m"], shape[0]))
+
+    def study(data):
+        res = RegCoxModel.from_formula("Surv(time, status) ~ .", data).fit("lasso", lam=0.15)
+        return res.predict(data)
+
+    expected = study(table.astype({"g0": float}))  # compiles
+    tracemalloc.start()
+    risks = study(table)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 8 * np.prod(shape) / 2
+    assert risks.std() > 0
+    np.testing.assert_allclose(risks, expected, atol=1e-6)
