@@ -6,8 +6,8 @@ Technometrics 23, 381-383). The steps are therefore damped and limited in length
 other coefficients still reach their limits.
 
 The information costs more than all the rest of a step, so it is kept for as long as the steps
-shrink fast (Shamanskii's method: Kelley, 1995, Iterative Methods for Linear and Nonlinear
-Equations, section 5.4).
+shrink fast, and corrected meanwhile by the BFGS formula (Nocedal and Wright, 2006, Numerical
+Optimization, algorithm 7.4).
 """
 
 from dataclasses import dataclass, replace
@@ -119,7 +119,7 @@ def maximise(
     score, beta = _score(point.likelihood, covariates)[live], np.where(live, point.beta, np.nan)
     kkt = float(abs(score / scale[live]).max(initial=0) / loss.weights.sum())
     if converged and live.any() and not suspect:  # a step too short to change the information
-        beta[live] += lapack.dpotrs(_factor(point.information, newton.damping), score)[0]
+        beta[live] += _Inverse(point.information, newton.damping).step(score)
     return Maximum(beta, exact, kkt, converged and kkt <= _STATIONARY, unbounded.nonzero()[0])
 
 
@@ -148,14 +148,14 @@ class _Newton:
         at_risk = slice(None) if loss.informative.all() else loss.informative
         step, caution, no_gain = np.zeros(len(self.live)), 1.0, _NO_GAIN * _events(loss)
         fast = min(_FAST_PER_COLUMN * len(step), _FAST)
-        factor, slope = _factor(point.information, self.damping), 0.0
+        inverse, slope = _Inverse(point.information, self.damping), 0.0
         for _ in range(_MOST_ROUGH_STEPS if self.rough else _MOST_STEPS):
             score = _score(point.likelihood, covariates)[self.live]
-            direction = lapack.dpotrs(factor, score)[0]
+            direction = inverse.step(score)
             if not (point.fresh or score @ direction < fast * slope):
                 point = self.at(point.beta, point.eta, point.likelihood)
-                factor = _factor(point.information, caution * self.damping)
-                direction = lapack.dpotrs(factor, score)[0]
+                inverse = _Inverse(point.information, caution * self.damping)
+                direction = inverse.step(score)
             step[self.live], slope = direction, float(score @ direction)
             change = _predictor(covariates, step)
             reach = np.ptp(change[at_risk])
@@ -177,7 +177,7 @@ class _Newton:
             elif stride > 1 or caution > 1:
                 caution /= 10
             point = point if point.fresh else self.at(point.beta, point.eta, point.likelihood)
-            factor = _factor(point.information, caution * self.damping)
+            inverse = _Inverse(point.information, caution * self.damping)
         return point, False
 
     def _search(
@@ -203,6 +203,35 @@ class _Newton:
         return stride, best
 
 
+class _Inverse:
+    """The inverse of a damped information, corrected by the whole steps that it has given."""
+
+    def __init__(self, information: Floats, damping: Floats) -> None:
+        self._factor = cholesky(_positive_definite(information, damping))
+        self._pairs: list[
+            tuple[Floats, Floats, float]
+        ] = []  # a step, the score's fall, their product
+        self._latest: tuple[Floats, Floats] | None = None  # a step, and the score before it
+
+    def step(self, score: Floats) -> Floats:
+        """Newton's step from where the last one led."""
+        if self._factor is None:
+            return np.full(len(score), np.nan)
+        if self._latest is not None:
+            taken, fall = self._latest[0], self._latest[1] - score
+            if (curvature := float(taken @ fall)) > 0:
+                self._pairs.append((taken, fall, curvature))
+        rest, shares = score, []
+        for taken, fall, curvature in reversed(self._pairs):
+            shares.append(taken @ rest / curvature)
+            rest = rest - shares[-1] * fall
+        step: Floats = lapack.dpotrs(self._factor, rest)[0]
+        for (taken, fall, curvature), share in zip(self._pairs, reversed(shares)):
+            step += (share - fall @ step / curvature) * taken
+        self._latest = step, score
+        return step
+
+
 def _predictor(covariates: DesignMatrix, beta: Floats) -> Floats:
     """X beta, less a typical row's. The mean may be a wild row's doing, and would cost digits."""
     eta = covariates.times(beta[None])[0]
@@ -221,12 +250,6 @@ def _among(information: Floats, live: Bools) -> Floats:
 
 def _events(loss: Loss) -> float:
     return float(loss.weights @ loss.event)
-
-
-def _factor(information: Floats, damping: Floats) -> Floats:
-    """The Cholesky factor of the damped information."""
-    factor = cholesky(_positive_definite(information, damping))
-    return np.full_like(information, np.nan) if factor is None else factor
 
 
 def _positive_definite(information: Floats, damping: Floats) -> Floats:
