@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from numba.core import caching
+from numba.core.runtime import rtsys
 from platformdirs import user_cache_path
 
 _PACKAGE = Path(__file__).parents[1]
@@ -58,7 +59,10 @@ class MachineCodeCache(caching.FunctionCache):
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
         try:
-            return super().load_overload(sig, target_context)
+            # numba's own method first readies the whole compiler, a fifth of a second's work.
+            # Machine code needs only the runtime.
+            rtsys.initialize(target_context)
+            return self._load_overload(sig, target_context)
         except Exception:  # unpickling a damaged file can raise anything
             with suppress(OSError):
                 self.flush()

@@ -208,7 +208,7 @@ class RegressionModel(Model, Generic[ResultsT]):
                 raise ArcsurvError("Given folds cannot be drawn again. Leave repeats at 1.")
         lams = None if lams is None else checked_lams(lams)
         check_count("repeats", repeats)
-        rng = np.random.default_rng(check_count("seed", seed, least=0))
+        check_count("seed", seed, least=0)
         check_running(n_jobs, progress)
         if prior is not None and isinstance(self.frame.X, RemoteArray):
             refuse_remote("prior=")
@@ -231,6 +231,7 @@ class RegressionModel(Model, Generic[ResultsT]):
                 estimate = job.estimate(0 if lam == "cv" else float(lam), start, wanted)
             return results(estimate, options)
 
+        rng = np.random.default_rng(seed)
         folds = cache(lambda: [self.folds(cv, rng) for _ in range(repeats)])
         lams = lams if lam == "cv" else np.array([float(lam)])
         job = job if near is None else replace(job, likely_lam=near.lam)
