@@ -15,10 +15,9 @@ from arcsurv.arrays import Floats, Ints, Matrix
 from arcsurv.cox.results import CoxResults
 from arcsurv.distributed.folds import Folds
 from arcsurv.distributed.matrix import DaskMatrix
-from arcsurv.exceptions import ArcsurvError
-from arcsurv.linalg.remote import GATHER_IT, RemoteArray, refuse_remote
+from arcsurv.linalg.remote import RemoteArray, refuse_remote
 from arcsurv.parallel import Answer, Task
-from arcsurv.penalties import AdaptiveLasso, ElasticNet
+from arcsurv.penalties import KernelElasticNet
 from arcsurv.penalties.choices import as_penalty
 from arcsurv.regression.job import Job
 
@@ -139,10 +138,7 @@ def _cluster_scores(likelihood: PartialLikelihood, summing: sparse.csr_array, x:
 
 def check_runs_on_dask(penalty: str | PenaltyFactory, curvature: str) -> None:
     """Refuse a fit whose steps would need the whole design in memory."""
-    if type(penalty := as_penalty(penalty)) not in (ElasticNet, AdaptiveLasso):
-        raise ArcsurvError(
-            f"The penalty {type(penalty).__name__} cannot run on a Dask design. "
-            f"Use 'enet', 'lasso', 'ridge' or 'adaptive'. {GATHER_IT}"
-        )
+    if isinstance(as_penalty(penalty), KernelElasticNet):
+        refuse_remote("KernelElasticNet, whose kernel crosses whole columns,")
     if curvature == "global":
         refuse_remote("curvature='global'")

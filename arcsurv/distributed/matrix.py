@@ -72,6 +72,11 @@ class DaskMatrix(RemoteMatrix):
         vars(self).update(state, _losses=WeakKeyDictionary())
 
     @property
+    def remote(self) -> "DaskMatrix":
+        """Its workers."""
+        return self
+
+    @property
     def shape(self) -> tuple[int, int]:
         """The numbers of rows and of columns."""
         return self.X.shape

@@ -10,7 +10,7 @@ from numpy.typing import DTypeLike
 
 from arcsurv.arrays import Bools, Floats, Ints, Reals
 from arcsurv.linalg import products
-from arcsurv.linalg.chunks import IN_CACHE, chunks, tiles
+from arcsurv.linalg.chunks import chunks
 from arcsurv.linalg.extremes import extremes as block_extremes
 from arcsurv.linalg.in_memory import FEW_COLUMNS
 from arcsurv.linalg.moments import moments as block_moments
@@ -44,12 +44,7 @@ def times(block: Reals, columns: Ints | None, betas: Floats) -> Floats:
     elif columns is not None:
         betas, own = np.zeros((len(betas), block.shape[1])), betas
         betas[:, columns] = own
-    if block.dtype == float:
-        return products.times(block, betas)
-    sums = np.zeros((len(betas), len(block)))
-    for rows, some, tile in _converted(block, betas.dtype):
-        sums[:, rows] += products.times(tile, betas[:, some])
-    return sums
+    return products.times(block, betas, float)
 
 
 def transposed_times(block: Reals, columns: Ints | None, *vectors: Reals) -> Floats:
@@ -57,11 +52,7 @@ def transposed_times(block: Reals, columns: Ints | None, *vectors: Reals) -> Flo
     stacked = vectors[0] if len(vectors) == 1 else np.vstack(vectors)
     if columns is not None and _are_few(columns, block):
         block, columns = select(block, columns), None
-    if block.dtype == stacked.dtype:
-        return select(products.transposed_times(block, stacked), columns)
-    sums = np.zeros((len(stacked), block.shape[1]))
-    for rows, some, tile in _converted(block, stacked.dtype):
-        sums[:, some] += products.transposed_times(tile, stacked[:, rows])
+    sums = products.transposed_times(block, stacked, stacked.dtype.type)
     return select(sums.astype(stacked.dtype, copy=False), columns)
 
 
@@ -121,25 +112,10 @@ def _are_few(columns: Ints, block: Reals) -> bool:
     return len(columns) <= FEW_COLUMNS * block.shape[1]
 
 
-# These two reuse one buffer: Dask's workers give freed memory back at once, which is slow.
-
-
-def _converted(block: Reals, dtype: np.dtype) -> Iterator[tuple[slice, slice, Reals]]:
-    """A tile at a time, in another type: its rows, its columns and its values."""
-    buffer = np.empty(IN_CACHE, dtype)
-    for rows, columns in tiles(block.shape):
-        stored = block[rows, columns]
-        tile = buffer[: stored.size].reshape(
-            stored.shape, order="F" if np.isfortran(block) else "C"
-        )
-        np.copyto(tile, stored)
-        yield rows, columns, tile
-
-
 def _centred(
     block: Reals, columns: Ints | None, centre: Floats, dtype: DTypeLike = float, least: int = 1
 ) -> Iterator[tuple[slice, Reals]]:
-    """Some rows at a time, less the `centre`."""
+    """Some rows at a time, less the `centre`, in one buffer: new memory is slow on the workers."""
     spans = list(chunks(len(block), len(centre), least=least))
     buffer = np.empty((spans[0].stop, len(centre)), dtype)
     for rows in spans:

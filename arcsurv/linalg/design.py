@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Protocol, TypeVar
 
 from arcsurv.arrays import Bools, Floats, Ints, Matrix, Reals
+from arcsurv.linalg.remote import RemoteMatrix
 
 Answer = TypeVar("Answer")
 
@@ -47,6 +48,10 @@ class DesignMatrix(Protocol):
     @property
     def prefers_float32(self) -> bool:
         """Whether single precision is faster, and rounds as little as on centred columns."""
+
+    @property
+    def remote(self) -> RemoteMatrix | None:
+        """Its workers, if it is held on other machines. Each product then costs a pass."""
 
     def times(self, betas: Floats, float32: bool = False) -> Reals:
         """``betas @ X.T``: a linear predictor for each row of `betas`."""

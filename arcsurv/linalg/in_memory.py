@@ -38,6 +38,8 @@ class InMemoryMatrix:
     _columns: Ints | None = None
     _shared: tuple["InMemoryMatrix", Ints | None] | None = None  # whose float32 copy holds these
 
+    remote = None
+
     @classmethod
     def of(cls, X: Matrix, weights: Floats) -> "InMemoryMatrix":
         """Measure `X`. Only float64 columns of extreme size or offset force a rescaled copy."""

@@ -1,10 +1,12 @@
 """Products of a matrix, dense or sparse, with many vectors at once, one a row."""
 
+from collections.abc import Iterator
+
 import numpy as np
 from scipy import sparse
 
 from arcsurv.arrays import Floats, Ints, Matrix, Reals
-from arcsurv.linalg.chunks import chunks, tiles
+from arcsurv.linalg.chunks import IN_CACHE, chunks, tiles
 from arcsurv.linalg.sparse import sparse_product
 from arcsurv.linalg.thin import product, sums_in_parts
 
@@ -15,8 +17,8 @@ def times(X: Matrix, betas: Reals, precision: type | None = None) -> Reals:
     """``betas @ X.T``, in the precision of `X`, or in another, a tile of `X` at a time."""
     if precision is not None and X.dtype != precision and isinstance(X, np.ndarray):
         products = np.zeros((len(betas), len(X)))
-        for rows, columns in tiles(X.shape):
-            products[:, rows] += times(X[rows, columns].astype(precision), betas[:, columns])
+        for rows, columns, tile in _converted(X, precision):
+            products[:, rows] += times(tile, betas[:, columns])
         return products
     if isinstance(X, np.ndarray):
         return product(betas, X.T)
@@ -27,8 +29,7 @@ def transposed_times(X: Matrix, vectors: Reals, precision: type | None = None) -
     """``vectors @ X``, in a precision as in `times`."""
     if precision is not None and X.dtype != precision and isinstance(X, np.ndarray):
         products = np.zeros((len(vectors), X.shape[1]))
-        for rows, columns in tiles(X.shape):
-            tile: Reals = X[rows, columns].astype(precision)
+        for rows, columns, tile in _converted(X, precision):
             products[:, columns] += transposed_times(tile, vectors[:, rows])
         return products
     if not isinstance(X, np.ndarray):
@@ -42,6 +43,16 @@ def transposed_times(X: Matrix, vectors: Reals, precision: type | None = None) -
         return product(vectors, X)
     parts = [vectors[:, rows] @ X[rows] for rows in chunks(len(X), 1, _LONGEST_FLOAT32_SUM)]
     return np.sum(parts, axis=0, dtype=float).astype(X.dtype)
+
+
+def _converted(X: Reals, precision: type) -> Iterator[tuple[slice, slice, Reals]]:
+    """Each tile in turn, in one buffer: new memory is slow to come by on Dask's workers."""
+    buffer: Reals = np.empty(min(IN_CACHE, X.size), precision)
+    for rows, columns in tiles(X.shape):
+        stored = X[rows, columns]
+        tile = buffer[: stored.size].reshape(stored.shape, order="F" if np.isfortran(X) else "C")
+        np.copyto(tile, stored, casting="unsafe")
+        yield rows, columns, tile
 
 
 def column_sums(X: Matrix, weights: Floats) -> Floats:

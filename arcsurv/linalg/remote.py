@@ -47,7 +47,7 @@ class RemoteArray(ABC):
 
 
 class RemoteMatrix(ABC):
-    """A `DesignMatrix` whose workers also evaluate the loss, so that its vectors stay there."""
+    """A `DesignMatrix`'s workers, which also evaluate the loss, so that its vectors stay there."""
 
     vectors_at_once: int  # how many vectors of one number a row the client may hold
 

@@ -12,7 +12,6 @@ from arcsurv.compiled.lanes import LANES
 from arcsurv.linalg.chunks import IN_CACHE, chunks
 from arcsurv.linalg.design import DesignMatrix
 from arcsurv.linalg.in_memory import InMemoryMatrix
-from arcsurv.linalg.remote import RemoteMatrix
 from arcsurv.solver import tuning
 from arcsurv.solver.loss import Derivatives, Loss
 from arcsurv.solver.penalty import Penalty
@@ -75,14 +74,14 @@ class Problem(Generic[PenaltyT_co]):
         most = max(min(tuning.DENSE_COPY, covariates.size / tuning.DENSE_FILL), self.whole_size)
         if isinstance(covariates, InMemoryMatrix) and len(self.offset) * len(columns) <= most:
             covariates = covariates.densified()
-        if isinstance(covariates, RemoteMatrix):  # to add a column to its Hessian would fetch it
+        if covariates.remote:  # to add a column to its Hessian would fetch it
             likely = None
         return Problem(self.loss, self.offset, covariates, penalty, self.whole_size, likely)
 
     def batches(self, count: int) -> Iterator[slice]:
         """As many of `count` predictors at a time as take little memory beside the design."""
-        if isinstance(self.covariates, RemoteMatrix):
-            return chunks(count, 1, self.covariates.vectors_at_once)
+        if remote := self.covariates.remote:
+            return chunks(count, 1, remote.vectors_at_once)
         at_once = max(self.whole_size // 6, IN_CACHE) // len(self.offset)
         return chunks(count, 1, max(at_once // LANES * LANES, LANES if self.is_sparse else 4))
 
@@ -95,8 +94,8 @@ class Problem(Generic[PenaltyT_co]):
 
     def gradients(self, betas: Floats) -> tuple[Floats, Floats]:
         """The log-likelihood at each row of `betas`, and the loss's gradient by them."""
-        if isinstance(self.covariates, RemoteMatrix):
-            return self.covariates.gradients(self.loss, self.offset, betas)
+        if remote := self.covariates.remote:
+            return remote.gradients(self.loss, self.offset, betas)
         logliks, by_eta = self.gradients_by_eta(betas)
         return logliks, self.covariates.transposed_times(by_eta)
 

@@ -11,7 +11,6 @@ import numpy as np
 from arcsurv.arrays import Floats, Ints, Reals
 from arcsurv.compiled.jit import compiled
 from arcsurv.linalg.chunks import IN_CACHE
-from arcsurv.linalg.remote import RemoteMatrix
 from arcsurv.solver.problem import Problem
 
 # Measured bounds on the rounding, in standardised units. These are no matter of tuning.
@@ -78,7 +77,7 @@ class Evaluator:
 
     def gradients(self, betas: Floats) -> tuple[Floats, Floats]:
         """As `Problem.gradients`."""
-        remote = isinstance(self.problem.covariates, RemoteMatrix)  # a batch would be a pass
+        remote = self.problem.covariates.remote  # there a batch would be a pass
         if remote or len(betas) * len(self.problem.offset) <= IN_CACHE:
             return self._gradients(betas)
         parts = [self._gradients(betas[some]) for some in self.problem.batches(len(betas))]

@@ -12,7 +12,6 @@ from arcsurv.arrays import Floats, Ints, Reals
 from arcsurv.compiled.jit import compiled
 from arcsurv.compiled.lanes import LANES
 from arcsurv.linalg.chunks import IN_CACHE
-from arcsurv.linalg.remote import RemoteMatrix
 from arcsurv.solver import tuning
 from arcsurv.solver.problem import Points, Problem
 from arcsurv.solver.reference import Evaluator
@@ -80,7 +79,7 @@ class Screen:
     def _all_gradients(self, evaluator: Evaluator, columns: Ints, betas: Floats) -> Reals:
         """The loss's gradient by every column, at `betas` on the working set."""
         problem, covariates, parts = self._problem, self._problem.covariates, []
-        if isinstance(covariates, RemoteMatrix) and len(betas) > covariates.vectors_at_once:
+        if covariates.remote and len(betas) > covariates.remote.vectors_at_once:
             whole = np.zeros((len(betas), covariates.shape[1]))
             whole[:, columns] = betas
             return problem.gradients(whole)[1] / problem.total_weight

@@ -7,6 +7,8 @@ from scipy import sparse
 
 from arcsurv.arrays import Floats, Ints, Matrix, Reals
 from arcsurv.linalg.design import Curvature, DesignMatrix
+from arcsurv.linalg.remote import RemoteMatrix
+from arcsurv.solver.loss import Loss
 from arcsurv.solver.penalty import Penalty, Target
 
 
@@ -20,6 +22,7 @@ class Transformed:
         self.shape, self.size = (X.shape[0], basis.shape[1]), X.size
         self.mean, self.unit = basis.T @ X.mean, np.ones(len(scale))
         self.constant = abs(basis).T @ ~X.constant == 0
+        self.remote = None if X.remote is None else _RemoteTransformed(X.remote, basis)
 
     @classmethod
     def for_penalty(cls, target: Target, penalty: Penalty) -> "Transformed":
@@ -71,3 +74,14 @@ class Transformed:
     @cached_property
     def _transposed(self) -> sparse.csr_array:
         return self.basis.T
+
+
+class _RemoteTransformed(RemoteMatrix):
+    """The workers of X, asked in the coordinates of a basis."""
+
+    def __init__(self, X: RemoteMatrix, basis: sparse.csc_array) -> None:
+        self._X, self._basis, self.vectors_at_once = X, basis, X.vectors_at_once
+
+    def gradients(self, loss: Loss, offset: Floats, betas: Floats) -> tuple[Floats, Floats]:
+        logliks, gradients = self._X.gradients(loss, offset, betas @ self._basis.T)
+        return logliks, np.ascontiguousarray(gradients @ self._basis)

@@ -9,7 +9,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import arcsurv
-from arcsurv import ElasticNet, NewData, RegCoxModel, Surv
+from arcsurv import ElasticNet, GroupLasso, NewData, RegCoxModel, Surv
 from arcsurv.distributed import matrix
 from arcsurv.exceptions import ArcsurvError, ConvergenceWarning
 from tests.distributed.cases import assert_same_fit, both, simulate
@@ -41,7 +41,11 @@ def test_columns_that_the_client_cannot_hold_at_once_are_taken_in_rounds(monkeyp
     assert_allclose(*(model.fit_path(n_lams=6).params for model in models), atol=1e-6)
 
 
-@pytest.mark.parametrize("penalty", ["ridge", "adaptive", ElasticNet(1, factor={"x8": 0})], ids=str)
+@pytest.mark.parametrize(
+    "penalty",
+    ["ridge", "adaptive", "oscar", ElasticNet(1, factor={"x8": 0}), GroupLasso(list("aaabbccd"))],
+    ids=str,
+)
 def test_a_penalised_fit_is_the_same(penalty):
     entry = Surv(Y.stop * RNG.uniform(0, 0.5, 300), Y.stop, Y.event)
     models = both(entry, X, (160, 8), **OPTIONS["strata" if penalty == "ridge" else "weights"])

@@ -63,10 +63,7 @@ def test_options_and_methods_are_refused_by_name(tmp_path):
     fit = model.fit(lam=0)
     calls = {
         "KernelElasticNet": lambda: model.fit("ken"),
-        "GroupLasso": lambda: model.fit_path("group"),
-        "OSCAR": lambda: model.fit("oscar", lam=0.1),
         "curvature": lambda: model.fit(curvature="global"),
-        "prior": lambda: model.fit(prior=fit),
         "dfbeta": lambda: fit.residuals("dfbeta"),
         "terms": lambda: fit.predict(which="terms"),
         "gather": lambda: model.exog,
