@@ -5,6 +5,7 @@ import signal
 import tempfile
 import time
 import warnings
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -20,14 +21,13 @@ from scipy import sparse  # noqa: E402
 import arcsurv  # noqa: E402
 from arcsurv.exceptions import ArcsurvError, ArcsurvWarning  # noqa: E402
 from benchmarks import shapes  # noqa: E402
-from benchmarks.problems import FORMULA  # noqa: E402
 
 REPS = 2  # of validate and bootstrap, whose time grows in proportion
 ROUNDS, FIRST_LABELS = 5, 100
 KINDS = len(shapes.FAMILIES) + 1  # of shape: the last is sparse codes
 
 
-def build(model, problem, interface, /, *, compete=False, **settings):
+def build(model, problem, interface, /, *, compete=False, terms=".", **settings):
     """A model or a session. With `compete`, every third event is a competing one."""
     status = 1 * problem.status
     if compete:
@@ -35,9 +35,38 @@ def build(model, problem, interface, /, *, compete=False, **settings):
     if interface == "arrays":
         y = arcsurv.Surv(problem.time, status, censored=0 if compete else None)
         return model(y, problem.X, **settings)
-    formula = FORMULA.replace("status", "status, censored=0") if compete else FORMULA
+    formula = f"Surv(time, status{', censored=0' * compete}) ~ {terms}"
     table = problem.table.assign(status=status) if compete else problem.table
     return model.from_formula(formula, table, **settings)
+
+
+def as_dense(problem, columns):
+    X = problem.X[:, :columns]
+    return replace(problem, X=X.toarray() if sparse.issparse(X) else X.copy())
+
+
+def of_groups(model, compete=False):
+    """Curves for the rows above and below the first column's mean."""
+
+    def grouped(problem, interface):
+        x = as_dense(problem, 1).X
+        groups = replace(problem, X=1.0 * (x > x.mean()).ravel())
+        return build(model, groups, interface, compete=compete)
+
+    return grouped
+
+
+def with_time_effect(problem, _):
+    """Of the first 50 columns, one has an effect that changes."""
+    return COX(as_dense(problem, 50), "formula", terms=". + tt(x0, log(t))")
+
+
+def imputed(problem, interface):
+    """Of the first 50 columns, five lack a tenth of their values."""
+    problem = as_dense(problem, 50)
+    first = problem.X[:, :5]
+    first[np.random.default_rng(0).random(first.shape) < 0.1] = np.nan
+    return COX(problem, interface, missing="impute")
 
 
 def fit(model, *arguments, **options):
@@ -59,6 +88,10 @@ FITS = {
     "Cox": fit(COX),
     "Cox, lam=0": fit(COX, lam=0),
     **{f"Cox, {p}": fit(COX, p) for p in ("lasso", "ridge", "ken", "adaptive", "group", "oscar")},
+    "Cox, tt()": fit(with_time_effect),
+    "Cox, imputed": fit(imputed),
+    "Kaplan-Meier": fit(of_groups(arcsurv.KaplanMeier)),
+    "Aalen-Johansen": fit(of_groups(arcsurv.AalenJohansen, compete=True)),
     **{name: fit(model) for name, model in REGRESSIONS.items()},
     **{f"{name}, enet": fit(model, "enet") for name, model in REGRESSIONS.items()},
     "PLANN": fit(partial(build, arcsurv.PLANNModel)),
