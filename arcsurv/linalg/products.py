@@ -8,7 +8,7 @@ from scipy import sparse
 from arcsurv.arrays import Floats, Ints, Matrix, Reals
 from arcsurv.linalg.chunks import IN_CACHE, chunks, tiles
 from arcsurv.linalg.sparse import sparse_product
-from arcsurv.linalg.thin import product, sums_in_parts
+from arcsurv.linalg.thin import is_thin, product
 
 _LONGEST_FLOAT32_SUM = 2**13  # terms; longer sums are split, and their parts added in double
 
@@ -39,7 +39,7 @@ def transposed_times(X: Matrix, vectors: Reals, precision: type | None = None) -
     if len(vectors) == 1:  # BLAS sums one vector's product straight through, with more rounding
         return transposed_times(X, vectors.repeat(2, axis=0))[:1]
     vectors = vectors.astype(X.dtype, copy=False)
-    if len(X) <= _LONGEST_FLOAT32_SUM or sums_in_parts(vectors, X):
+    if len(X) <= _LONGEST_FLOAT32_SUM or (X.flags.f_contiguous and is_thin(vectors, X)):
         return product(vectors, X)
     parts = [vectors[:, rows] @ X[rows] for rows in chunks(len(X), 1, _LONGEST_FLOAT32_SUM)]
     return np.sum(parts, axis=0, dtype=float).astype(X.dtype)

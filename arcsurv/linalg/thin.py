@@ -22,6 +22,7 @@ from arcsurv.compiled.lanes import (
 )
 
 _LARGEST = 2**25  # bytes; beyond, BLAS is as fast, and has threads
+_LEAST = 150_000  # multiplications; fewer cost less than the call of a compiled loop
 _MOST_VECTORS = 64
 # A piece of the matrix is read again for each four vectors, so it must stay in the cache.
 _ROWS_AT_ONCE, _RUNS_AT_ONCE = 48, 64
@@ -29,44 +30,47 @@ _ROWS_AT_ONCE, _RUNS_AT_ONCE = 48, 64
 
 def product(vectors: Reals, matrix: Reals) -> Reals:
     """``vectors @ matrix``, in the matrix's precision."""
-    vectors, by_row = np.ascontiguousarray(vectors, matrix.dtype), matrix.flags.c_contiguous
-    rows = matrix if by_row else matrix.T
-    if not _suits(vectors, rows):
+    vectors = np.ascontiguousarray(vectors, matrix.dtype)
+    if not is_thin(vectors, matrix):
         return vectors @ matrix
     sums = np.zeros((len(vectors), matrix.shape[1]), matrix.dtype)
-    (_add_combinations if by_row else _add_inner_products)(vectors, read_only(rows), sums)
+    if matrix.flags.c_contiguous:
+        _add_combinations(vectors, read_only(matrix), sums, False)
+    else:
+        _add_inner_products(vectors, read_only(matrix.T), sums)
     return sums
 
 
-def sums_in_parts(vectors: Reals, matrix: Reals) -> bool:
-    """Whether `product` adds up a thousand terms at a time, so that long sums round little."""
-    return not matrix.flags.c_contiguous and _suits(vectors, matrix.T)
-
-
-def _suits(vectors: Reals, rows: Reals) -> bool:
+def is_thin(vectors: Reals, matrix: Reals) -> bool:
+    """Whether `product` uses these loops, which add up at most a thousand terms at a time."""
     return (
         1 < len(vectors) <= _MOST_VECTORS
-        and 3 * RUN_BYTES <= rows.shape[1] * rows.itemsize <= rows.nbytes <= _LARGEST
-        and rows.flags.c_contiguous
+        and len(vectors) * matrix.size >= _LEAST
+        and matrix.nbytes <= _LARGEST
+        and matrix.flags.forc
+        and matrix.shape[matrix.flags.c_contiguous] * matrix.itemsize >= 3 * RUN_BYTES
     )
 
 
-def add_product(left: Reals, right: Reals, sums: Reals) -> None:
-    """``sums += left @ right`` in one pass over `sums`, for C-ordered arrays of one precision."""
-    if right.shape[1] * right.itemsize < 3 * RUN_BYTES:
-        sums += left @ right
-    else:
-        _add_combinations(left, read_only(right), sums)
+def add_to_upper(left: Reals, right: Reals, sums: Reals) -> None:
+    """``sums += left @ right`` on and above the diagonal; what is below becomes undefined.
+
+    The arrays are C-ordered and of one precision, and `sums` has at least 48 columns.
+    """
+    _add_combinations(left, read_only(right), sums, True)
 
 
 @compiled
-def _add_combinations(vectors: Reals, matrix: Reals, sums: Reals) -> None:
-    """``sums += vectors @ matrix``."""
+def _add_combinations(vectors: Reals, matrix: Reals, sums: Reals, upper: bool) -> None:
+    """``sums += vectors @ matrix``, perhaps only in the `upper` triangle."""
     run, width, last = RUN_BYTES // matrix.itemsize, matrix.shape[1], len(vectors) - 1
-    for top in range(0, len(matrix), _ROWS_AT_ONCE):
-        for left in range(0, width, 3 * run):
+    pieces = (len(matrix) + _ROWS_AT_ONCE - 1) // _ROWS_AT_ONCE
+    for piece in range(pieces * (last // _MOST_VECTORS + 1)):
+        first, top = piece // pieces * _MOST_VECTORS, piece % pieces * _ROWS_AT_ONCE
+        for left in range(first if upper else 0, width, 3 * run):
             j = min(left, width - 3 * run)  # the last strip overlaps the one before it
-            for a in range(0, len(vectors), 4):
+            stop = min(first + _MOST_VECTORS, j + 3 * run if upper else last + 1, last + 1)
+            for a in range(first, stop, 4):
                 b, c, d = min(a + 1, last), min(a + 2, last), min(a + 3, last)
                 of_a = of_b = of_c = of_d = (zeros(matrix), zeros(matrix), zeros(matrix))
                 for i in range(np.uint64(top), np.uint64(min(top + _ROWS_AT_ONCE, len(matrix)))):

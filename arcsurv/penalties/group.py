@@ -49,14 +49,14 @@ class GroupLasso:
     def on(self, target: Target) -> "GroupNorms":
         """The norms of the groups, in coordinates that make a group's columns uncorrelated."""
         group = self.labels(target.design)
-        factors = pd.Series(self.factors(target.design)).groupby(group.codes)
-        if (uneven := factors.min() < factors.max()).any():
+        codes, factors = group.codes.astype(np.int64), self.factors(target.design)
+        (by_group := np.empty(len(group.categories)))[codes] = factors
+        if len(uneven := np.unique(codes[by_group[codes] != factors])):
             raise ArcsurvError(
                 f"The columns of {first_few(group.categories[uneven])} have different penalty "
                 "factors, but a group is penalised whole. Give its columns one factor."
             )
-        weights = np.asarray(factors.max() * np.sqrt(factors.size()))
-        penalty = GroupNorms(codes := group.codes.astype(np.int64), weights)
+        penalty = GroupNorms(codes, by_group * np.sqrt(np.bincount(codes)))
         if target.standardize:
             penalty.basis = _whitening(target, codes)
         return penalty
@@ -82,7 +82,7 @@ class GroupLasso:
         if isinstance(labels, Mapping) or is_named(labels):
             labels = [labels.get(name) for name in design.names]
         check_one_a_column("groups", labels, design, _ONE_LABEL_EACH)
-        if any(isinstance(label, list | np.ndarray) for label in labels):
+        if {list, np.ndarray} & set(map(type, labels)):
             raise ArcsurvError(f"groups holds lists. {_ONE_LABEL_EACH}")
         if (absent := pd.isna(group := pd.Categorical(labels))).any():
             raise ArcsurvError(
@@ -109,9 +109,9 @@ class GroupNorms(Penalty):
 
     def prox(self, b: Floats, steps: Floats) -> Floats:
         """Shorten each group by its threshold."""
-        norms = self._norms(b)
-        kept = np.maximum(norms - steps * self._weights, 0) / np.maximum(norms, 1e-300)
-        return b * kept.take(self._group, axis=1) + 0.0  # adding 0.0 turns -0.0 into 0.0
+        b, shrunk = np.ascontiguousarray(b), np.empty(b.shape)
+        _shorten(b, self._norms(b), steps.flatten(), self._group, self._weights, shrunk)
+        return shrunk
 
     def take(self, columns: Ints, width: int) -> "GroupNorms":
         """The penalty on some columns."""
@@ -130,16 +130,31 @@ class GroupNorms(Penalty):
         return float((norms[penalised] / self._weights[penalised]).max(initial=0))
 
     def _norms(self, b: Floats) -> Floats:
-        squares = np.zeros((len(b), len(self._weights)))
-        _add_squares(np.ascontiguousarray(b), self._group, squares)
-        return np.sqrt(squares, out=squares)
+        norms = np.zeros((len(b), len(self._weights)))
+        _set_norms(np.ascontiguousarray(b), self._group, norms)
+        return norms
 
 
 @compiled
-def _add_squares(b: Floats, group: Ints, squares: Floats) -> None:
+def _set_norms(b: Floats, group: Ints, norms: Floats) -> None:
     for row in range(len(b)):
         for j in range(len(group)):
-            squares[row, group[j]] += b[row, j] ** 2
+            norms[row, np.uint32(group[j])] += b[row, j] ** 2
+        for g in range(norms.shape[1]):
+            norms[row, g] = np.sqrt(norms[row, g])
+
+
+@compiled
+def _shorten(
+    b: Floats, norms: Floats, steps: Floats, group: Ints, weights: Floats, shrunk: Floats
+) -> None:
+    """`norms` become the shares that the groups keep."""
+    for row in range(len(b)):
+        for g in range(len(weights)):
+            norms[row, g] = max(1 - steps[row] * weights[g] / max(norms[row, g], 1e-300), 0)
+        for j in range(len(group)):
+            kept = norms[row, np.uint32(group[j])]
+            shrunk[row, j] = b[row, j] * kept if kept else 0.0
 
 
 def _whitening(target: Target, group: Ints) -> sparse.csc_array:

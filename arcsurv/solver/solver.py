@@ -8,6 +8,7 @@ from scipy import sparse
 
 from arcsurv.arrays import Floats, Ints
 from arcsurv.exceptions import ArcsurvError
+from arcsurv.linalg.sparse import sparse_product
 from arcsurv.parallel import one_blas_thread
 from arcsurv.solver import tuning
 from arcsurv.solver.duplicates import merge_duplicates
@@ -77,7 +78,7 @@ class Solver:
                 solved = solve_wide_ridge(self._merged, self._start, lams, self.tol, advance)
             betas, logliks, kkt = solved or self._path.follow(lams, self.tol, advance, most_active)
         if self._basis is not None:
-            betas = np.ascontiguousarray((self._basis @ betas.T).T)
+            betas = sparse_product(betas, self._basis, transposed=True)
         return Solutions(betas if self._centre is None else betas + self._centre, logliks, kkt)
 
     def _fit_unpenalised(self) -> tuple[Floats, Ints]:

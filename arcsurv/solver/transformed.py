@@ -1,13 +1,12 @@
 """A design matrix in the coordinates that a penalty chooses."""
 
-from functools import cached_property
-
 import numpy as np
 from scipy import sparse
 
 from arcsurv.arrays import Floats, Ints, Matrix, Reals
 from arcsurv.linalg.design import Curvature, DesignMatrix
 from arcsurv.linalg.remote import RemoteMatrix
+from arcsurv.linalg.sparse import sparse_product
 from arcsurv.solver.loss import Loss
 from arcsurv.solver.penalty import Penalty, Target
 
@@ -20,9 +19,10 @@ class Transformed:
     def __init__(self, X: DesignMatrix, basis: sparse.csc_array, scale: Floats) -> None:
         self._X, self.basis, self.scale = X, basis, scale
         self.shape, self.size = (X.shape[0], basis.shape[1]), X.size
-        self.mean, self.unit = basis.T @ X.mean, np.ones(len(scale))
-        self.constant = abs(basis).T @ ~X.constant == 0
         self.remote = None if X.remote is None else _RemoteTransformed(X.remote, basis)
+        self.mean = sparse_product(X.mean[None], basis, transposed=False)[0]
+        self.unit, varying = np.ones(len(scale)), abs(basis.data) * ~X.constant[basis.indices]
+        self.constant = np.diff(np.append(0, varying > 0).cumsum()[basis.indptr]) == 0
 
     @classmethod
     def for_penalty(cls, target: Target, penalty: Penalty) -> "Transformed":
@@ -35,19 +35,20 @@ class Transformed:
 
     def times(self, betas: Floats, float32: bool = False) -> Reals:
         """A linear predictor for each row of `betas`."""
-        return self._X.times(np.ascontiguousarray((self.basis @ betas.T).T), float32)
+        return self._X.times(sparse_product(betas, self.basis, transposed=True), float32)
 
     def transposed_times(self, vectors: Reals, float32: bool = False) -> Reals:
         """``vectors @ X @ basis``."""
         products = self._X.transposed_times(vectors, float32)
-        return np.ascontiguousarray((self._transposed @ products.T).T)
+        return sparse_product(products, self.basis, transposed=False)
 
     def hessian(
         self, curvature: Curvature, columns: Ints | None = None, float32: bool = False
     ) -> Floats:
         """The Hessian by some coefficients."""
         basis = self.basis if columns is None else self.basis[:, columns]
-        return basis.T @ (basis.T @ self._X.hessian(curvature, None, float32)).T
+        hessian = self._X.hessian(curvature, None, float32)
+        return basis.T @ sparse_product(hessian, basis, transposed=False)
 
     def take(self, columns: Ints) -> "Transformed":
         """Some of the columns."""
@@ -65,15 +66,12 @@ class Transformed:
 
     def to_memory(self) -> Matrix:
         """The whole product."""
-        return self._X.to_memory() @ self.basis
+        X = self._X.to_memory()
+        return X @ self.basis if sparse.issparse(X) else sparse_product(X, self.basis, False)
 
     def reweighted(self, weights: Floats) -> "Transformed":
         """The same coordinates, centred under other weights."""
         return Transformed(self._X.reweighted(weights), self.basis, self.scale)
-
-    @cached_property
-    def _transposed(self) -> sparse.csr_array:
-        return self.basis.T
 
 
 class _RemoteTransformed(RemoteMatrix):

@@ -17,7 +17,7 @@ WORTH_THREADS = 2e6  # numbers in the design; below, waking BLAS's threads costs
 # Working sets (screening.py)
 ROOM = 100  # how many columns may be expected to enter during one block,
 ROOM_PER_ACTIVE = 0.6  # or so many for each active one, if that is more
-ADMM_ROOM = 4  # times as many under other penalties, where each block inverts a matrix
+ADMM_ROOM = 2  # times as many under other penalties, where each block inverts a matrix
 LIKELY, POSSIBLE = 0.02, 0.9  # the caution of the two forecasts of entry; 1 is the strong rule
 NEARLY = 0.96  # of its threshold: such a column is treated as if it had entered
 MARGIN = 2  # possible columns that are taken in, for each likely one
@@ -38,6 +38,8 @@ MOST_SWEEPS = 200  # for a step with a Hessian
 MOST_SPARSE_SWEEPS = 10  # for a step over a sparse design
 LARGEST_HESSIAN = 1200  # columns; beyond, conjugate gradients come first
 LARGEST_RIDGE_HESSIAN = 250  # with no support to find, they do well sooner
+ADMM_MEMORY = 4
+ADMM_CHECKS = 4  # iterations from one check of the residual to the next
 ADMM_RHO = 0.8  # as a share of the Hessian's typical diagonal
 GROW = 1
 FLOOR = 0.03

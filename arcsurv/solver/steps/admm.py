@@ -5,15 +5,20 @@ gradient steps, it is not slowed by the large eigenvalues that correlated column
 """
 
 import numpy as np
-from scipy import linalg
+from scipy.linalg import lapack
 
 from arcsurv.arrays import Floats, Ints, Reals, dense
 from arcsurv.checks import check_size
+from arcsurv.compiled.jit import compiled
+from arcsurv.exceptions import ArcsurvError
+from arcsurv.linalg.scaling import centred
+from arcsurv.linalg.thin import product
 from arcsurv.solver import tuning
 from arcsurv.solver.anderson import Anderson
 from arcsurv.solver.loss import Derivatives
 from arcsurv.solver.problem import Points, Problem
 from arcsurv.solver.steps.model import Model
+from arcsurv.solver.steps.pivots import pivot
 
 _ROUNDING = 1e-5  # of the Hessian's diagonal: enough to keep it positive in single precision
 
@@ -37,27 +42,55 @@ class ADMM(Model):
         system, rho = self.system, self.system.rho
         lams, betas, _, gradients, violations = points.rows(live)
         steps, goals = lams[:, None] / rho, tuning.ENOUGH_BY_PRODUCTS * violations
-        first = betas - gradients / rho
-        arguments, answers, going = first.copy(), betas.copy(), np.arange(len(live))
-        anderson, latest = Anderson(betas.shape, tuning.MEMORY), first
+        first, answers, going = betas - gradients / rho, betas.copy(), np.arange(len(live))
+        arguments, latest, anderson = (
+            first.copy(),
+            first.copy(),
+            Anderson(betas.shape, tuning.ADMM_MEMORY),
+        )
         for iteration in range(1, 2 * tuning.MOST_SWEEPS + 1):
-            targets = self._penalty.prox(latest, steps)
-            changes = (targets - betas).astype(self._dtype)
-            # The model's subgradient at the targets is these, plus the Hessian times the changes.
-            linear = rho * ((latest - first).astype(self._dtype) - changes)
-            if iteration % 4 == 0:  # a check costs as much as an iteration
+            targets = self._penalty.prox(latest, steps[going])
+            changes, linear, right = np.empty((3, *targets.shape), self._dtype)
+            _split(going, latest, targets, first, betas, rho, changes, linear, right)
+            if iteration % tuning.ADMM_CHECKS == 0:  # a check costs as much as an iteration
                 answers[going] = targets
                 residuals = (linear + system.times(changes)) / self._scale
-                if not (unmet := np.linalg.norm(residuals, axis=1) > goals).any():
+                unmet = np.einsum("ij,ij->i", residuals, residuals) > goals[going] ** 2
+                if not unmet.any():
                     break
-                state = going, latest, first, betas, changes, linear, steps, goals
-                going, latest, first, betas, changes, linear, steps, goals = (
-                    values[unmet] for values in state
-                )
-            latest = latest - (changes + system.solve(linear - rho * changes))
+                if not unmet.all():
+                    going, latest, changes, right = (
+                        x[unmet] for x in (going, latest, changes, right)
+                    )
+            changes += system.solve(right)
+            latest -= changes
             anderson.extrapolate(going, arguments, latest, self._scale, safeguard=True)
             arguments[going] = latest
         return answers
+
+
+@compiled
+def _split(
+    going: Ints,
+    latest: Floats,
+    targets: Floats,
+    first: Floats,
+    betas: Floats,
+    rho: float,
+    changes: Reals,
+    linear: Reals,
+    right: Reals,
+) -> None:
+    """Fill in the `changes` from `betas`, and the `right` side of the next solve.
+
+    The model's subgradient at the targets is `linear`, plus the Hessian times the changes.
+    """
+    for row in range(len(going)):
+        at = np.uint64(going[row])
+        for j in range(targets.shape[1]):
+            changes[row, j] = change = targets[row, j] - betas[at, j]
+            linear[row, j] = part = rho * (latest[row, j] - first[at, j] - change)
+            right[row, j] = part - rho * change
 
 
 class ByColumns:
@@ -65,43 +98,49 @@ class ByColumns:
 
     def __init__(self, problem: Problem, near: Derivatives, dtype: type) -> None:
         hessian = problem.covariates.hessian(near, float32=dtype is np.float32)
-        self._hessian: Reals = np.divide(hessian, problem.total_weight, dtype=dtype)
-        self.rho = _rho(diagonal := self._hessian.diagonal())
-        shifted = self._hessian + np.diag(self.rho + _ROUNDING * diagonal * (dtype is np.float32))
-        (invert,) = linalg.get_lapack_funcs(["potri"], [shifted])
-        triangle = invert(linalg.cholesky(shifted.T, overwrite_a=True, check_finite=False))[0]
-        self._inverse = triangle + triangle.T
-        np.fill_diagonal(self._inverse, triangle.diagonal())
+        self._hessian: Reals = np.divide(hessian, problem.total_weight, dtype=dtype, order="C")
+        self.rho = _rho(self._hessian.diagonal())
+        self._inverse = _inverse(self._hessian, self.rho)
 
     def times(self, vectors: Reals) -> Reals:
         """Each row times the Hessian."""
-        return vectors @ self._hessian
+        return product(vectors, self._hessian)
 
     def solve(self, vectors: Reals) -> Reals:
         """Each row times the inverse."""
-        return vectors @ self._inverse
+        return product(vectors, self._inverse)
 
 
 class ByRows:
-    """The same from rows x rows matrices, by Woodbury's identity: the Hessian is X'CX."""
+    """The same from rows x rows matrices, by Woodbury's identity: the Hessian is Z'Z."""
 
     def __init__(self, problem: Problem, near: Derivatives, dtype: type) -> None:
         covariates, identity = problem.covariates, np.eye(len(problem.offset))
-        X: Reals = np.subtract(dense(covariates.to_memory()), covariates.mean).astype(dtype)
         curvature = near.hessian_times(identity) / problem.total_weight
-        self._X = X
-        self._curvature: Reals = curvature.astype(dtype)
-        self.rho = _rho(np.einsum("ij,ij->j", self._curvature @ X, X))
-        shifted = self._curvature @ (X @ X.T) + self.rho * identity
-        self._middle: Reals = np.linalg.solve(shifted, curvature).astype(dtype)
+        factor, order, rank, _ = lapack.dpstrf(curvature)  # Cholesky's, for a singular matrix
+        X = centred(dense(covariates.to_memory()), covariates.mean, dtype)
+        self._Z: Reals = np.triu(factor[:rank]).astype(dtype) @ X[order - 1]
+        self.rho = _rho(np.einsum("ij,ij->j", self._Z, self._Z))
+        self._middle = _inverse(self._Z @ self._Z.T, self.rho)
 
     def times(self, vectors: Reals) -> Reals:
         """Each row times the Hessian."""
-        return vectors @ self._X.T @ self._curvature @ self._X
+        return product(product(vectors, self._Z.T), self._Z)
 
     def solve(self, vectors: Reals) -> Reals:
         """Each row times the inverse."""
-        return (vectors - vectors @ self._X.T @ self._middle @ self._X) / self.rho
+        explained = product(product(product(vectors, self._Z.T), self._middle), self._Z)
+        return (vectors - explained) / self.rho
+
+
+def _inverse(matrix: Reals, rho: float) -> Reals:
+    """Of a positive semi-definite matrix plus rho, and plus what covers its rounding."""
+    for rounding in _ROUNDING * (matrix.itemsize == 4), 1e-3, 1:
+        table = matrix.copy()
+        np.fill_diagonal(table, matrix.diagonal() * (1 + rounding) + rho)
+        if pivot(table, 0, len(table), 1):
+            return np.negative(table, out=table)
+    raise ArcsurvError("The Hessian has overflowed. Look for wild values, or rescale columns.")
 
 
 def _rho(diagonal: Reals) -> float:

@@ -8,9 +8,10 @@ import numpy as np
 
 from arcsurv.arrays import Ints, Reals
 from arcsurv.compiled.jit import compiled, inlined
-from arcsurv.linalg.thin import add_product
+from arcsurv.compiled.lanes import RUN_BYTES, transpose_square
+from arcsurv.linalg.thin import add_to_upper
 
-_PANEL = 32  # pivots that share one pass over the table
+_PANEL = 24  # pivots that share one pass over the table
 
 
 def pivot(table: Reals, first: int, count: int, sign: int) -> bool:
@@ -20,13 +21,40 @@ def pivot(table: Reals, first: int, count: int, sign: int) -> bool:
         return bool(_pivot_rows(table, 0, first, stop, sign))
     for top in range(first, stop, _PANEL):
         panel = slice(top, min(top + _PANEL, stop))
-        rows = table[panel].copy()
+        rows = np.empty((panel.stop - top, len(table)), table.dtype)
+        _read_upper(table, top, rows)
         before = np.multiply(rows.T, -sign, order="C")
         if not _pivot_rows(rows, top, top, panel.stop, sign):
             return False
-        add_product(before, rows, table)
-        table[:, panel], table[panel] = rows.T, rows
+        add_to_upper(before, rows, table)
+        table[:top, panel], table[panel] = rows.T[:top], rows
+    if count:
+        _mirror(table)
     return True
+
+
+@compiled
+def _read_upper(table: Reals, top: int, rows: Reals) -> None:
+    """Some rows of a table of which only the upper triangle is kept."""
+    for at in range(len(rows)):
+        row = np.uint64(top + at)
+        for j in range(row):
+            rows[at, j] = table[j, row]
+        for j in range(row, np.uint64(len(table))):
+            rows[at, j] = table[row, j]
+
+
+@compiled
+def _mirror(table: Reals) -> None:
+    """Copy the upper triangle to the lower."""
+    lanes = RUN_BYTES // table.itemsize
+    for top in range(0, len(table), lanes):
+        whole = top if top + lanes <= len(table) else 0
+        for left in range(0, whole, lanes):
+            transpose_square(table, left, top, table)
+        for i in range(top, min(top + lanes, len(table))):
+            for j in range(whole, i):
+                table[i, j] = table[j, i]
 
 
 @compiled
