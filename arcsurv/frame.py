@@ -98,7 +98,7 @@ class Frame:
     subject: Ints | None = None  # codes into subject_labels, in order of first appearance
     subject_labels: pd.Index | None = None
     left_out: LeftOut = field(default_factory=LeftOut)
-    table: pd.DataFrame | None = None  # a copy of the fit's table: see Table.snapshot
+    table: pd.DataFrame | None = None  # the fit's table, as Table.snapshot gives it
     untimed: Matrix = None  # with tt() terms, X before they are multiplied by a function of time
     incomplete: Incomplete | None = None  # X is then filled in, without regard to the outcome
     fingerprint: Fingerprint | None = None  # of a large X that is the user's own

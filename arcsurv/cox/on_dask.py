@@ -15,6 +15,7 @@ from arcsurv.arrays import Floats, Ints, Matrix
 from arcsurv.cox.results import CoxResults
 from arcsurv.distributed.folds import Folds
 from arcsurv.distributed.matrix import DaskMatrix
+from arcsurv.effects.variables import Variables
 from arcsurv.linalg.remote import RemoteArray, refuse_remote
 from arcsurv.parallel import Answer, Task
 from arcsurv.penalties import KernelElasticNet
@@ -66,13 +67,24 @@ def _refused(name: str) -> Callable[..., Any]:
 class DaskCoxResults(CoxResults):
     """`CoxResults` whose sums over the design are taken on the workers."""
 
-    anova, bootstrap, debiased = map(_refused, ["anova", "bootstrap", "debiased"])
-    effects, effect_curve = map(_refused, ["effects", "effect_curve"])
-    plot_effect, plot_residuals = map(_refused, ["plot_effect", "plot_residuals"])
-    contrast, subgroups, table = map(_refused, ["contrast", "subgroups", "table"])
-    marginal_curves, influence = map(_refused, ["marginal_curves", "influence"])
-    report, test_ph, validate = map(_refused, ["report", "test_ph", "validate"])
-    variables = None
+    bootstrap, debiased, validate = map(_refused, ["bootstrap", "debiased", "validate"])
+    influence, plot_residuals, test_ph = map(_refused, ["influence", "plot_residuals", "test_ph"])
+    marginal_curves, report, subgroups = map(_refused, ["marginal_curves", "report", "subgroups"])
+
+    def described(self) -> Variables:
+        """The variables, which are read from a Dask DataFrame one at a time."""
+        if self.variables is None:
+            refuse_remote("effects(), like all that needs the quartiles of an array's columns,")
+        return self.variables
+
+    @cached_property
+    def variables(self) -> Variables | None:
+        """Their levels or quartiles in the fitted rows, if these came from a DataFrame."""
+        return None if self.model.frame.table is None else super().variables
+
+    def _state(self, **instead: Any) -> dict[str, Any]:
+        # To describe the variables only for the file would read the table once for each.
+        return super()._state(**{"variables": vars(self).get("variables")} | instead)
 
     @property
     def _design(self) -> DaskMatrix:

@@ -10,9 +10,8 @@ import pandas as pd
 from arcsurv.arrays import Floats
 from arcsurv.base import by_row
 from arcsurv.checks import check_choice, check_size
-from arcsurv.exceptions import ArcsurvError
 from arcsurv.frame import Frame
-from arcsurv.linalg.remote import GATHER_IT, RemoteArray
+from arcsurv.linalg.remote import RemoteArray, refuse_remote
 from arcsurv.numerics import exponential
 from arcsurv.regression.predictor import product
 
@@ -49,7 +48,7 @@ def _terms(fit: CoxResults, frame: Frame) -> pd.DataFrame:
     """Each term's part of the linear predictor, less that of the mean row."""
     X, terms = frame.verified().X, fit.design.terms
     if isinstance(X, RemoteArray):
-        raise ArcsurvError(f"predict(which='terms') cannot run on a Dask design. {GATHER_IT}")
+        refuse_remote("predict(which='terms')")
     check_size("A table of terms", len(frame.source_index), len(terms), "Predict fewer rows.")
     parts = np.zeros((len(frame), len(terms)), order="F")
     for place, members in enumerate(terms.values()):

@@ -24,8 +24,12 @@ def remote_table(data: Any, formula: str, *beside: object) -> Any:
     if hasattr(data, "chunks") or data.ndim != 2:
         return data
     names = {*columns_in(*filter(None, parse_formula(formula)))}
-    names |= {name for name in beside if isinstance(name, str)}
+    names |= {str(getattr(value, "name", value)) for value in beside if _names_a_column(value)}
     return DaskTable(data, lambda name: name in names or "." in names)
+
+
+def _names_a_column(value: object) -> bool:
+    return isinstance(value, str) or hasattr(value, "name")
 
 
 def remote_rows(newdata: Any, design: Design) -> Any:

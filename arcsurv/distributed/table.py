@@ -5,14 +5,15 @@ memory. The workers then code their own partitions, as they would new data.
 """
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from copy import copy
 from dataclasses import dataclass, replace
 from itertools import pairwise
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
-from arcsurv.arrays import Bools, Ints, Reals, dense
+from arcsurv.arrays import Bools, Ints, Reals, dense, on_client
 from arcsurv.columns import Column, read_column
 from arcsurv.distributed.blocks import Blocks
 from arcsurv.distributed.tasks import Lazy, compute, keep, on_cluster, shared, task
@@ -23,7 +24,7 @@ from arcsurv.formula.syntax import Node
 from arcsurv.formula.table import RemoteTable, Table, Tile
 from arcsurv.linalg.remote import refuse_remote
 
-_COLUMNS_HELD = 4
+_COLUMNS_HELD, _CELLS_HELD = 4, 2**21  # on the client, whichever is more
 _COLUMNS_HASHED = 8
 
 
@@ -35,25 +36,39 @@ class DaskTable(RemoteTable):
 
         super().__init__(clear_known_categories(data._meta))
         labels = [label for label in dict.fromkeys(self._labels) if needed(str(label))]
-        parts = data[labels].to_delayed()
-        self._parts = keep(parts) if on_cluster() else parts
+        self._sources = data[labels].to_delayed()
+        self._parts = keep(self._sources) if on_cluster() else self._sources
         indexes, self._marks = zip(*compute([task("index", _index, p) for p in self._parts]))
         self.index = indexes[0].append(list(indexes[1:]))
         self._tops = np.cumsum([0, *map(len, indexes)])
+        self._room = max(_COLUMNS_HELD, _CELLS_HELD // max(len(self), 1))
 
     def series(self, name: str) -> pd.Series:
         """One column, in all rows."""
         from dask.dataframe.dispatch import concat
 
         parts = compute(self._each("column", _values, self.label_of(name)))
-        return concat([part for part in parts if len(part)] or parts).set_axis(self.index)
+        parts = [part for part in parts if len(part)] or parts
+        return _in_order(concat(parts), parts).set_axis(self.index)
 
     def __getitem__(self, name: str) -> Column:
         if name not in self._columns:
-            if len(self._columns) >= _COLUMNS_HELD:
+            if len(self._columns) >= self._room:
                 del self._columns[next(iter(self._columns))]
             self._columns[name] = read_column(self.series(name), name)
         return self._columns[name]
+
+    def holds(self, name: str, values: Any) -> bool:
+        """Whether `values` are the column of this name."""
+        return name in self.places and self.series(name).array.equals(
+            pd.Series(on_client(values)).array
+        )
+
+    def snapshot(self, used: list[str], plain: list[str], hidden: Iterable[str] = ()) -> Self:
+        """The table as it is read from its source, so that the workers need not hold it."""
+        table = copy(self)
+        table._parts, table._columns = self._sources, {}
+        return table
 
     def scan(self, names: list[str], missing: MissingValues) -> list[Tile]:
         """Record the missing values of numeric columns. None of the columns is fetched."""
@@ -114,6 +129,15 @@ class _OneAtATime(Mapping[Node, Any]):
 
     def __len__(self) -> int:
         return len(self.nodes)
+
+
+def _in_order(whole: pd.Series, parts: list[pd.Series]) -> pd.Series:
+    """Categories that each partition found for itself are sorted, as in one pandas table."""
+    if not isinstance(whole.dtype, pd.CategoricalDtype):
+        return whole
+    if all(part.cat.categories.is_monotonic_increasing for part in parts):
+        return whole.cat.reorder_categories(whole.cat.categories.sort_values())
+    return whole
 
 
 def _mark(part: pd.DataFrame) -> int:

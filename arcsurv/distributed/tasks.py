@@ -46,7 +46,12 @@ def shared(value: object) -> Lazy:
 
 
 def total(terms: Sequence[Lazy]) -> Lazy:
-    """The sum, in an order that does not depend on the scheduler."""
+    """The sum, in a fixed order: a tree for a cluster, else a chain, which holds fewer terms."""
+    if len(terms) > _FAN_IN and not on_cluster():
+        running = terms[0]
+        for first in range(1, len(terms), _FAN_IN - 1):
+            running = task("add", _add, running, *terms[first : first + _FAN_IN - 1])
+        return running
     while len(terms) > 1:
         groups = (terms[first : first + _FAN_IN] for first in range(0, len(terms), _FAN_IN))
         terms = [task("add", _add, *group) for group in groups]

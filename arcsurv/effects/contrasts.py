@@ -121,7 +121,7 @@ def estimable(fit: Effects, differences: sparse.csr_array, strictly: bool) -> Bo
         return ~suspect
     model, k = fit.model, len(fit.active)
     columns = model.covariates.take(np.append(fit.active, fit.aliased))
-    information = model.loss.at(model.offset).information(columns.X, centre=columns.mean)
+    information = columns.hessian(model.loss.at(model.offset))
     information = columns.unit[:, None] * information * columns.unit
     implied = inverse(information[:k, :k]) @ information[:k, k:]
     error = dense(differences[:, fit.active]) @ implied - aliased

@@ -11,7 +11,7 @@ from arcsurv.arrays import Bools, Floats, Ints, dense
 from arcsurv.columns import Column, Factor, as_factor, as_numbers, spell
 from arcsurv.effects.layout import Layout
 from arcsurv.formula.syntax import Call, Node, columns_in, is_call, label
-from arcsurv.formula.table import Table
+from arcsurv.formula.table import as_table
 from arcsurv.frame import Frame
 
 _SHARES = np.array([0.025, 0.25, 0.5, 0.75, 0.975])
@@ -90,7 +90,7 @@ class Reader:
 
     def __init__(self, frame: Frame) -> None:
         self.frame = frame.verified()
-        self._table = Table({} if frame.table is None else frame.table)
+        self._table = as_table({} if frame.table is None else frame.table)
         self._places = {name: j for j, name in enumerate(frame.design.names)}
 
     def __contains__(self, name: str) -> bool:

@@ -19,7 +19,7 @@ from arcsurv.formula.missing import MissingValues, not_finite
 from arcsurv.formula.outcome import Outcome
 from arcsurv.formula.subjects import check_intervals, needs_robust_errors, number_subjects
 from arcsurv.formula.syntax import is_call, label, parse_expression
-from arcsurv.formula.table import RemoteTable, Table
+from arcsurv.formula.table import Table
 from arcsurv.frame import Frame, LeftOut
 from arcsurv.surv import Surv
 
@@ -287,7 +287,7 @@ class Design(ABC):
     def _snapshot(self, inputs: Inputs) -> pd.DataFrame | None:
         """A private copy of the table. A pool's outcomes may be hidden, so they are left out."""
         reading = inputs.covariates
-        if not isinstance(reading, Reading) or isinstance(reading.table, RemoteTable):
+        if not isinstance(reading, Reading):
             return None
         outcome = [] if self.outcome is None else self.outcome.columns
         if inputs.y is None:

@@ -8,7 +8,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from scipy.sparse import issparse
 
-from arcsurv.arrays import dense
+from arcsurv.arrays import dense, is_dask
 from arcsurv.checks import check_count
 from arcsurv.columns import Level, as_numbers, shared_index
 from arcsurv.exceptions import ArcsurvError, first_few
@@ -275,6 +275,7 @@ def _check_columns(found: int, width: int) -> None:
 def _split_strata(strata: Any) -> dict[str, Any]:
     if strata is None:
         return {}
+    strata = strata.compute() if is_dask(strata) else strata
     if is_table(strata):
         return {str(name): column for name, column in as_dataframe(strata).items()}
     if isinstance(strata, np.ndarray) and strata.ndim == 2:

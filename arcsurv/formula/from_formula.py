@@ -295,9 +295,7 @@ def _column_name(values: Any, table: Table) -> str | None:
     name = str(getattr(values, "name", None))
     if isinstance(values, pd.Index) and name in table.index.names and values.equals(table.index):
         return name
-    return (
-        name if name in table.places and table.data[table.label_of(name)].equals(values) else None
-    )
+    return name if table.holds(name, values) else None
 
 
 def _as_groups(side: RightSide) -> RightSide:

@@ -140,9 +140,11 @@ class Table:
         shared_index({name: values}, self.index)
         return values, name
 
-    def snapshot(
-        self, used: list[str], plain: list[str], hidden: Iterable[str] = ()
-    ) -> pd.DataFrame:
+    def holds(self, name: str, values: Any) -> bool:
+        """Whether `values` are the column of this name."""
+        return name in self.places and self.series(name).equals(values)
+
+    def snapshot(self, used: list[str], plain: list[str], hidden: Iterable[str] = ()) -> Any:
         """A copy that the user's edits cannot reach.
 
         A large table's lacks the `plain` columns, which the design matrix holds as they are, and

@@ -7,9 +7,12 @@ import numpy as np
 import pandas as pd
 
 from arcsurv.arrays import dense
+from arcsurv.exceptions import first_few
 from arcsurv.formula import Design
 from arcsurv.formula.from_formula import FormulaDesign
+from arcsurv.formula.table import RemoteTable
 from arcsurv.frame import Frame
+from arcsurv.linalg.remote import refuse_remote
 
 Coding = dict[str, dict[str, Any]]  # a formula's "memory" of knots and scales, and its "levels"
 
@@ -47,6 +50,8 @@ def recoded(given: dict[str, float], theirs: Coding | None, frame: Frame) -> dic
     affected = [term for term in design.terms if any(name in term for name in changed)]
     if not affected or frame.table is None:
         return given
+    if isinstance(frame.table, RemoteTable):
+        refuse_remote(f"prior= with other knots or levels in {first_few(affected)}")
 
     as_earlier = design.under(memory, levels)
     table = frame.table.take(frame.positions).rename(columns=str).reset_index(drop=True)

@@ -5,6 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+import arcsurv
 from arcsurv import RegCoxModel, Surv
 from arcsurv.exceptions import ArcsurvError
 from tests.distributed.cases import assert_same_fit, table
@@ -41,10 +42,47 @@ def test_parquet_files_with_their_own_categories_and_an_empty_partition(tmp_path
     assert_same_fit(remote.fit(lam=0.01), local.fit(lam=0.01))
 
 
+def test_unknown_categories_are_sorted_whatever_the_partitions():
+    lazy = dd.from_pandas(DATA, npartitions=4).astype({"site": "category"})
+    model = RegCoxModel.from_formula("Surv(time, status) ~ site", lazy)
+    assert model.exog_names == ["site[T.north]", "site[T.south]", "site[T.west]"]
+
+
+def test_the_dot_leaves_out_a_column_that_is_given_as_the_weights():
+    lazy = dd.from_pandas(DATA[["time", "status", "b", "w"]], npartitions=2)
+    model = RegCoxModel.from_formula("Surv(time, status) ~ .", lazy, weights=lazy["w"])
+    assert model.exog_names == ["b"]
+
+
+def test_effects_are_those_of_the_whole_table(tmp_path):
+    formula = "Surv(time, status) ~ ns(age, 2) + sex * b + I(2 * b)"
+    remote, local = (
+        RegCoxModel.from_formula(formula, d).fit(lam=0) for d in (dd.from_pandas(DATA, 2), DATA)
+    )
+    for call in ("anova", "effects"):
+        pd.testing.assert_frame_equal(getattr(remote, call)(), getattr(local, call)())
+    assert str(remote.table()) == str(local.table())
+    remote.save(tmp_path / "model.json")
+    saved = arcsurv.load(tmp_path / "model.json")
+    pd.testing.assert_series_equal(*(f.contrast({"age": 70}, {"age": 50}) for f in (saved, local)))
+
+
+def test_a_table_of_genotypes_stays_narrow_on_the_workers():
+    rng = np.random.default_rng(0)
+    data = pd.DataFrame(rng.integers(0, 3, (3000, 50), np.int8)).add_prefix("g")
+    data = data.assign(time=rng.random(3000), status=1, visits=np.arange(3000) // 10)
+    remote, local = (
+        RegCoxModel.from_formula("Surv(time, status) ~ .", d)
+        for d in (dd.from_pandas(data, 3), data)
+    )
+    assert remote.frame.X.dtype == np.int16  # which only the last partitions need
+    assert_same_fit(remote.fit(lam=0.01), local.fit(lam=0.01))
+
+
 def test_a_dataframe_serves_as_the_matrix():
     lazy, columns = dd.from_pandas(DATA, npartitions=2), ["a", "sex", "age"]
     remote, local = (
-        RegCoxModel(Surv(d["time"], d["status"]), d[columns], strata=d["site"]).fit(lam=0)
+        RegCoxModel(Surv(d["time"], d["status"]), d[columns], strata=d[["site"]]).fit(lam=0)
         for d in (lazy, DATA)
     )
     assert_same_fit(remote, local)

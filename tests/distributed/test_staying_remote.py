@@ -68,7 +68,7 @@ def test_options_and_methods_are_refused_by_name(tmp_path):
         "terms": lambda: fit.predict(which="terms"),
         "gather": lambda: model.exog,
     }
-    for name in ["bootstrap", "validate", "debiased", "test_ph", "anova", "effects", "report"]:
+    for name in ["bootstrap", "validate", "debiased", "test_ph", "subgroups", "report"]:
         calls[name] = getattr(fit, name)
     with NothingRuns():
         for name, call in calls.items():
@@ -76,6 +76,8 @@ def test_options_and_methods_are_refused_by_name(tmp_path):
                 call()
     with pytest.raises(ArcsurvError, match="limits of curves"):
         fit.save(tmp_path / "model.json", intervals=True)
+    with pytest.raises(ArcsurvError, match=r"effects.* Dask"):
+        RegCoxModel(Y, ARRAY).fit(lam=0.1).effects()
 
 
 def centre(x):
