@@ -247,8 +247,7 @@ class AFTResults(RegressionResults["AFTModel"], TimeRatios):
         return shift.T @ self.full_likelihood.information(*self._columns(columns)) @ shift
 
     def score_residuals_on(self, columns: Ints) -> Floats:
-        residuals = self.full_likelihood.score_residuals(self.centred(columns))
-        return matmul(residuals, self._shifting(columns))
+        return matmul(self._centred_scores(columns), self._shifting(columns))
 
     @cached_property
     def bread(self) -> Floats:
@@ -260,7 +259,7 @@ class AFTResults(RegressionResults["AFTModel"], TimeRatios):
 
     def influence(self) -> Floats:
         self.refuse_penalty()
-        scores = self.full_likelihood.score_residuals(self.centred(self.active))
+        scores = self._centred_scores(self.active)
         changes = matmul(scores, matmul(self._centred_bread, self._shifting(self.active, -1).T))
         return changes * self.model.frame.weights[:, None]
 
@@ -275,8 +274,11 @@ class AFTResults(RegressionResults["AFTModel"], TimeRatios):
 
     @cached_property
     def _centred_sandwich(self) -> Floats:
-        scores = self.full_likelihood.score_residuals(self.centred(self.active))
-        return matmul(self._centred_bread, self.score_variance(scores), self._centred_bread)
+        middle = self.score_variance_from(self._centred_scores)
+        return matmul(self._centred_bread, middle, self._centred_bread)
+
+    def _centred_scores(self, columns: Ints) -> Floats:
+        return self.full_likelihood.score_residuals(self.centred(columns))
 
     @property
     def _intercept_at_mean(self) -> float:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import pandas as pd
@@ -110,7 +110,7 @@ class CoxResults(
 
     def score_variance_of(self, likelihood: PartialLikelihood) -> Floats:
         """The middle of the sandwich, for the score of this likelihood."""
-        return self.score_variance(self.by_blocks(likelihood.score_residuals, self.active))
+        return self.score_variance_from(partial(self.by_blocks, likelihood.score_residuals))
 
     def frame_of(self, newdata: Any, **needs: bool) -> Frame:
         """As `Results.frame_of`. Rows that are on Dask's workers stay there."""

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from functools import cached_property
+from itertools import combinations
 from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
 
 import numpy as np
@@ -13,7 +14,7 @@ from arcsurv.arrays import Floats, Ints, Matrix, dense
 from arcsurv.checks import check_size
 from arcsurv.exceptions import ArcsurvError
 from arcsurv.inference.chisquare import inverse, pseudo_inverse
-from arcsurv.linalg.chunks import chunks
+from arcsurv.linalg.chunks import IN_CACHE, chunks
 from arcsurv.linalg.products import cluster_sums
 from arcsurv.linalg.square import matmul
 from arcsurv.regression.predictor import LinearPredictor, product
@@ -29,6 +30,7 @@ ScoreVariance: TypeAlias = Callable[[Floats], Floats]
 
 MOST_INVERTED = 3000  # columns of a penalised fit
 _BLOCK = 2**22  # numbers of the design that are dense at one time
+_PARTS = 8  # of a narrow design's columns, of which two have their score residuals at one time
 _FEWER_COLUMNS = "Use a model with fewer columns, or a penalty that keeps fewer."
 
 
@@ -91,12 +93,12 @@ class Fitted(LinearPredictor[RegressionT]):
         check_size("A dense design", X.shape[0], len(columns), _FEWER_COLUMNS)
         if len(columns) < X.shape[1] or (np.diff(columns) != 1).any():
             X = X[:, columns]
-        return np.subtract(dense(X), self.center[columns], order="C")
+        return np.subtract(dense(X) if sparse.issparse(X) else X, self.center[columns], order="C")
 
     def by_blocks(self, function: Callable[[Floats], Floats], columns: Ints) -> Floats:
         """`function` of the centred columns, a few at a time, joined along its last axis."""
         X = self.model.frame.verified().X
-        first, *others = list(chunks(len(columns), self.nobs, _BLOCK)) or [slice(0)]
+        first, *others = list(chunks(len(columns), self.nobs, _at_once(X))) or [slice(0)]
         values = function(self.centred(columns[first], X))
         if not others:
             return values
@@ -118,7 +120,7 @@ class Fitted(LinearPredictor[RegressionT]):
         """Minus the Hessian of a log-likelihood on some columns; a large design is not copied."""
         X = self.model.frame.verified().X
         check_size("An information matrix", len(columns), len(columns), _FEWER_COLUMNS)
-        if X.shape[0] * len(columns) <= _BLOCK:
+        if X.shape[0] * len(columns) <= _at_once(X):
             X, centre = self.centred(columns, X), np.zeros(len(columns))
         else:
             X, centre = X if len(columns) == X.shape[1] else X[:, columns], self.center[columns]
@@ -155,6 +157,21 @@ class Fitted(LinearPredictor[RegressionT]):
             return self.custom_score_variance(residuals)
         scores = self.cluster_sums @ residuals
         return matmul(scores.T, scores)
+
+    def score_variance_from(self, residuals_on: Callable[[Ints], Floats]) -> Floats:
+        """`score_variance` on the active columns. A large, narrow design's is made in parts.
+
+        The residuals of all its columns would be as large as a float64 copy of it.
+        """
+        active, count = self.active, len(self.active)
+        if self.model.frame.X.dtype == float or self.nobs * count <= _BLOCK or count < _PARTS:
+            return self.score_variance(residuals_on(active))
+        size = count + len(self.ancillary)
+        variance = np.empty((size, size))
+        for pair in map(np.concatenate, combinations(np.array_split(range(count), _PARTS), 2)):
+            places = np.append(pair, np.arange(count, size))
+            variance[np.ix_(places, places)] = self.score_variance(residuals_on(active[pair]))
+        return variance
 
     @property
     def cluster_sums(self) -> sparse.csr_array:
@@ -195,7 +212,7 @@ class Fitted(LinearPredictor[RegressionT]):
     @cached_property
     def sandwich(self) -> Floats:
         """The robust covariance."""
-        middle = self.score_variance(self.score_residuals_on(self.active))
+        middle = self.score_variance_from(self.score_residuals_on)
         return matmul(self.bread, middle, self.bread)
 
     def influence(self) -> Floats:
@@ -241,3 +258,8 @@ class Fitted(LinearPredictor[RegressionT]):
                 f"{self.n_clusters:,} clusters for {parameters:,}. Use strata() or a term in place "
                 "of cluster(), or fewer coefficients."
             )
+
+
+def _at_once(X: Matrix) -> int:
+    """How many numbers of a design may be held in float64 beside it."""
+    return _BLOCK if X.dtype == float else min(max(X.size // 32, IN_CACHE), _BLOCK)

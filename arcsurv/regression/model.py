@@ -25,7 +25,6 @@ from arcsurv.checks import (
 )
 from arcsurv.exceptions import ArcsurvError, first_few
 from arcsurv.linalg.in_memory import InMemoryMatrix
-from arcsurv.linalg.remote import RemoteArray, refuse_remote
 from arcsurv.metrics.harrell import harrell_c
 from arcsurv.penalties.choices import as_penalty, candidates
 from arcsurv.progress import progress_bar
@@ -210,8 +209,6 @@ class RegressionModel(Model, Generic[ResultsT]):
         check_count("repeats", repeats)
         check_count("seed", seed, least=0)
         check_running(n_jobs, progress)
-        if prior is not None and isinstance(self.frame.X, RemoteArray):
-            refuse_remote("prior=")
         earlier = None if prior is None else Prior.for_fit(prior, self.frame, lam)
         options: dict[str, Any] = {"penalty": deepcopy(penalty), "lam": lam, "prior": earlier}
         options |= {"cv": cv, "repeats": repeats, "rule": rule}

@@ -21,7 +21,6 @@ from arcsurv.arrays import Bools, Floats, Ints
 from arcsurv.checks import check_size
 from arcsurv.exceptions import ArcsurvError
 from arcsurv.linalg.design import DesignMatrix
-from arcsurv.linalg.remote import RemoteMatrix
 from arcsurv.linalg.square import cholesky
 from arcsurv.solver.loss import Derivatives, Loss
 
@@ -91,7 +90,7 @@ def maximise(
     first = _Point(beta, eta, likelihood, _among(information, live))
     newton = _Newton(loss, covariates, live, _ROUNDING * spread[live])
     start = first
-    if live.any() and isinstance(covariates, RemoteMatrix):  # there an exact Hessian is costly
+    if live.any() and covariates.remote:  # there an exact Hessian is costly
         near = replace(newton, rough=True).climb(first)[0]
         start = newton.at(near.beta, near.eta, near.likelihood)
     point, converged = newton.climb(start) if live.any() else (first, True)

@@ -52,6 +52,13 @@ def test_a_penalised_fit_is_the_same(penalty):
     assert_same_fit(*(model.fit(penalty, lam=0.02) for model in models))
 
 
+def test_a_prior_is_borrowed_from_alike():
+    options = {"prior": pd.Series({"x1": 0.8, "x2": -0.5}), "cv": 2, "lams": [0.1, 0.02]}
+    remote, local = (model.fit(**options) for model in both(Y, X, 150))
+    assert_same_fit(remote, local)
+    assert 0 < remote.prior_weight == pytest.approx(local.prior_weight)
+
+
 @pytest.mark.parametrize("scoring", ["deviance", "concordance"])
 def test_cross_validation_scores_alike_even_with_an_outlier(scoring):
     wild = X.copy()

@@ -84,6 +84,13 @@ def centre(x):
     return x - x.mean()
 
 
+def test_a_prior_with_other_knots_is_refused():
+    formula = "Surv(time, status) ~ ns(age, 2)"
+    earlier = RegCoxModel.from_formula(formula, DATA[:200]).fit(lam=0)
+    with pytest.raises(ArcsurvError, match=r"prior=.*ns\(age, 2\) cannot run on a Dask"):
+        RegCoxModel.from_formula(formula, TABLE).fit(prior=earlier)
+
+
 @pytest.mark.parametrize(
     ("terms", "missing", "name"),
     [("tt(b, log(t))", "drop", "tt"), ("centre(b)", "drop", "centre"), ("a", "impute", "impute")],

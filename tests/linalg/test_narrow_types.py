@@ -6,7 +6,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from arcsurv import AFTModel, RegCoxModel, Surv
+from arcsurv import AFTModel, FineGrayModel, RegCoxModel, Surv
+from arcsurv.regression import fitted
 
 
 def genotypes(n, p, dtype):
@@ -51,6 +52,16 @@ def test_a_mapped_design_is_never_copied_whole(shape, dtype, tmp_path):
     assert peak < 8 * X.size / 2
     assert risks.std() > 0
     np.testing.assert_allclose(risks, study(X.astype(float)), atol=1e-6)
+
+
+@pytest.mark.parametrize("model", [RegCoxModel, AFTModel, FineGrayModel])
+def test_robust_errors_are_put_together_from_parts(model, monkeypatch):
+    monkeypatch.setattr(fitted, "_BLOCK", 1000)
+    (y, X), options = genotypes(7000, 20, "int8"), {"cluster": np.arange(7000) // 3}
+    if model is FineGrayModel:
+        y, options = Surv(y.stop, y.event * np.resize([1, 2], 7000), censored=0), {"cause": 1}
+    narrow, wide = (model(y, values, **options).fit(lam=0) for values in (X, X.astype(float)))
+    np.testing.assert_allclose(narrow.cov_params(), wide.cov_params(), rtol=1e-6, atol=1e-11)
 
 
 def genotype_table(n, p, dtype, **others):
