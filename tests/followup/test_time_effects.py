@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose
 
 import arcsurv
 from arcsurv import KaplanMeier, PLANNModel, RegCoxModel, split_follow_up
-from arcsurv.cox.time_varying import likelihood
+from arcsurv.cox.time_varying import likelihood, risks
 from arcsurv.exceptions import ArcsurvError
 from tests.followup import R
 from tests.reference import table
@@ -106,6 +106,40 @@ def test_cross_validation_with_a_constant_function_is_that_of_the_plain_model():
         for term in ("tt(karno, t^0)", "karno")
     )
     assert_allclose(timed.cv.table["mean"], plain.cv.table["mean"], rtol=1e-5)
+
+
+def simulated(n, p, seed=0):
+    rng = np.random.default_rng(seed)
+    data = pd.DataFrame(rng.normal(size=(n, p))).add_prefix("x")
+    time = np.ceil(300 * rng.exponential(np.exp(-data["x0"] / 2 - data["x1"] / 2)))
+    return data.assign(time=time, status=1 * (rng.random(n) < 0.8))
+
+
+def test_a_penalised_fit_is_optimal_where_the_design_is_read_in_single_precision():
+    model = RegCoxModel.from_formula("Surv(time, status) ~ . + tt(x0, log(t))", simulated(600, 40))
+    assert model.covariates.prefers_float32
+    res = model.fit("lasso", lam=0.02)
+    beta = res.params.to_numpy()
+    score = model.loss.likelihood.derivatives(beta, False)[1] / model.covariates.scale / 600
+    assert res.converged and beta.any()
+    assert_allclose(score[beta != 0], 0.02 * np.sign(beta[beta != 0]), atol=1e-6)
+    assert (abs(score) <= 0.02 + 1e-6).all()
+
+
+@pytest.mark.parametrize("slope", [0, 0.1, -0.6, 40])
+@pytest.mark.parametrize("outcome", ["time, status", "start, time, status"])
+def test_interpolated_risks_give_the_sums_of_tabulated_ones(outcome, slope, monkeypatch):
+    data = simulated(400, 4).assign(start=lambda d: d.time // 2 * (d.x2 > 0), w=lambda d: 5 + d.x2)
+    terms = "x0 + tt(x0, log(t)) + tt(x1, log(t)) + strata(x2 > 1) + offset(x3)"
+    model = RegCoxModel.from_formula(f"Surv({outcome}) ~ {terms}", data, weights="w")
+    own, beta, found = model.loss.likelihood, np.array([0.3, slope, 0.02]), []
+    for sets_a_node in 0.01, np.inf:
+        monkeypatch.setattr(risks, "_SETS_A_NODE", sets_a_node)
+        found.append([*own.derivatives(beta, True), own.log_hazard(beta), *own.residuals(beta)])
+        in_one_block = isinstance(own._blocks(beta), list)
+        assert in_one_block == (sets_a_node < 1 and slope < 40)  # extreme risks would lose digits
+    for interpolated, tabulated in zip(*found):
+        assert_allclose(interpolated, tabulated, rtol=1e-8, atol=1e-8)
 
 
 def test_memory_is_linear_in_the_rows():

@@ -1,18 +1,18 @@
 """The partial likelihood when column j of row i is x[i, j] * g[k, j] in risk set k.
 
 R expands the table to a row for each subject and event time. Here memory stays linear in the rows:
-follow-up is split if g has a few steps, and otherwise a few risk sets are held at a time.
+follow-up is split if g has a few steps, and otherwise the sums come from `risks`.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
-from functools import cached_property
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 from scipy.sparse import csr_array
 
 from arcsurv.arrays import Floats, Ints
 from arcsurv.compiled.jit import compiled
+from arcsurv.cox.time_varying.risks import Grid, Interpolated, Risks, Span, Tabulated
 from arcsurv.frame import Frame
 from arcsurv.linalg.chunks import chunks
 from arcsurv.metrics.estimate import Estimate
@@ -104,48 +104,64 @@ class _Split(TimeVaryingLikelihood):
 
 
 class _InBlocks(TimeVaryingLikelihood):
-    """Sums over blocks of risk sets, by matrix products."""
+    """Sums over blocks of risk sets. Columns with the same function of time are of one `kind`."""
 
-    @cached_property
-    def kinds(self) -> tuple[Ints, Ints]:
-        """A column for each distinct function of time, and which of these each column has."""
-        _, examples, kind = np.unique(self.g, axis=1, return_index=True, return_inverse=True)
-        return examples, kind.ravel()
+    def __init__(self, frame: Frame, sets: RiskSets, x: Floats, g: Floats) -> None:
+        super().__init__(frame, sets, x, g)
+        with_offset = np.column_stack([g, np.ones(len(g))])
+        self._by_kind, kind = np.unique(with_offset, axis=1, return_inverse=True)
+        self._kind, self._offset_kind = kind.ravel()[:-1], kind.ravel()[-1]
+        self._whole, varying = Span(sets, 0, len(sets)), np.ptp(self._by_kind, axis=0).nonzero()[0]
+        self._grid = Grid(self._by_kind, varying[0]) if len(varying) == 1 else None
 
-    def _blocks(self, beta: Floats) -> Iterator["_Block"]:
+    def _slopes(self, beta: Floats) -> Floats:
+        """What multiplies each function of time in each row's linear predictor."""
+        slopes = self.x @ (beta[:, None] * (self._kind[:, None] == range(self._by_kind.shape[1])))
+        slopes[:, self._offset_kind] += self.offset
+        return slopes
+
+    def _spans(self) -> Iterator[Span]:
         runs = list(chunks(len(self.sets), len(self.x), _BLOCK_CELLS, least=_FEWEST_SETS))
         with progress_bar(len(runs), "risk sets", None) as bar:
             for run in runs:
-                yield _Block(self, beta, run.start, run.stop)
+                yield Span(self.sets, run.start, run.stop) if len(runs) > 1 else self._whole
                 bar.update(1)
 
+    def _blocks(self, beta: Floats) -> Iterable["_Block"]:
+        g, slopes, grid = self._by_kind, self._slopes(beta), self._grid
+        if risks := grid and Interpolated.if_possible(self._whole, slopes, grid):
+            return [_Block(self._whole, risks)]
+        return (_Block(span, Tabulated(span, g, slopes)) for span in self._spans())
+
     def derivatives(self, beta: Floats, second: bool) -> tuple[float, Floats, Floats]:
-        loglik, score, information = 0.0, np.zeros(len(beta)), np.zeros((len(beta),) * 2)
+        loglik, information = 0.0, np.zeros((len(beta),) * 2)
+        surprise = np.zeros((len(self.x), self._by_kind.shape[1]))
         for block in self._blocks(beta):
-            block.sum_risks()
             loglik += block.loglik
-            score += block.score
+            surprise[block.span.rows] += block.observed_less_expected(self._by_kind)
             if second:
-                information += block.information(*self.kinds)
-        return loglik, score, information
+                information += block.information(self.x, self._by_kind, self._kind)
+        scores = (surprise.T * self.sets.weights) @ self.x
+        return loglik, scores[self._kind, np.arange(len(beta))], information
 
     def log_hazard(self, beta: Floats) -> Floats:
-        return np.concatenate([block.sum_risks().log_hazard for block in self._blocks(beta)])
+        return np.concatenate([block.log_hazard for block in self._blocks(beta)])
 
     def residuals(self, beta: Floats) -> tuple[Floats, Floats]:
         martingale, scores = np.zeros(len(self.x)), np.zeros(self.x.shape)
         for block in self._blocks(beta):
-            own = block.sum_risks().residuals()
-            martingale[block.rows] += own[0]
-            scores[block.rows] += own[1]
+            rows = block.span.rows
+            martingale[rows] += block.observed_less_expected(np.ones((len(self.g), 1)))[:, 0]
+            scores[rows] += block.score_residuals(self.x, self.g)
         return martingale, scores
 
     def concordance(self, beta: Floats) -> Estimate:
-        lead, pairs = np.zeros((2, len(self.x)))
-        for block in self._blocks(beta):
-            dead = block.dead[np.lexsort((block.eta[block.own, block.dead], block.own))]
-            bounds = np.append(block.starts, len(dead))
-            _compare(block.eta, dead, bounds, block.weights, block.rows, lead, pairs)
+        (lead, pairs), slopes = np.zeros((2, len(self.x))), self._slopes(beta)
+        for span in self._spans():
+            eta = span.predictors(self._by_kind, slopes)
+            dead = span.dead[np.lexsort((eta[span.own, span.dead], span.own))]
+            bounds = np.append(span.starts, len(dead))
+            _compare(eta, dead, bounds, span.weights, span.rows, lead, pairs)
         # Each pair is counted once for each of its rows.
         total = pairs.sum() or np.nan
         somers_d = lead.sum() / total
@@ -153,78 +169,63 @@ class _InBlocks(TimeVaryingLikelihood):
 
 
 class _Block:
-    """The risk sets `first` to `last`, by the rows that are at risk in any of them."""
+    """A span's part of the likelihood. Its methods take `x` for all rows and `g` for all sets."""
 
-    def __init__(self, whole: TimeVaryingLikelihood, beta: Floats, first: int, last: int) -> None:
-        sets, numbers = whole.sets, np.arange(first, last)[:, None]
-        always = (sets.first <= first) & (sets.last >= last) & (sets.last != last * sets.event)
-        partly = np.flatnonzero((sets.first < last) & (sets.last > first) & ~always)
-        self.rows = rows = np.concatenate([partly, np.flatnonzero(always)])
-        self.x, self.g, self.weights = whole.x[rows], whole.g[first:last], sets.weights[rows]
-        self.eta = (self.g * beta) @ self.x.T
-        if whole.offset.any():
-            self.eta += whole.offset[rows]
-        absent = (numbers < sets.first[partly]) | (numbers >= sets.last[partly])
-        self.eta[:, : len(partly)][absent] = -np.inf
+    def __init__(self, span: Span, risks: Risks) -> None:
+        self.span, self._risks, self._dying = span, risks, np.exp(risks.of_events)[:, None]
+        self._sets = span.numbers[span.own]
+        self._totals = self._seen(risks.totals[:, None], span.weights[:, None])
+        self._hazards = span.share[:, None] / self._totals
+        observed = span.weights[span.dead] @ risks.of_events
+        self.loglik = float(observed - span.share @ np.log(self._totals[:, 0]))
 
-        dead = np.flatnonzero(sets.event[partly] & (sets.last[partly] <= last))
-        self.dead = dead[sets.last[partly[dead]].argsort(kind="stable")]
-        self.own = sets.last[rows[self.dead]] - 1 - first
-        counts = sets.n_deaths[first:last]
-        self.starts, self._counts = counts.cumsum() - counts, counts[:, None]
-        # Efron's rule: the j-th of d tied events sees j / d of their risk gone.
-        rank = np.arange(len(dead)) - self.starts[self.own]
-        self._gone = sets.efron * rank / counts[self.own]
-        self._share = (sets.dead_weight[first:last] / counts)[self.own]
+    @property
+    def log_hazard(self) -> Floats:
+        """The log of the baseline's step in each set."""
+        return np.log(self.span.by_set(self._hazards[:, 0])) - self._risks.log_scale
 
-    def _by_set(self, values: Floats) -> Floats:
-        return np.add.reduceat(values, self.starts)
+    def _seen(self, sums: Floats, values: Floats) -> Floats:
+        """What each event sees of its set's `sums` of risk x `values`, under Efron's rule."""
+        span = self.span
+        tied = span.by_set(self._dying * values[span.dead])
+        return sums[span.own] - span.gone[:, None] * tied[span.own]
 
-    def sum_risks(self) -> "_Block":
-        """Turn `eta` into risks, and find what each event sees: a total risk and a mean row."""
-        dead, own, weights = self.dead, self.own, self.weights
-        top = self.eta.max(axis=1)
-        self.eta -= top[:, None]
-        observed = weights[dead] @ self.eta[own, dead]
-        self._risk = np.exp(self.eta, out=self.eta)
-        weighted = weights[:, None] * np.column_stack([np.ones(len(weights)), self.x])
-        dying = self._by_set(self._risk[own, dead, None] * weighted[dead])
-        sums = (self._risk @ weighted)[own] - self._gone[:, None] * dying[own]
-        self._means, self._hazards = sums[:, 1:] / sums[:, :1], self._share / sums[:, 0]
-        self.loglik = float(observed - self._share @ np.log(sums[:, 0]))
-        self.log_hazard = np.log(self._by_set(self._hazards)) - top
-        changes = weighted[dead, 1:] - self._share[:, None] * self._means
-        self.score = (changes * self.g[own]).sum(axis=0)
-        return self
+    def _means(self, x: Floats) -> Floats:
+        """The mean of the span's rows `x` that each event sees."""
+        weighted = self.span.weights[:, None] * x
+        return self._seen(self._risks.over_rows(weighted), weighted) / self._totals
 
     def _exposed(self, values: Floats) -> Floats:
         """For each row, its expected events times `values` (a row an event), summed over events."""
-        terms = self._hazards[:, None] * values
-        sums = (self._by_set(terms).T @ self._risk).T
-        spared = self._by_set(self._gone[:, None] * terms)[self.own]
-        sums[self.dead] -= self._risk[self.own, self.dead, None] * spared
+        span, terms = self.span, self._hazards * values
+        sums = self._risks.over_sets(span.by_set(terms))
+        sums[span.dead] -= self._dying * span.by_set(span.gone[:, None] * terms)[span.own]
         return sums
 
-    def information(self, examples: Ints, kind: Ints) -> Floats:
+    def observed_less_expected(self, g: Floats) -> Floats:
+        """For each row, its events less those expected, each times `g` at its time."""
+        residuals = -self._exposed(g[self._sets])
+        residuals[self.span.dead] += g[self._sets]
+        return residuals
+
+    def information(self, x: Floats, by_kind: Floats, kind: Ints) -> Floats:
         """Minus the Hessian of `loglik`."""
-        g = self.g[self.own]
-        means = self._means * g
-        information = -(self._share[:, None] * means).T @ means
-        for number, column in enumerate(examples):
-            expected = self._exposed(g[:, [column]] * g[:, examples]) * self.weights[:, None]
-            information[kind == number] += self.x[:, kind == number].T @ (
-                self.x * expected[:, kind]
-            )
+        span, x, g = self.span, x[self.span.rows], by_kind[self._sets]
+        means = self._means(x) * g[:, kind]
+        information = -(span.share[:, None] * means).T @ means
+        for number in np.unique(kind):
+            expected = self._exposed(g[:, [number]] * g) * span.weights[:, None]
+            information[kind == number] += x[:, kind == number].T @ (x * expected[:, kind])
         return information
 
-    def residuals(self) -> tuple[Floats, Floats]:
-        """These sets' part of each row's martingale and score residuals."""
-        g, dead = self.g[self.own], self.dead
-        martingale = -self._exposed(np.ones((len(dead), 1)))[:, 0]
-        martingale[dead] += 1
-        scores = self._exposed(self._means * g) - self.x * self._exposed(g)
-        scores[dead] += (self.x[dead] - (self._by_set(self._means) / self._counts)[self.own]) * g
-        return martingale, scores
+    def score_residuals(self, x: Floats, g: Floats) -> Floats:
+        """These sets' part of each row's share of the score."""
+        span, x, g = self.span, x[self.span.rows], g[self._sets]
+        means = self._means(x)
+        scores = self._exposed(means * g) - x * self._exposed(g)
+        averaged = span.by_set(means) / span.counts[:, None]
+        scores[span.dead] += (x[span.dead] - averaged[span.own]) * g
+        return scores
 
 
 @compiled

@@ -79,7 +79,7 @@ class TimeVaryingLoss(Loss):
         """As `Loss.evaluate`, without the information."""
         logliks, inverse = np.empty(len(etas)), self.stand_in.inverse
         for row, eta in enumerate(etas):
-            logliks[row], score, _ = self.likelihood.derivatives(inverse @ eta, False)
+            logliks[row], score, _ = self.likelihood.derivatives(inverse @ (eta + offset), False)
             etas[row] = -score @ inverse
         return logliks
 
