@@ -7,7 +7,7 @@ the penalty factors, which scale K's rows and columns.
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from functools import cached_property
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
 import numpy as np
 
@@ -23,6 +23,8 @@ _REMEDY = "Raise l1_ratio or lambda."
 
 class Coupling(ABC, Generic[Kernel]):
     """The matrix on a working set, and its part in the other columns' gradients."""
+
+    found: Any = None
 
     def __init__(self, kernel: Kernel, laplacian: bool, root: Floats, size: Floats) -> None:
         self._kernel, self._laplacian, self._root, self._size = kernel, laplacian, root, size
@@ -116,6 +118,15 @@ class BoundedCoupling(Coupling[Correlated]):
     @cached_property
     def _largest(self) -> Floats:
         return np.zeros(len(self._seen))
+
+    @property
+    def found(self) -> tuple[Bools, Floats, Floats]:
+        """The columns whose rows of K have been seen, and what those showed."""
+        return self._seen, self._largest, self._degree
+
+    @found.setter
+    def found(self, found: tuple[Bools, Floats, Floats]) -> None:
+        self._seen, self._largest, self._degree = found[0].copy(), found[1], found[2].copy()
 
     def _square(self, columns: Ints) -> Reals:
         for new in self._unseen(columns) if self._laplacian else ():

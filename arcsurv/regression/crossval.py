@@ -182,6 +182,7 @@ class _Fold(NamedTuple):
     held_out: Bools
     latest: tuple[Floats, Floats] | None = None  # the last lambdas, and their solutions
     violation: float = 0
+    of_kernel: object = None
 
 
 def _has_turned(losses: Floats, best: int, sizes: Floats, repeats: int) -> bool:
@@ -216,10 +217,13 @@ def _score_fold(
     """A fold's score at each of a round's `lams`, and the fold as the next round needs it."""
     held_out, solver = fold.held_out, job.solver(~fold.held_out, n_lams)
     if fold.latest is not None:
+        if solver.coupling is not None:
+            solver.coupling.found = fold.of_kernel
         solver.start_from(*fold.latest)
     betas, logliks, kkt = solver.solve(lams)
     last = [max(len(lams) - 4, 0), -1]
-    fold = _Fold(held_out, (lams[last], betas[last]), max(fold.violation, kkt.max()))
+    found = None if solver.coupling is None else solver.coupling.found
+    fold = _Fold(held_out, (lams[last], betas[last]), max(fold.violation, kkt.max()), found)
     training, logliks = job.training(~held_out, solver, betas, logliks)
     used = np.flatnonzero(betas.any(axis=0))
     covariates, mixed = job.covariates, mixed_columns(solver.problem.penalty, betas.shape[1])

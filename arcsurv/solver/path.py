@@ -45,6 +45,8 @@ class Path:
         free = np.asarray(self._problem.penalty.unpenalised, np.int64)
         if not len(columns := np.union1d(np.flatnonzero(betas.any(axis=0)), free)):
             return
+        if 2 * len(columns) > betas.shape[1]:  # all are read where they lie, which spares a copy
+            columns = np.arange(betas.shape[1])
         working = self._problem.take(columns, None)
         start = working.points(lams, betas.take(columns, axis=1))
         outer, _ = self._screen.check(Evaluator(working, None, 0), columns, start)

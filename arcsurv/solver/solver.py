@@ -17,7 +17,7 @@ from arcsurv.solver.path import Path, Progress, Solutions, ignore
 from arcsurv.solver.penalty import Penalty, Target
 from arcsurv.solver.problem import Problem
 from arcsurv.solver.transformed import Transformed
-from arcsurv.solver.weighted_l1 import WeightedL1
+from arcsurv.solver.weighted_l1 import Coupling, WeightedL1
 from arcsurv.solver.wide_ridge import solve_wide_ridge
 
 
@@ -53,6 +53,12 @@ class Solver:
         if self._basis is None and (merging := merge_duplicates(self.problem, start.gradients[0])):
             self._merged, self._basis = replace(self.problem, penalty=merging[0]), merging[1]
         self._path = Path(self._merged, self._start, curvature)
+
+    @property
+    def coupling(self) -> Coupling | None:
+        """The penalty's kernel, if it has one."""
+        penalty = self.problem.penalty
+        return penalty.coupling if isinstance(penalty, WeightedL1) else None
 
     def start_from(self, lams: Floats, betas: Floats) -> None:
         """Go on from one or two approximate solutions for decreasing `lams`, as of another fit."""

@@ -17,6 +17,8 @@ _FIXED_AT_ZERO = 1e100  # an L1 weight that no gradient reaches
 class Coupling(Protocol):
     """The quadratic's matrix, where it is not diagonal. Only the parts in use are computed."""
 
+    found: object  # what it has found out at some cost, for a later solve on the same rows
+
     @property
     def merging_weights(self) -> Floats | None:
         """Equal columns with equal weights count only by their sum; None if they do not."""
