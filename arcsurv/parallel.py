@@ -54,11 +54,11 @@ def run_jobs(
 
 
 def interruptibly(work: Callable[..., Answer], *arrays: NDArray[Any]) -> Answer:
-    """`work(*arrays)`. If one is large it runs on another thread, so that Ctrl-C is heard at once.
+    """`work(*arrays)` on another thread, so that Ctrl-C is heard at once; here if they are small.
 
-    The work must release the GIL, as NumPy's linear algebra does, and change nothing.
+    The work must release the GIL, as NumPy's linear algebra does. After Ctrl-C it runs to its end.
     """
-    if all(array.size <= _QUICK_SIZE for array in arrays):
+    if arrays and all(array.size <= _QUICK_SIZE for array in arrays):
         return work(*arrays)
     answer: Future[Answer] = Future()
 

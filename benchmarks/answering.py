@@ -17,7 +17,7 @@ import tempfile
 import termios
 import time
 import warnings
-from functools import cache, partial
+from functools import cache, lru_cache, partial
 from pathlib import Path
 
 from benchmarks.timing import pin_environment
@@ -39,7 +39,7 @@ PLANN, FOREST, COXBOOST, BOOSTCI = (
     partial(build, getattr(arcsurv, f"{name}Model"))
     for name in ("PLANN", "SurvivalForest", "CoxBoost", "BoostCI")
 )
-data = cache(simulate)
+data = lru_cache(2)(simulate)
 
 
 def fit(model, n, p, *arguments, **options):
@@ -48,16 +48,19 @@ def fit(model, n, p, *arguments, **options):
     )
 
 
-@cache
+@lru_cache(1)
 def fitted(model, n, p, **options):
     return model(data(n, p), "formula").fit(**options)
 
 
-def after(model, n, p, calls, **options):
+def after(title, model, n, p, calls, **options):
     """Cases that start from one fit. Each of the `calls` takes the results and the problem."""
+
+    def prepare(call):
+        return partial(call, fitted(model, n, p, **options), data(n, p))
+
     return {
-        name: lambda call=call: partial(call, fitted(model, n, p, **options), data(n, p))
-        for name, call in calls.items()
+        f"{name} of {title}, {n:,} x {p:,}": partial(prepare, call) for name, call in calls.items()
     }
 
 
@@ -98,31 +101,42 @@ def with_session(call):
     return lambda: partial(call, session(), data(MILLION, 20))
 
 
-def of_any_model(name, cause=None):
-    curves = "survival_curves" if cause is None else "incidence_curves"
-    curves_of = lambda res, p: getattr(res, curves)(  # noqa: E731
-        p.table, **({"cause": cause} if cause else {})
-    )
+def curves(res, problem, cause):
+    if cause is None:
+        return res.survival_curves(problem.table)
+    return res.incidence_curves(problem.table, cause=cause)
+
+
+def of_any_model(cause=None):
     return {
-        f"{name}, summary": lambda res, p: str(res.summary()),
-        f"{name}, curves": lambda res, p: curves_of(res, p).at(times(p)),
-        f"{name}, assess": lambda res, p: res.assess(None, times(p), cause),
+        "summary": lambda res, p: str(res.summary()),
+        "curves": lambda res, p: curves(res, p, cause).at(times(p)),
+        "assess": lambda res, p: res.assess(None, times(p), cause),
     }
 
 
-def of_a_regression(name, cause=None):
-    curves = "survival_curves" if cause is None else "incidence_curves"
-    options = {"cause": cause} if cause else {}
-    return of_any_model(name, cause) | {
-        f"{name}, intervals": lambda res, p: getattr(res, curves)(**options).conf_int(times(p)),
-        f"{name}, report": lambda res, p: res.report("report.html"),
-    }
+def of_a_regression(cause=None):
+    intervals = {"intervals": lambda res, p: curves(res, p, cause).conf_int(times(p))}
+    return of_any_model(cause) | intervals | REPORT
 
 
-DIAGNOSTICS = {
+REPORT = {"report": lambda res, p: res.report("report.html")}
+OF_COX = of_a_regression() | {
     "test_ph": lambda res, p: res.test_ph(),
     "dfbeta": lambda res, p: res.residuals("dfbeta"),
     "anova": lambda res, p: res.anova(),
+}
+OF_MANY_ROWS = {
+    "medians": lambda res, p: res.survival_curves().median(),
+    "conditional": lambda res, p: res.survival_curves(given=times(p)[0]).rmst(times(p)[2]),
+    "marginal": lambda res, p: res.marginal_curves("x0", [0, 1]).conf_int(times(p)),
+    "validate": lambda res, p: res.validate(),
+    "save": lambda res, p: res.save("model.json"),
+    "compare_models": lambda res, p: arcsurv.compare_models({"a": res, "b": res}, p.table),
+}
+OF_A_PENALTY = REPORT | {
+    "summary": lambda res, p: str(res.summary()),
+    "debiased": lambda res, p: str(res.debiased().summary()),
 }
 # Each case prepares its data, and gives the call that is watched.
 CASES = {
@@ -140,7 +154,7 @@ CASES = {
     "PLANN, 1,000,000 x 20": fit(PLANN, MILLION, 20),
     "CoxBoost, 1,000,000 x 20": fit(COXBOOST, MILLION, 20),
     "BoostCI, 1,000,000 x 20": fit(BOOSTCI, MILLION, 20),
-    "forest, 100,000 x 20": fit(FOREST, 100_000, 20),
+    "forest, 400,000 x 20": fit(FOREST, 400_000, 20),
     "PLANN, 300 x 1,000": fit(PLANN, 300, 1000),
     "PLANN, 2,000 x 1,000": fit(PLANN, 2000, 1000),
     "forest, 5,000 x 5,000": fit(FOREST, 5000, 5000),
@@ -156,58 +170,15 @@ CASES = {
     "imputation, 100,000 x 20": formula(
         arcsurv.RegCoxModel, FORMULA, 100_000, 20, with_missing_values, missing="impute"
     ),
-    **after(
-        COX,
-        MILLION,
-        20,
-        of_a_regression("tall Cox")
-        | {f"tall Cox, {name}": call for name, call in DIAGNOSTICS.items()}
-        | {
-            "tall Cox, medians": lambda res, p: res.survival_curves().median(),
-            "tall Cox, conditional": lambda res, p: res.survival_curves(given=times(p)[0]).rmst(
-                times(p)[2]
-            ),
-            "tall Cox, marginal": lambda res, p: res.marginal_curves("x0").conf_int(times(p)),
-            "tall Cox, validate": lambda res, p: res.validate(),
-            "tall Cox, save": lambda res, p: res.save("model.json"),
-            "tall Cox, compared": lambda res, p: arcsurv.compare_models(
-                {"a": res, "b": res}, p.table
-            ),
-        },
-        lam=0,
-    ),
-    **after(
-        COX,
-        8000,
-        2000,
-        of_a_regression("broad Cox")
-        | {f"broad Cox, {name}": call for name, call in DIAGNOSTICS.items()},
-        lam=0,
-    ),
-    **after(
-        COX,
-        5000,
-        5000,
-        {
-            "square lasso, debiased": lambda res, p: res.debiased(),
-            "square lasso, report": lambda res, p: res.report("report.html"),
-        },
-        penalty="lasso",
-        lam=0.02,
-    ),
-    **after(
-        COX,
-        5000,
-        5000,
-        {"square ridge, summary": lambda res, p: str(res.summary())},
-        penalty="ridge",
-        lam=1.0,
-    ),
-    **after(AFT, MILLION, 20, of_a_regression("tall AFT")),
-    **after(FINE_GRAY, MILLION, 20, of_a_regression("tall Fine-Gray", cause=1)),
-    **after(CAUSE_SPECIFIC, 200_000, 20, of_a_regression("tall cause-specific", cause=1)),
-    **after(PLANN, 200_000, 20, of_any_model("tall PLANN"), decay=1.0, starts=1, tol=0.01),
-    **after(FOREST, 200_000, 20, of_any_model("tall forest"), trees=25, min_leaf=20_000),
+    **after("Cox", COX, MILLION, 20, OF_COX | OF_MANY_ROWS, lam=0),
+    **after("Cox", COX, 8000, 3500, OF_COX, lam=0),
+    **after("lasso", COX, 20_000, 3500, OF_A_PENALTY, penalty="lasso", lam=0.02),
+    **after("ridge", COX, 2000, 5000, OF_A_PENALTY, penalty="ridge", lam=1.0),
+    **after("AFT", AFT, MILLION, 20, of_a_regression()),
+    **after("Fine-Gray", FINE_GRAY, MILLION, 20, of_a_regression(cause=1)),
+    **after("cause-specific", CAUSE_SPECIFIC, 200_000, 20, of_a_regression(cause=1)),
+    **after("PLANN", PLANN, 200_000, 20, of_any_model(), decay=1.0, starts=1, tol=0.01),
+    **after("forest", FOREST, 200_000, 20, of_any_model(), trees=25, min_leaf=20_000),
     "session, start": lambda: partial(start_session, data(MILLION, 20)),
     "session, run": with_session(lambda study, p: study.run(100)),
     "session, query": with_session(lambda study, p: study.query()),

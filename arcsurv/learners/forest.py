@@ -1,7 +1,7 @@
 """scikit-survival's random survival forest, behind arcsurv's formulas and results."""
 
+from functools import partial
 from math import isqrt
-from operator import methodcaller
 from typing import Any
 
 import numpy as np
@@ -15,7 +15,7 @@ from arcsurv.frame import Frame
 from arcsurv.io import PathLike
 from arcsurv.learners.support import refuse_entry_and_offset, require_covariates
 from arcsurv.linalg.chunks import chunks
-from arcsurv.parallel import run_jobs
+from arcsurv.parallel import interruptibly, run_jobs
 from arcsurv.regression.copied import Copied
 from arcsurv.surv import Surv
 from arcsurv.tables import Summary
@@ -80,7 +80,7 @@ class SurvivalForestModel(Model):
             knots = np.unique(np.quantile(y.stop[y.event], shares, method="inverted_cdf"))
         nodes = trees * (1 + len(frame) // min_leaf)
         check_size("A forest", nodes, 2 * len(knots), "Use fewer trees or a larger min_leaf.")
-        grow = _forest_class()
+        forest_class = _forest_class()
         cuts = [_cuts(column) for column in frame.with_strata_as_columns().T]
         tried = isqrt(len(cuts)) if max_features is None else max_features
         settings = {
@@ -90,13 +90,13 @@ class SurvivalForestModel(Model):
         }
         rng = np.random.default_rng(check_count("seed", seed, 0))
         groves = [
-            grow(min(_GROVE, trees - grown), random_state=int(rng.integers(2**31)), **settings)
-            for grown in range(0, trees, _GROVE)
+            forest_class(min(_GROVE, left), random_state=int(rng.integers(2**31)), **settings)
+            for left in range(trees, 0, -_GROVE)
         ]
         outcome = _ranked_outcome(y, knots)
         weights = frame.weights if np.ptp(frame.weights) else None
         forest, *others = run_jobs(
-            methodcaller("fit", _ranks(frame, cuts), outcome, sample_weight=weights),
+            partial(_grow, _ranks(frame, cuts), outcome, weights),
             groves,
             n_jobs=n_jobs,
             progress=progress,
@@ -179,6 +179,14 @@ class _ForestCurves(GridCurves):
         survival = self._forest.predict_survival_function(self._inputs[rows], return_array=True)
         with np.errstate(divide="ignore"):
             return -np.log(survival[:, self._forest.is_event_time_].clip(max=1))
+
+
+def _grow(inputs: np.ndarray, outcome: np.ndarray, weights: Floats | None, grove: Any) -> Any:
+    """Fit a grove in steps, so that one which Ctrl-C leaves behind is soon over."""
+    for trees in chunks(grove.n_estimators, len(inputs)):
+        grove.set_params(n_estimators=trees.stop, warm_start=True)
+        interruptibly(partial(grove.fit, inputs, outcome, sample_weight=weights))
+    return grove.set_params(warm_start=False)
 
 
 def _ranked_outcome(y: Surv, knots: Floats) -> np.ndarray:

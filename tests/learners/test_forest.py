@@ -6,6 +6,7 @@ import pytest
 from arcsurv import KaplanMeier, Surv, SurvivalForestModel
 from arcsurv.datasets import load_veteran, make_interactions
 from arcsurv.exceptions import ArcsurvError
+from arcsurv.learners import forest
 
 DOT = "Surv(time, status) ~ ."
 
@@ -52,3 +53,10 @@ def test_without_scikit_survival_the_error_says_what_to_install(monkeypatch):
 def test_a_forest_too_large_for_memory_is_refused():
     with pytest.raises(ArcsurvError, match="fewer trees"):
         SurvivalForestModel.from_formula(DOT, load_veteran()).fit(10**8)
+
+
+def test_a_forest_grown_a_tree_at_a_time_is_the_same(monkeypatch):
+    model = SurvivalForestModel.from_formula(DOT, load_veteran())
+    at_once = model.fit(trees=4).predict()
+    monkeypatch.setattr(forest, "chunks", lambda count, *_: (slice(i, i + 1) for i in range(count)))
+    np.testing.assert_allclose(model.fit(trees=4).predict(), at_once, rtol=1e-13)
