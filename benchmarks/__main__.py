@@ -24,6 +24,7 @@ from benchmarks.rows import HEADINGS, RUN, SECTIONS, Row, geometric_mean  # noqa
 # Modules with their own options.
 STUDIES = [
     "calls",
+    "answering",
     "labels",
     "imputation",
     "inference",
