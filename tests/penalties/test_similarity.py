@@ -32,7 +32,7 @@ def test_folds_that_keep_their_kernels_between_rounds_score_as_in_one_round(coup
     rng = np.random.default_rng(0)
     X = rng.normal(size=(150, 550)).repeat(2, axis=1) + 0.3 * rng.normal(size=(150, 1100))
     model = RegCoxModel(Surv(rng.exponential(np.exp(X[:, :20:2].sum(axis=1))), np.ones(150)), X)
-    penalty = KernelElasticNet(0.2, coupling=coupling)
+    penalty = KernelElasticNet(0.05, coupling=coupling)
     in_rounds = model.fit(penalty, cv=2).cv.table
     assert in_rounds["nonzero"].iloc[-2] > 100  # so many end the first round
     at_once = model.fit(penalty, cv=2, lams=in_rounds["lam"]).cv.table
