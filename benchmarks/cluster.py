@@ -4,24 +4,49 @@ import logging
 import time
 from contextlib import contextmanager
 from functools import cache
+from tempfile import TemporaryDirectory
 from threading import Event, Thread
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from arcsurv import RegCoxModel, Surv
 from arcsurv.distributed.blocks import READ
 from benchmarks.rows import RUN, Row, section
 
-WORKERS, WORKER_BYTES = 2, 500e6
+WORKERS = 2
 SAME = 1e-5  # in a coefficient; both fits stop at a violation of 1e-6 or less
 UPPER_PATH = np.geomspace(0.2, 0.04, 30)  # on the wide design, to a few hundred active columns
+FORMULA = "Surv(time, status) ~ . - site - x0 + ns(x0, 4) + drug:x1 + strata(site)"
 CALLS = {
     "fit(lam=0.01)": lambda model: model.fit(lam=0.01),
     "fit(lam=0)": lambda model: model.fit(lam=0),
+    "fit(lam=0), summary": lambda model: (fit := model.fit(lam=0), str(fit.summary()))[0],
     "fit_path": lambda model: model.fit_path(),
+    "fit()": lambda model: model.fit(),
     "fit_path, 30 lambdas": lambda model: model.fit_path("lasso", lams=UPPER_PATH),
     "fit, 5 folds": lambda model: model.fit("lasso", lams=UPPER_PATH, cv=5),
+    "fit, 3 folds in step": lambda model: model.fit("lasso", lams=UPPER_PATH, cv=3),
+}
+
+
+class Shape(NamedTuple):
+    rows: int
+    columns: int
+    blocks: int
+    calls: list[str]
+    genotypes: bool = False
+    worker_bytes: float | None = None
+
+
+SHAPES = {
+    "spilled": Shape(250_000, 1000, 80, ["fit(lam=0.01)"], worker_bytes=500e6),
+    "tall": Shape(200_000, 250, 8, ["fit(lam=0.01)", "fit(lam=0)", "fit_path"]),
+    "moderate": Shape(50_000, 100, 8, ["fit()", "fit_path"]),
+    "Parquet, formula, strata": Shape(300_000, 100, 8, ["fit(lam=0), summary"]),
+    "wide": Shape(2000, 100_000, 8, ["fit_path, 30 lambdas", "fit, 5 folds"], True),
+    "square": Shape(20_000, 25_000, 10, ["fit, 3 folds in step"], True, worker_bytes=2e9),
 }
 
 
@@ -29,8 +54,8 @@ class Run(NamedTuple):
     params: np.ndarray
     seconds: float
     cpu: float  # seconds, of all processes together
-    passes: float
     moved: int  # bytes between processes
+    passes: float
     client: int  # bytes by which the client's memory rose, with the scheduler in its process
 
 
@@ -40,14 +65,26 @@ def simulate(shape):
     import dask.array as da
 
     source, rng = da.random.default_rng(RUN.seed), np.random.default_rng(RUN.seed)
-    if shape == "wide":
-        X = source.integers(0, 3, (2000, 100_000), np.int8, chunks=(2000, 12_500))
+    rows, columns, blocks = shape[:3]
+    if shape.genotypes:
+        X = source.integers(0, 3, (rows, columns), np.int8, chunks=(rows, columns // blocks))
     else:
-        rows, columns, blocks = {"tall": (200_000, 250, 8), "spilled": (250_000, 1000, 80)}[shape]
         X = (source.random((rows, columns), chunks=(rows // blocks, columns)) - 0.5) * 12**0.5
     X, risk = dask.persist(X, np.exp(X[:, :20] @ rng.normal(0, 0.25, 20)))
     risk = risk.compute()
     return Surv(rng.exponential(1 / risk), rng.random(len(risk)) < 0.5), X
+
+
+def write_table(y, X, folder):
+    """The same as Parquet files, with times in days and two columns of text."""
+    rng = np.random.default_rng(RUN.seed)
+    table = pd.DataFrame(X.compute()).add_prefix("x")
+    table = table.assign(time=np.ceil(1000 * y.stop).clip(max=3650), status=y.event)
+    table = table.assign(
+        **{name: rng.choice(list("abcdefgh"), len(y)) for name in ("site", "drug")}
+    )
+    for number, rows in enumerate(np.array_split(np.arange(len(y)), X.npartitions)):
+        table.iloc[rows].to_parquet(f"{folder}/{number}.parquet", index=False)
 
 
 @contextmanager
@@ -71,15 +108,28 @@ def started(memory_limit):
 
 
 def warm_up():
+    """Import and load what a fit needs, so that no row is timed with that."""
+    import dask.dataframe  # noqa: F401
+
     rng = np.random.default_rng(0)
-    model = RegCoxModel(Surv(rng.random(3000), rng.random(3000) < 0.5), rng.random((3000, 200)))
-    model.fit(lam=0.005), model.fit(lam=0)
+    y, X = Surv(rng.random(3000), rng.random(3000) < 0.5), rng.integers(0, 3, (3000, 200), np.int8)
+    for model in (RegCoxModel(y, X), RegCoxModel(y, X.astype(float))):
+        model.fit(lams=[0.02, 0.005], cv=2), model.fit(lam=0)
 
 
-def on_cluster(client, call, y, X):
+def on_cluster(client, call, make):
     import psutil
+    from distributed import SchedulerPlugin
 
-    process, finished, prefixes = psutil.Process(), Event(), client.cluster.scheduler.task_prefixes
+    class Reads(SchedulerPlugin):
+        """Counts as tasks finish. The scheduler forgets its own counts once they are released."""
+
+        name, count = "reads", 0
+
+        def transition(self, key, start, finish, *args, **details):
+            self.count += (start, finish) == ("processing", "memory") and str(key).startswith(READ)
+
+    process, finished, scheduler = psutil.Process(), Event(), client.cluster.scheduler
     sizes = [process.memory_info().rss]
 
     def watch():
@@ -87,76 +137,75 @@ def on_cluster(client, call, y, X):
             sizes.append(process.memory_info().rss)
 
     def counters():
-        reads = prefixes[READ].state_counts["memory"] if READ in prefixes else 0
         interfaces = psutil.net_io_counters(pernic=True)
         loopback = next(interfaces[name] for name in interfaces if name.startswith("lo"))
         cpu = sum(sum(each.cpu_times()[:2]) for each in [process, *process.children()])
-        return np.array([time.perf_counter(), cpu, reads / X.npartitions, loopback.bytes_sent])
+        return np.array([time.perf_counter(), cpu, loopback.bytes_sent])
 
+    scheduler.add_plugin(reads := Reads())
     Thread(target=watch, daemon=True).start()
     before = counters()
     try:
-        params = CALLS[call](RegCoxModel(y, X)).params.to_numpy()
+        params = CALLS[call](model := make()).params.to_numpy()
     finally:
         finished.set()
-    return Run(params, *(counters() - before), max(sizes) - sizes[0])
+        scheduler.remove_plugin(reads.name)
+    passes = reads.count / sum(map(len, model.frame.X.grid))
+    return Run(params, *(counters() - before), passes, max(sizes) - sizes[0])
 
 
-def in_memory(call, y, X):
-    """The coefficients, and the seconds of a second call, since the first may compile."""
+def in_memory(call, make):
+    """The coefficients, and the seconds: of a second call, unless the first was long."""
     for _ in range(2):
         begun = time.perf_counter()
-        params = CALLS[call](RegCoxModel(y, X)).params.to_numpy()
-    return params, time.perf_counter() - begun
-
-
-def notes(run, params, X):
-    """Whether the answers agree, and what the run took."""
-    difference = abs(run.params - params).max()
-    return difference <= SAME, (
-        f"{X.shape[0]:,} x {X.shape[1]:,} {X.dtype}; {run.passes:.0f} passes; "
-        f"{run.moved / 1e6:,.0f} MB moved; {run.cpu:.1f} CPU s; "
-        f"answers differ by {difference:.0e}"
-    )
+        params = CALLS[call](make()).params.to_numpy()
+        if (seconds := time.perf_counter() - begun) > 4:
+            break
+    return params, seconds
 
 
 @cache
-def timed(shape):
-    calls = (
-        ["fit(lam=0.01)", "fit(lam=0)", "fit_path"]
-        if shape == "tall"
-        else ["fit_path, 30 lambdas", "fit, 5 folds"]
+def measured(name):
+    """A shape's rows. A table is read from its files by both fits."""
+    import dask.dataframe as dd
+
+    shape, is_table = SHAPES[name], name.startswith("Parquet")
+    with TemporaryDirectory() as folder:
+
+        def make():
+            if is_table:
+                return RegCoxModel.from_formula(FORMULA, reader.read_parquet(folder))
+            return RegCoxModel(y, X)
+
+        with started(shape.worker_bytes) as client:
+            (y, X), reader = simulate(shape), dd
+            if is_table:
+                write_table(y, X, folder)
+            runs = {call: on_cluster(client, call, make) for call in shape.calls}
+        X, reader = simulate(shape)[1].compute(), pd  # the same numbers, drawn here
+        return {call: row(run, *in_memory(call, make), X, shape) for call, run in runs.items()}
+
+
+def row(run, params, seconds, X, shape):
+    """The time beside that in memory; or the client's memory, if the design has spilled."""
+    difference, room = abs(run.params - params).max(), WORKERS * (shape.worker_bytes or np.inf)
+    note = (
+        f"{X.shape[0]:,} x {X.shape[1]:,} {X.dtype}; {run.passes:.0f} passes; "
+        f"{run.moved / 1e6:,.0f} MB moved; {run.cpu:.1f} CPU s; answers differ by {difference:.0e}"
     )
-    with started(memory_limit=None) as client:
-        y, X = simulate(shape)
-        runs = {call: on_cluster(client, call, y, X) for call in calls}
-        X = X.compute()
-    rows = {}
-    for call, run in runs.items():
-        params, seconds = in_memory(call, y, X)
-        same, note = notes(run, params, X)
-        rows[call] = Row(run.seconds, "in memory", seconds, 3, note, cost=True, exact=same)
-    return rows
-
-
-def spilled(call):
-    with started(WORKER_BYTES) as client:
-        y, X = simulate("spilled")
-        run = on_cluster(client, call, y, X)
-    X = simulate("spilled")[1].compute()  # with no cluster, the same numbers are drawn here
-    same, note = notes(run, in_memory(call, y, X)[0], X)
-    note += f"; {run.seconds:.0f} s, on workers with {WORKERS * WORKER_BYTES / 1e6:,.0f} MB in all"
+    same = difference <= SAME
+    if X.nbytes < room:
+        note += f"; {run.client / 1e6:,.0f} MB on the client"
+        return Row(run.seconds, "in memory", seconds, 3, note, cost=True, exact=same)
+    note += f"; {run.seconds:.0f} s, on workers with {room / 1e6:,.0f} MB in all"
     return Row(run.client / 1e6, "the design", X.nbytes / 1e6, 0.25, note, True, "MB", same)
 
 
-@section(
-    {"spilled, fit(lam=0.01)": ("spilled", "fit(lam=0.01)")}
-    | {f"tall, {call}": ("tall", call) for call in ("fit(lam=0.01)", "fit(lam=0)", "fit_path")}
-    | {f"wide, {call}": ("wide", call) for call in ("fit_path, 30 lambdas", "fit, 5 folds")}
-)
-def cluster(shape, call):
+@section({f"{name}, {call}": (name, call) for name in SHAPES for call in SHAPES[name].calls})
+def cluster(name, call):
     """Two Dask workers of one thread each, by the wall's clock. A pass reads every block once.
 
-    The first row is the client's memory, with a design of twice the workers' memory.
+    The first row is the client's memory, with a design of twice the workers' memory. In the last,
+    no worker has room for a copy, so the folds share passes; elsewhere workers fit whole folds.
     """
-    return spilled(call) if shape == "spilled" else timed(shape)[call]
+    return measured(name)[call]

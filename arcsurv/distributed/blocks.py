@@ -65,6 +65,16 @@ class Blocks(RemoteArray):
         tops, lefts = (np.cumsum([0, *sizes]) for sizes in array.chunks)
         return cls(grid, tops, lefts, dtype).kept()
 
+    @classmethod
+    def of_bands(cls, bands: list[Lazy], tops: Ints, width: int, dtype: np.dtype) -> "Blocks":
+        """The blocks of lazy bands of whole rows, with small neighbours merged."""
+        row = max(width, 1) * dtype.itemsize
+        heights = _merged(np.diff(tops).tolist(), _most_bytes(int(tops[-1]) * row) / row)
+        merged = np.cumsum([0, *heights])
+        spans = pairwise(tops.searchsorted(merged))
+        grid = [[task("block", _stacked, *bands[first:last])] for first, last in spans]
+        return cls(grid, merged, np.array([0, width]), dtype).kept()
+
     def kept(self) -> "Blocks":
         """The same, computed once if there is a cluster to hold it."""
         if not on_cluster():
@@ -281,13 +291,23 @@ def _standardised(block: Reals, shift: Floats, unit: Floats) -> Floats:
     return (block - shift) / unit
 
 
+def _stacked(*blocks: Reals) -> Reals:
+    shape = sum(map(len, blocks)), blocks[0].shape[1]
+    return np.concatenate(blocks, out=np.empty(shape, np.result_type(*blocks)))
+
+
+def _most_bytes(whole: int) -> float:
+    """How large merging may make a block."""
+    most = whole / _FEWEST_IN_MEMORY
+    if cluster := workers():
+        most = whole / _FEWEST_BY_THREAD / sum(worker.threads for worker in cluster)
+        most = min(most, *(worker.memory / _FEWEST_IN_MEMORY for worker in cluster))
+    return min(1.1 * most, _BLOCK_BYTES)  # uneven neighbours may be a little over
+
+
 def _merged_chunks(array: Any) -> tuple[tuple[int, ...], tuple[int, ...]]:
     """The array's chunks, with small neighbours merged: side by side first, then downwards."""
-    most = array.nbytes / _FEWEST_IN_MEMORY
-    if cluster := workers():
-        most = array.nbytes / _FEWEST_BY_THREAD / sum(worker.threads for worker in cluster)
-        most = min(most, *(worker.memory / _FEWEST_IN_MEMORY for worker in cluster))
-    cells = min(most, _BLOCK_BYTES) / array.dtype.itemsize
+    cells = _most_bytes(array.nbytes) / array.dtype.itemsize
     widths = _merged(array.chunks[1], cells / max(array.chunks[0]))
     return _merged(array.chunks[0], cells / max(widths)), widths
 

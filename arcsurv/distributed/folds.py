@@ -4,10 +4,12 @@ If a worker has room for the whole design, each fits whole folds on a copy of it
 client steers several folds in step, and they share each pass.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import cycle
+from math import ceil
+from operator import call
 from typing import Any
 
 import numpy as np
@@ -22,7 +24,7 @@ from arcsurv.linalg.in_memory import InMemoryMatrix
 _MOST_COPIED = 2**31  # bytes
 _WORKER_SHARE = 0.6  # of its memory; beyond this Dask spills
 _COPIES = 3  # of the design, on a worker: its own blocks, the others', the whole; and one a thread
-_CLIENT_SHARE = 1 / 8  # of the design, for the folds that are in step
+_CLIENT_SHARE = 1 / 6  # of the design, for the folds that are in step
 _BY_ROW, _BY_COLUMN = 320, 400  # bytes that such a fold holds, beside its working set
 _SPARE_COLUMNS = 300  # in a working set, beside twice the active ones
 
@@ -42,31 +44,36 @@ class Folds:
         advance: Callable[[], object],
     ) -> list[Answer]:
         """``fit(matrix, fold)`` for each fold, in which about so many columns will be `active`."""
-        answers: list[Answer] = []
-        if addresses := self._roomy_workers():
-            sent = shared(fit)
-            calls = [
-                _on(worker, "fold", _call, sent, self._copy_on(worker), shared(fold))
-                for worker, fold in zip(cycle(addresses), folds)
-            ]
-            for call in keep(calls):
-                answers += compute([call])
-                advance()
-            return answers
-        groups = -(-len(folds) // self._at_once(active))
-        for some in chunks(len(folds), 1, -(-len(folds) // groups)):
-            share = max(self._X.vectors_at_once // len(folds[some]), 2)
-            matrix = replace(self._X, vectors_at_once=share)
-            for answer in in_step([partial(fit, matrix, fold) for fold in folds[some]]):
-                answers.append(answer)
-                advance()
+        answers, roomy = [], self._roomy_workers()
+        stream = self._on_copies(fit, folds, roomy) if roomy else self._in_step(fit, folds, active)
+        for answer in stream:
+            answers.append(answer)
+            advance()
         return answers
 
-    def _at_once(self, active: int) -> int:
-        """For how many folds the client has room."""
-        (rows, columns), fetched = self._X.shape, self._X.fetched
-        each = _BY_ROW * rows + _BY_COLUMN * columns + fetched.bytes_of(2 * active + _SPARE_COLUMNS)
-        return max(int(_CLIENT_SHARE * self._X.X.whole_bytes / each), 1)
+    def _on_copies(
+        self, fit: Callable[[Any, Task], Answer], folds: Sequence[Task], addresses: list[str]
+    ) -> Iterator[Answer]:
+        sent = shared(fit)
+        calls = [
+            _on(worker, "fold", call, sent, self._copy_on(worker), fold)
+            for worker, fold in zip(cycle(addresses), folds)
+        ]
+        return (compute([answer])[0] for answer in keep(calls))
+
+    def _in_step(
+        self, fit: Callable[[Any, Task], Answer], folds: Sequence[Task], active: int
+    ) -> Iterator[Answer]:
+        """In even groups, of as many folds as the client has room for."""
+        X, working = self._X, 2 * active + _SPARE_COLUMNS
+        each = _BY_ROW * X.shape[0] + _BY_COLUMN * X.shape[1] + X.fetched.bytes_of(working)
+        groups = ceil(len(folds) / max(_CLIENT_SHARE * X.X.whole_bytes // each, 1))
+        for some in chunks(len(folds), 1, ceil(len(folds) / groups)):
+            count = len(folds[some])
+            most = X.fetched.room // count + working * X.fetched.has_room_for(working)
+            vectors = max(X.vectors_at_once // count, 2)
+            matrix = replace(X, vectors_at_once=vectors, fetched=X.fetched.limited(most))
+            yield from in_step([partial(fit, matrix, fold) for fold in folds[some]])
 
     def _roomy_workers(self) -> list[str]:
         """The addresses of the workers that have room for a copy of the design."""
@@ -96,7 +103,3 @@ def _on(worker: str, name: str, function: Callable[..., Any], *args: Any) -> Laz
 
 def _in_memory(grid: list[list[Reals]], *moments: Floats) -> InMemoryMatrix:
     return InMemoryMatrix(np.block(grid), *moments)  # type: ignore[arg-type]
-
-
-def _call(function: Callable[..., Answer], *args: Any) -> Answer:
-    return function(*args)

@@ -36,7 +36,7 @@ class DaskTable(RemoteTable):
 
         super().__init__(clear_known_categories(data._meta))
         labels = [label for label in dict.fromkeys(self._labels) if needed(str(label))]
-        self._sources = data[labels].to_delayed()
+        self._sources = [task("table", _marked, part) for part in data[labels].to_delayed()]
         self._parts = keep(self._sources) if on_cluster() else self._sources
         indexes, self._marks = zip(*compute([task("index", _index, p) for p in self._parts]))
         self.index = indexes[0].append(list(indexes[1:]))
@@ -95,14 +95,14 @@ class DaskTable(RemoteTable):
                 f"Your own function {first_few(own)} cannot run on Dask, where it would see one "
                 "partition at a time. Compute that term as a column of the data."
             )
-        sent, ends, grid = shared(covariates), rows.searchsorted(self._tops), []
+        sent, ends, bands = shared(covariates), rows.searchsorted(self._tops), []
         for number, (first, last) in enumerate(pairwise(ends)):
             if last > first:
                 used = np.zeros(self._tops[number + 1] - self._tops[number], bool)
                 used[rows[first:last] - self._tops[number]] = True
-                grid.append([self._on(number, "block", _coded, sent, used, dtype)])
-        X = Blocks(grid, np.unique(ends), np.array([0, covariates.width]), dtype).kept()
-        if dtype.itemsize < 8 and grid:  # a partition may have needed a wider type
+                bands.append(self._on(number, "code", _coded, sent, used, dtype))
+        X = Blocks.of_bands(bands, np.unique(ends), covariates.width, dtype)
+        if dtype.itemsize < 8 and bands:  # a partition may have needed a wider type
             types = compute([task("type", np.result_type, block) for (block,) in X.grid])
             X = replace(X, dtype=np.result_type(*set(types)))
         return X
@@ -140,25 +140,27 @@ def _in_order(whole: pd.Series, parts: list[pd.Series]) -> pd.Series:
     return whole
 
 
-def _mark(part: pd.DataFrame) -> int:
-    """A number that changes with the order of the rows."""
+def _marked(part: pd.DataFrame) -> tuple[pd.DataFrame, int]:
+    """The partition, and a number that changes with the order of its rows."""
     some = part.iloc[:, :: max(1, part.shape[1] // _COLUMNS_HASHED)]
     hashes = pd.util.hash_pandas_object(some).to_numpy()
-    return int((hashes * np.arange(1, len(part) + 1, dtype=np.uint64)).sum())
+    return part, int((hashes * np.arange(1, len(part) + 1, dtype=np.uint64)).sum())
 
 
-def _index(part: pd.DataFrame) -> tuple[pd.Index, int]:
-    return part.index, _mark(part)
+def _index(marked: tuple[pd.DataFrame, int]) -> tuple[pd.Index, int]:
+    return marked[0].index, marked[1]
 
 
-def _if_unchanged(part: pd.DataFrame, mark: int, function: Callable[..., Any], *args: Any) -> Any:
+def _if_unchanged(
+    marked: tuple[pd.DataFrame, int], mark: int, function: Callable[..., Any], *args: Any
+) -> Any:
     """Covariates and outcomes are read apart, and are paired by position."""
-    if _mark(part) != mark:
+    if marked[1] != mark:
         raise ArcsurvError(
             "The Dask DataFrame gave other rows, or another order, when it was read again, as one "
             "that is shuffled or merged may. Write it with to_parquet, and read it back."
         )
-    return function(part, *args)
+    return function(marked[0], *args)
 
 
 def _values(part: pd.DataFrame, label: Any) -> pd.Series:

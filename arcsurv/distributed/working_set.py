@@ -25,18 +25,24 @@ class WorkingSet:
         self._dtype = X.dtype if X.dtype.itemsize <= 2 else np.dtype(float)  # genotypes stay small
         column = X.shape[0] * self._dtype.itemsize
         small = min(_SMALL_SHARE * X.shape[1] * column, _SMALL_BYTES)
-        self._room = int(min(max(_SHARE * X.whole_bytes, small), _MOST_BYTES) / column)
+        self.room = self._most = int(min(max(_SHARE * X.whole_bytes, small), _MOST_BYTES) / column)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return WorkingSet, (self._X,)
 
     def has_room_for(self, count: int) -> bool:
         """Whether so many columns are a small part of the design."""
-        return count <= self._room
+        return count <= self._most
 
     def bytes_of(self, count: int) -> int:
-        """The size of so many columns on the client, or of as many as it would ever fetch."""
-        return min(count, self._room) * self._X.shape[0] * self._dtype.itemsize
+        """The size of so many columns on the client, or 0 if they would stay on the workers."""
+        return self.has_room_for(count) * count * self._X.shape[0] * self._dtype.itemsize
+
+    def limited(self, most: int) -> "WorkingSet":
+        """The same held columns, for one who may take no more than `most` of them at a time."""
+        limited = WorkingSet(self._X)
+        limited._held, limited._most = self._held, min(most, self.room)
+        return limited
 
     def columns(self, wanted: Ints | None) -> Reals:
         """These columns of the grid. To ask for too many, or for all, is refused."""
@@ -45,7 +51,7 @@ class WorkingSet:
         numbers, held = wanted.tolist(), self._held
         own = {j: column for j in numbers if (column := held.pop(j, None)) is not None}
         new = [j for j in numbers if j not in own]
-        for j in list(held)[: max(len(held) + len(numbers) - self._room, 0)]:
+        for j in list(held)[: max(len(held) + len(numbers) - self.room, 0)]:
             held.pop(j, None)
         held.update(own)
         if new:  # other folds may run meanwhile

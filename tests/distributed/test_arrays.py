@@ -28,7 +28,8 @@ OPTIONS = {
 def test_an_unpenalised_fit_has_the_same_summary(options):
     remote, local = (m.fit(lam=0) for m in both(Y, X, (110, 5), **OPTIONS[options]))
     assert_same_fit(remote, local, 1e-9)  # where Newton stops
-    assert_allclose(remote.cov_params(), local.cov_params(), rtol=1e-8)
+    sizes = np.outer(local.bse, local.bse)  # a covariance near zero has no digits of its own
+    assert_allclose(remote.cov_params() / sizes, local.cov_params() / sizes, rtol=0, atol=1e-9)
     assert str(remote.summary()) == str(local.summary())
 
 
