@@ -91,7 +91,7 @@ class Trainer:
         theta, decays = fit.network.theta, fit.recipe.decays(self.likelihood.X.shape[1])
         hessian, scores = hessian_and_scores(fit.network, self.likelihood, self._row_space)
         log_det, effective = complexity(
-            hessian, self._to_subjects @ scores, decays[-len(hessian) :]
+            hessian, scores.root(self._to_subjects), decays[-len(hessian) :]
         )
         loglik = decays @ theta**2 - fit.loss
         return {

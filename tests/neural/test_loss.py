@@ -73,7 +73,7 @@ def test_scores_are_each_rows_gradient():
     expected = differences(
         lambda theta: row_losses(*data, likelihood, Network(theta, network.hidden)), network.theta
     )
-    assert_allclose(hessian_and_scores(network, likelihood)[1], expected.T, atol=1e-7)
+    assert_allclose(hessian_and_scores(network, likelihood)[1][:], expected.T, atol=1e-7)
 
 
 @pytest.mark.parametrize("size", [1e2, 1e4])

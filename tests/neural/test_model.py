@@ -191,7 +191,8 @@ def test_criteria_are_their_formulas(subjects):
     trainer = PLANNModel.from_formula(LUNG + " + cluster(family)", lung).trainer()
     trained = trainer.train(Recipe(hidden=2, decay=0.3, bias_decay=0.001, tol=1e-10, seed=0))
     decays = np.array([0.3] * 10 + [0.001])
-    hessian, scores = hessian_and_scores(trained.network, trainer.likelihood)
+    hessian, in_factors = hessian_and_scores(trained.network, trainer.likelihood)
+    scores = in_factors[:]
     A, families = hessian + np.diag(2 * decays), scores.reshape(-1, subjects, 11).sum(axis=0)
     loss = trainer.likelihood.evaluate(trained.network.theta, 0 * decays)[0]
     E = loss + decays @ trained.network.theta**2
