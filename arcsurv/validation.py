@@ -77,7 +77,7 @@ def validate(
     results: Fit, reps: int, seed: int, n_jobs: int, progress: bool | None, times: ArrayLike | None
 ) -> pd.DataFrame:
     """See `Results.validate`."""
-    frame = results.model.frame
+    frame = _unguarded(results.model.frame)
     sample = results.sample_of(frame)
     if sample.split and frame.cluster is None:
         raise ArcsurvError(SPLIT_ROWS)
@@ -142,7 +142,8 @@ def _cross_validate(
     A fold is too small to have a slope or a late horizon of its own. Rows are compared only
     within their fold, since each fold's fit has its own scale.
     """
-    frame, rng = results.model.frame, np.random.default_rng(check_count("seed", seed, 0))
+    frame = _unguarded(results.model.frame)
+    rng = np.random.default_rng(check_count("seed", seed, 0))
     repeats = max(check_count("reps", reps) // _FOLDS, 1)
     dealt = np.array([make_folds(frame, _FOLDS, rng) for _ in range(repeats)])
     place = np.zeros(len(frame.source_index), np.int64)
@@ -184,8 +185,9 @@ def _refit_all(
     results: Fit, tasks: Sequence[Task], label: str, n_jobs: int, progress: bool | None
 ) -> Refits:
     with warnings.catch_warnings():  # threads can leave one another's filters behind
-        job = partial(_refit_one, results)
+        job = partial(_refit_one, results, _unguarded(results.model.frame))
         outcomes = run_jobs(job, tasks, n_jobs=n_jobs, progress=progress, label=label)
+    results.model.frame.verified()
     errors = [answer for answer, converged in outcomes if converged is None]
     unconverged = sum(converged is False for _, converged in outcomes)
     of_all = f"of {len(tasks)} {label}"
@@ -202,13 +204,18 @@ def _refit_all(
     return Refits(answers, len(errors), unconverged)
 
 
-def _refit_one(results: Fit, task: Task) -> tuple[Any, bool | None]:
+def _unguarded(frame: Frame) -> Frame:
+    """The frame for all of one call's refits, which look for an edit of X once and not each."""
+    return replace(frame.verified(), fingerprint=None)
+
+
+def _refit_one(results: Fit, frame: Frame, task: Task) -> tuple[Any, bool | None]:
     """The measurement and whether its fit converged, or the reason for a failure and None."""
     choose_rows, measure = task
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", ArcsurvWarning)
         try:
-            fit = results.refit(choose_rows(results.model.frame))
+            fit = results.refit(choose_rows(frame))
             settled = getattr(fit, "converged", True) and not len(getattr(fit, "unbounded", ()))
             return measure(fit), bool(settled)
         except ArcsurvError as error:

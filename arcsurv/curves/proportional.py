@@ -45,6 +45,8 @@ class Steps:
 
     def log_cumhaz_at(self, strata: Ints, times: Floats) -> Floats:
         """The log cumulative hazard at the places that `locate` takes."""
+        if len(times) == 1 and len(strata) > len(self.follow_up):
+            return self.log_cumhaz_at(np.arange(len(self.follow_up)), times).take(strata, axis=0)
         return np.append(self.log_cumhaz, -np.inf)[self.locate(strata, times)]
 
     def first_reaching(self, strata: Ints, levels: Floats) -> Floats:

@@ -141,7 +141,9 @@ def rmse(
 
 def brier_of(horizon: Horizon) -> Estimate:
     """The Brier score at one horizon."""
-    return horizon.mean((horizon.case - horizon.risk) ** 2)
+    return Estimate(
+        horizon.brier, lambda: horizon.mean((horizon.case - horizon.risk) ** 2).influence()
+    )
 
 
 def scaled_brier_of(horizon: Horizon) -> Estimate:
@@ -165,9 +167,7 @@ def integrated_brier_of(sample: Sample, times: Floats) -> Estimate:
             total += share * brier_of(horizon).influence()
         return total
 
-    return Estimate(
-        float(shares @ [brier_of(at).value for at in sample.horizons(times)]), influence
-    )
+    return Estimate(float(shares @ [at.brier for at in sample.horizons(times)]), influence)
 
 
 def rmse_of(sample: Sample, horizon: Horizon) -> Estimate:

@@ -1,7 +1,7 @@
 """All the scores of one model at once."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cache
 
 import numpy as np
@@ -21,7 +21,7 @@ from arcsurv.metrics.horizon import Horizon
 from arcsurv.metrics.notes import NotedSeries
 from arcsurv.metrics.reading import read_sample
 from arcsurv.metrics.sample import Sample
-from arcsurv.metrics.slope import slope_of
+from arcsurv.metrics.slope import hazard_slope_of, slope_of
 from arcsurv.progress import clocked
 from arcsurv.risk.riskset import TIES
 from arcsurv.surv import Surv
@@ -135,7 +135,7 @@ class Plan:
             if self._slope_ends(sample):
                 return slope_of(sample, middle())
             # Like the concordances, a hazard's slope keeps its meaning where covariates change.
-            return slope_of(sample, replace(sample, split=False).horizon(self.horizon), False)
+            return hazard_slope_of(sample, self.horizon, False)
 
         recipes: dict[str, Callable[[], Estimate]] = {
             "concordance": lambda: concordance_of(sample, "harrell"),

@@ -5,7 +5,9 @@ from functools import cached_property
 
 import numpy as np
 
-from arcsurv.arrays import Bools, Floats, Ints
+from arcsurv.arrays import Bools, Floats, Ints, read_only
+from arcsurv.compiled.jit import compiled
+from arcsurv.compiled.simd import exp
 from arcsurv.curves.product_limit import ProductLimit
 from arcsurv.curves.times import reach
 from arcsurv.exceptions import ArcsurvError
@@ -65,11 +67,20 @@ class Outcomes:
         shares = np.append(0, pooled.before / pooled.at_risk)
         return self.weights * self.y.event * shares[pooled.sets.last]
 
+    @cached_property
+    def end(self) -> float:
+        """The last time."""
+        return float(self.y.stop.max())
+
+    @cached_property
+    def _censored_at(self) -> Floats:
+        return np.where(self.y.event, -np.inf, reach(self.y.stop))
+
     def followed(self, time: float) -> Bools:
         """The rows that are under observation at `time` and have had no event by then."""
-        y, end = self.y, self.y.stop.max()
+        y, end = self.y, self.end
         time = end if end < time <= end * (1 + ROUNDING) else time
-        followed = np.where(y.event, y.stop > reach(np.array(time)), reach(y.stop) >= time)
+        followed = (y.stop > reach(np.array(time))) | (self._censored_at >= time)
         return followed if y.start is None else followed & (reach(y.start) < time)
 
 
@@ -113,6 +124,13 @@ class Horizon:
     def observed(self) -> Estimate:
         """The observed risk: one minus Kaplan-Meier's estimate, or Aalen-Johansen's."""
         return self.mean(self.case.astype(np.float64))
+
+    @property
+    def brier(self) -> float:
+        """``mean((case - risk)^2)``, in one pass over the rows, since each resample needs many."""
+        outcomes, left, followed = self.outcomes, self._left, self._followed
+        rows = self.cumhaz, outcomes.case, outcomes.drops, self._ended, outcomes.weights, followed
+        return float(_mean_squared_error(*map(read_only, rows), left))
 
     def mean(self, values: Floats) -> Estimate:
         """The mean of values that depend on the outcome at this time."""
@@ -165,11 +183,35 @@ class Horizon:
     @cached_property
     def _survivors(self) -> Floats:
         """Each survivor's share of them all."""
-        survivors = self.outcomes.weights * self.outcomes.followed(self.time)
-        if self._left > 0 and not survivors.any():
+        survivors = self.outcomes.weights * self._followed
+        return survivors / (survivors.sum() or 1)
+
+    @property
+    def _followed(self) -> Bools:
+        followed = self.outcomes.followed(self.time)
+        if self._left > 0 and not followed.any():
             raise ArcsurvError(
                 f"Cannot score at time {self.time:.10g}, when no row is under observation. Choose "
                 f"a horizon within the rows' follow-up, after {self.outcomes.origin:.10g} and up "
-                f"to {self.outcomes.y.stop.max():.10g}."
+                f"to {self.outcomes.end:.10g}."
             )
-        return survivors / (survivors.sum() or 1)
+        return followed
+
+
+@compiled
+def _mean_squared_error(
+    cumhaz: Floats,
+    case: Bools,
+    drops: Floats,
+    ended: Bools,
+    weights: Floats,
+    followed: Bools,
+    left: float,
+) -> float:
+    of_ended = of_survivors = survivors = 0.0
+    for i in range(len(cumhaz)):
+        risk, surviving = 1 - exp(-cumhaz[i]), weights[i] * followed[i]
+        of_ended += drops[i] * ended[i] * (case[i] - risk) ** 2
+        of_survivors += surviving * risk**2
+        survivors += surviving
+    return of_ended + (left * of_survivors / survivors if survivors else 0.0)

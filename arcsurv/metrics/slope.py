@@ -20,29 +20,42 @@ _MOST_TRIALS = 60
 _LOG_HAZARDS = (-100, 6)  # beyond these, a risk is 0 or 1 to the last digit
 
 
-def slope_of(sample: Sample, horizon: Horizon, until_horizon: bool = True) -> Estimate:
+def slope_of(sample: Sample, horizon: Horizon) -> Estimate:
     """The coefficient of a Cox model on log(-log predicted survival); NaN if none is finite.
 
     That is 1 for a true model only if its hazards are proportional. For any other, and for a
     cause's risk, the slope is that of `RiskRegression`.
     """
-    outcomes = sample.outcomes
-    within_strata = sample.proportional and sample.strata is not None
-    x = sample.predictions.linear_predictor(horizon.time) if within_strata else None
-    x = log_cumhaz(horizon.cumhaz) if x is None else x
-    if (spread := x.std()) <= 1e-13 * np.abs(x).max():
-        return undefined(len(x))
-    column = ((x - x.mean()) / spread)[:, None]
-    if not sample.proportional:
-        fit = RiskRegression.fit(horizon, np.column_stack([np.ones(len(x)), column]))
-        if fit is None:
-            return undefined(len(x))
-        return Estimate(float(fit.beta[1] / spread), lambda: fit.influence()[:, 1] / spread)
-    if not until_horizon:
+    if sample.proportional:
+        return hazard_slope_of(sample, horizon.time)
+    column, spread = _standardised(log_cumhaz(horizon.cumhaz))
+    ones = np.ones(len(sample))
+    if not spread or (fit := RiskRegression.fit(horizon, np.column_stack([ones, column]))) is None:
+        return undefined(len(sample))
+    return Estimate(float(fit.beta[1] / spread), lambda: fit.influence()[:, 1] / spread)
+
+
+def hazard_slope_of(sample: Sample, time: float, until_then: bool = True) -> Estimate:
+    """The slope of proportional hazards, as predicted for `time`; over all follow-up, or to it."""
+    outcomes, predictions = sample.outcomes, sample.predictions
+    x = None if sample.strata is None else predictions.linear_predictor(time)
+    if x is None:
+        x = log_cumhaz(predictions.cumhaz(np.array([time]))[:, 0])
+    column, spread = _standardised(x)
+    if not spread:
+        return undefined(len(sample))
+    if not until_then:
         return _cox_slope(sample.cox_sets, column, spread)
-    y = Surv.from_clean(outcomes.y.stop, sample.events_by(horizon.time), outcomes.y.start)
+    y = Surv.from_clean(outcomes.y.stop, sample.events_by(time), outcomes.y.start)
     sets = RiskSets(y, sample.strata, outcomes.weights, sample.efron, outcomes.copies)
     return _cox_slope(sets, column, spread)
+
+
+def _standardised(x: Floats) -> tuple[Floats, float]:
+    """`x` as a standardised column, and its standard deviation: 0 if it is constant."""
+    if (spread := float(x.std())) <= 1e-13 * np.abs(x).max():
+        return x[:, None], 0.0
+    return ((x - x.mean()) / spread)[:, None], spread
 
 
 @dataclass(frozen=True, eq=False)
