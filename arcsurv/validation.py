@@ -117,7 +117,8 @@ class _Optimism:
         self._shares_rows = frame.incomplete is None and np.bincount(frame.positions).max() == 1
 
     def __call__(self, fit: Fit) -> Floats:
-        drawn, on_data = fit.model.frame, self._sample.predicted_as(fit.sample_of(self._frame))
+        drawn = fit.model.frame
+        on_data = self._sample.predicted_as(fit.sample_of(self._frame), self._plan.times)
         if self._shares_rows:
             copies = np.bincount(
                 drawn.positions.repeat(drawn.counts), None, len(drawn.source_index)

@@ -31,7 +31,7 @@ class AFTBootstrap(Bootstrap):
         """The fit's own curves, whose `conf_int` and `plot(ci=True)` use the resamples."""
         frame, draws = self._fit.frame_of(newdata), np.nan_to_num(self._draws)
         check_size("A table of resampled curves", len(frame), len(draws), "Ask for fewer rows.")
-        locations = frame.X @ draws[:, 1:].T + draws[:, 0] + frame.offset[:, None]
+        locations = frame.verified().X @ draws[:, 1:].T + draws[:, 0] + frame.offset[:, None]
         curves = self._fit.curves_of(frame)
         curves.limits_of_z = partial(_limits_of_z, locations, self._further.T, frame.strata)
         return curves

@@ -85,7 +85,7 @@ def _variable(frame: Frame, name: str) -> pd.Series:
     if isinstance(name, str) and name in table:
         return table[name].iloc[frame.positions].reset_index(drop=True)
     if isinstance(name, str) and name in names:
-        return pd.Series(dense(frame.X[:, [names.index(name)]])[:, 0])
+        return pd.Series(dense(frame.verified().X[:, [names.index(name)]])[:, 0])
     known = first_few(dict.fromkeys([*table, *names]), 20)
     raise ArcsurvError(f"by must name one of the data's variables: {known}.")
 

@@ -90,7 +90,9 @@ class AFTCurves(Curves):
 
     def _z(self, rows: Ints, times: Floats) -> Floats:
         with np.errstate(divide="ignore"):
-            return (np.log(times) - self.location[rows, None]) / self.scale[rows, None]
+            z = np.log(times).T - self.location[rows]  # NumPy is slow along a few times
+        z /= self.scale[rows]
+        return z.T
 
     @cached_property
     def _errors(self) -> tuple[Floats, Floats]:

@@ -163,7 +163,7 @@ class AFTModel(RegressionModel[AFTResults]):
     def _full_likelihood(self, params: ArrayLike) -> FullLikelihood:
         names, p = self.exog_names, len(self.frame.design.names)
         values = read_params(params, names + self.scale_names * (np.size(params) > len(names)))
-        location = values[0] + product(self.frame.X, values[1 : p + 1], np.zeros(p))
+        location = values[0] + product(self.frame.verified().X, values[1 : p + 1], np.zeros(p))
         if len(values) > len(names):
             return FullLikelihood(self.loss, location, np.exp(values[p + 1 :]))
         return FullLikelihood.at_best_scales(self.loss, location, np.ones(self.frame.n_strata))

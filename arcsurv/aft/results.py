@@ -117,7 +117,8 @@ class AFTResults(RegressionResults["AFTModel"], TimeRatios):
 
     def location_of(self, frame: Frame) -> Floats:
         """Intercept + x'b + offset: survreg's linear predictor."""
-        return self._intercept_at_mean + product(frame.X, self.beta, self.center) + frame.offset
+        X = frame.verified().X
+        return self._intercept_at_mean + product(X, self.beta, self.center) + frame.offset
 
     def risk_of(self, frame: Frame) -> Floats:
         """Minus the location of log time."""
@@ -131,7 +132,6 @@ class AFTResults(RegressionResults["AFTModel"], TimeRatios):
 
     def curves_of(self, frame: Frame) -> AFTCurves:
         """The distribution of each row, with its covariates held fixed over time."""
-        own_copy = None if self.penalty else frame.X[:, self.active]
         return AFTCurves(
             frame.source_index,
             frame.positions,
@@ -139,7 +139,7 @@ class AFTResults(RegressionResults["AFTModel"], TimeRatios):
             self.distribution,
             self.location_of(frame),
             self.scales[frame.strata],
-            partial(self._errors, own_copy, frame.strata),
+            partial(self._errors, frame),
         )
 
     def quantile(self, newdata: Any = None, q: ArrayLike = 0.5) -> Any:
@@ -228,6 +228,7 @@ class AFTResults(RegressionResults["AFTModel"], TimeRatios):
     @cached_property
     def full_likelihood(self) -> FullLikelihood:
         """The likelihood at the estimate, by the coefficients, the intercept and the log scales."""
+        self.model.frame.verified()
         covariates, own = self.model.covariates, self.beta * self.model.covariates.unit
         location = covariates.times(own[None])[0] + (
             self._intercept_at_mean - covariates.mean @ own
@@ -285,7 +286,7 @@ class AFTResults(RegressionResults["AFTModel"], TimeRatios):
         return self.ancillary[INTERCEPT] + float(self.center @ self.beta)
 
     def _columns(self, columns: Ints) -> tuple[Matrix, Floats]:
-        X = self.model.frame.X
+        X = self.model.frame.verified().X
         return X if len(columns) == X.shape[1] else X[:, columns], self.center[columns]
 
     def _shifting(self, columns: Ints, sign: int = 1) -> Floats:
@@ -297,11 +298,12 @@ class AFTResults(RegressionResults["AFTModel"], TimeRatios):
         back = self._shifting(self.active, -1)
         return back @ covariance @ back.T
 
-    def _errors(self, X: Matrix, strata: Ints) -> tuple[Floats, Floats]:
+    def _errors(self, frame: Frame) -> tuple[Floats, Floats]:
         """The errors of some rows' locations and log scales, as `AFTCurves` takes them."""
         self.covariance()  # a fit that has none says why
         root, k = square_root(self.centred_covariance), len(self.active)
-        check_size("The curves' errors", len(strata), len(root), "Ask for fewer rows.")
+        check_size("The curves' errors", len(frame), len(root), "Ask for fewer rows.")
+        X, strata = frame.verified().X[:, self.active], frame.strata
         location = X @ root[:k] + (root[k] - self.center[self.active] @ root[:k])
         return location, root[k + 1 + strata] if self.distribution.has_scale else 0 * location
 

@@ -1,6 +1,6 @@
 """Predictions at any horizon, from a model's curves or from a table of numbers."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -20,8 +20,19 @@ class FromCurves:
     curves: Curves
     rows: Ints
     origin: float
+    known: dict[float, Floats] = field(default_factory=dict)  # `cumhaz` at some times
 
     times = None
+
+    def knowing(self, times: Floats) -> "FromCurves":
+        """The same predictions, computed at these times once and for all."""
+        columns = np.ascontiguousarray(self.cumhaz(times).T)
+        return replace(self, known=dict(zip(times.tolist(), columns)))
+
+    def take(self, rows: Ints, origin: float) -> "FromCurves":
+        """Those of some rows, which may have a later origin."""
+        known = {time: column[rows] for time, column in self.known.items() if origin == self.origin}
+        return FromCurves(self.curves, self.rows[rows], origin, known)
 
     @property
     def follow_up(self) -> float:
@@ -36,6 +47,8 @@ class FromCurves:
     def cumhaz(self, times: Floats) -> Floats:
         """-log of the chance of no event between the origin and each time, (rows, times)."""
         check_size("A table of curves", len(self.rows), len(times), "Score fewer times.")
+        if self.known and self.known.keys() >= set(times.tolist()):
+            return np.array([self.known[time] for time in times.tolist()]).T
         return self._read(times[None])
 
     ranking = cumhaz

@@ -82,19 +82,20 @@ class Sample:
         """Those of Harrell's concordance."""
         return Pairs(self.risk_sets, case=self.outcomes.case)
 
-    def predicted_as(self, other: "Sample") -> "Sample":
-        """The predictions of another sample of these rows, with what is known of their outcomes."""
-        sample = replace(self, predictions=other.predictions, risk=other.risk)
+    def predicted_as(self, other: "Sample", times: Floats) -> "Sample":
+        """Another model's sample of these rows, to be scored at `times`. Sorting is shared."""
+        assert isinstance(other.predictions, FromCurves)
+        sample = replace(self, predictions=other.predictions.knowing(times), risk=other.risk)
         vars(sample).update(risk_sets=self.risk_sets, cox_sets=self.cox_sets, pairs=self.pairs)
         return sample
 
     def counted(self, copies: Ints) -> "Sample":
         """The sample in which each row of a model's curves comes so many times."""
         assert isinstance(self.predictions, FromCurves)
-        rows, curves = np.flatnonzero(copies), self.predictions.curves
+        rows = np.flatnonzero(copies)
         held, copies = self.outcomes.take(rows), copies[rows]
         outcomes = replace(held, weights=held.weights * copies, copies=copies)
-        predictions = FromCurves(curves, self.predictions.rows[rows], outcomes.origin)
+        predictions = self.predictions.take(rows, outcomes.origin)
         risk = None if self.risk is None else self.risk[rows]
         strata, cluster = (None if c is None else c[rows] for c in (self.strata, self.cluster))
         return Sample(outcomes, predictions, risk, strata, cluster, self.efron, self.split)

@@ -121,6 +121,35 @@ def test_an_edit_of_a_large_shared_matrix_is_noticed(form, monkeypatch):
             call()
 
 
+CALLS = [
+    lambda res: res.predict(),
+    lambda res: res.bse,
+    lambda res: res.llf,
+    lambda res: res.model.score(res.params),
+    lambda res: res.residuals(),
+    lambda res: res.survival_curves().conf_int([0.3]),
+    lambda res: res.effects(),
+    lambda res: res.subgroups("x1", ["x3"]).table,
+    lambda res: res.marginal_curves("x3").at([0.3]),
+    lambda res: res.validate(2),
+    lambda res: res.bootstrap(2).draws,
+]
+
+
+@pytest.mark.parametrize("name", ["RegCoxModel", "AFTModel"])
+@pytest.mark.parametrize("call", CALLS)
+def test_no_call_answers_from_an_edited_shared_matrix(name, call, monkeypatch):
+    monkeypatch.setattr("arcsurv.frame.MOST_COPIED", 100)
+    time, event, X, _ = inputs()
+    X[:, 2] = X[:, 2] > 1
+    intact, res = (getattr(arcsurv, name)(Surv(time, event), x).fit(lam=0) for x in (X.copy(), X))
+    spoil(X)
+    try:
+        assert repr(call(res)) == repr(call(intact))
+    except ArcsurvError as error:
+        assert "X has been changed" in str(error)
+
+
 @pytest.mark.parametrize(
     ("name", "option", "value"),
     [
