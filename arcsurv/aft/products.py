@@ -20,7 +20,7 @@ def centred_products(
         return dense(X.T @ (X * weights[:, None])) - sums - sums.T, products
     p, roots, centre = X.shape[1], np.sqrt(abs(weights)), centre.astype(float)
     gram = np.zeros((p, p))
-    for rows in chunks(len(X), p, IN_CACHE // 2, least=2 * p):
+    for rows in chunks(len(X), p, IN_CACHE // 2, least=min(2 * p, 2000)):
         part = np.empty((p, rows.stop - rows.start), "f4" if float32 else "f8")
         _centre_and_weigh(X.T, centre, roots, rows.start, part)
         gram += matmul(part, part.T)

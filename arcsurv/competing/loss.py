@@ -137,7 +137,7 @@ class FineGrayLikelihood(Derivatives):
             centre = expected @ X / max(expected.sum(), 1e-300)
         centre, roots = np.array(centre, float), np.sqrt(expected)
         sums, information = np.zeros((2, len(self.sets) + 1, p)), np.zeros((p, p))
-        for rows in chunks(len(X), 2 * p, least=4 * p):
+        for rows in chunks(len(X), 2 * p, least=min(4 * p, 2000)):
             centred = np.subtract(X[rows], centre, order="C")
             for part, own in zip(self._parts, sums):
                 part.add(centred, rows.start, own)
