@@ -26,6 +26,7 @@ from arcsurv.solver.loss import Derivatives, Loss
 
 _MOST_STEPS, _MOST_ROUGH_STEPS = 100, 12
 _MOST_HALVINGS = 20
+_MOST_SETBACKS = 15  # steps that had to be shortened; after so many, rounding steers the search
 _FEW_COLUMNS = 100  # so few are fitted, or found to be aliased, however few the rows are
 _ALIASED = 2e-12  # the share of a column's variance below which it is said to have none left
 _ROUNDING = 1e-15  # the share of a column's information at zero that rounding may hide
@@ -33,7 +34,7 @@ _FIRST_REACH = 10  # the most that the first step may change a row's linear pred
 _NO_CHANGE = 1e-9  # a change of the linear predictor that counts as none
 _NO_GAIN = 1e-12  # a gain in log-likelihood, for each event, that counts as none
 # An old information serves while each step gains less than such a share of the step before.
-_FAST_PER_COLUMN, _FAST = 1e-3, 0.1
+_FAST_PER_COLUMN, _FAST = 1e-3, 0.7
 _STATIONARY = 1e-7  # the largest `kkt` of a converged fit
 _COLLAPSED = 1e-2  # a direction with less than this share of its first information is suspect
 _AS_GOOD_AS_INFINITE = 1e4  # a log hazard ratio between the quartiles of risk
@@ -147,7 +148,7 @@ class _Newton:
         at_risk = slice(None) if loss.informative.all() else loss.informative
         step, caution, no_gain = np.zeros(len(self.live)), 1.0, _NO_GAIN * _events(loss)
         fast = min(_FAST_PER_COLUMN * len(step), _FAST)
-        inverse, slope = _Inverse(point.information, self.damping), 0.0
+        inverse, slope, reach, setbacks = _Inverse(point.information, self.damping), 0.0, 0.0, 0
         for _ in range(_MOST_ROUGH_STEPS if self.rough else _MOST_STEPS):
             score = _score(point.likelihood, covariates)[self.live]
             direction = inverse.step(score)
@@ -157,7 +158,7 @@ class _Newton:
                 direction = inverse.step(score)
             step[self.live], slope = direction, float(score @ direction)
             change = _predictor(covariates, step)
-            reach = np.ptp(change[at_risk])
+            last_reach, reach = reach, np.ptp(change[at_risk])
             if not reach >= _NO_CHANGE:
                 return point, bool(np.isfinite(reach))
             # The limit grows with the predictor, so that an outlying row holds nothing back.
@@ -169,10 +170,13 @@ class _Newton:
                 point = _Point(beta, eta, likelihood, point.information, fresh=False)
             if settled:
                 return point, True
-            if stride == 1 and caution <= 1:
+            # Long steps that gain nothing follow a limit, and only a new information can say so.
+            if stride == 1 and caution <= 1 and (slope >= no_gain or reach < last_reach / 2):
                 continue
             if stride < min(longest, 0.5):
                 caution *= 100
+                if (setbacks := setbacks + 1) == _MOST_SETBACKS:
+                    break
             elif stride > 1 or caution > 1:
                 caution /= 10
             point = point if point.fresh else self.at(point.beta, point.eta, point.likelihood)
