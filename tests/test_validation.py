@@ -5,7 +5,9 @@ from joblib import parallel_config
 from numpy.testing import assert_allclose
 
 from arcsurv import AFTModel, CauseSpecificModel, FineGrayModel, RegCoxModel, Surv, metrics
+from arcsurv.curves.base import log_cumhaz
 from arcsurv.exceptions import ArcsurvError, ArcsurvWarning
+from arcsurv.linalg.in_memory import InMemoryMatrix
 from arcsurv.metrics.evaluation import Plan
 from arcsurv.selection import make_folds, resample
 from arcsurv.validation import refit_resamples
@@ -163,3 +165,21 @@ def test_a_resample_stops_its_cross_validation_once_the_score_has_turned():
     drawn = resample(res.model.frame, np.random.default_rng(1))
     warm, cold = res.refit(drawn), RegCoxModel.from_frame(drawn).fit(cv=3)
     assert warm.lam == cold.lam and len(warm.cv.table) < len(cold.cv.table)
+
+
+def test_an_unpenalised_resample_takes_one_hessian(monkeypatch):
+    res, hessians = fit("Surv(time, status) ~ .", simulated(0, 3000, np.full(60, 0.05))), []
+    hessian = InMemoryMatrix.hessian
+    monkeypatch.setattr(
+        InMemoryMatrix, "hessian", lambda *a, **k: hessians.append(1) or hessian(*a, **k)
+    )
+    drawn = resample(res.model.frame, np.random.default_rng(0))
+    warm = res.refit(drawn)
+    assert len(hessians) == 1
+    cold = RegCoxModel.from_frame(drawn).fit(lam=0)
+    assert_allclose([warm.params, warm.bse], [cold.params, cold.bse], atol=1e-10)
+
+
+def test_the_smallest_predicted_hazard_has_a_finite_logarithm():
+    logs = log_cumhaz(np.array([0, 5e-324, 1.7e308, np.inf]))
+    assert np.isfinite(logs).all() and (np.diff(logs) > 0).all()

@@ -358,4 +358,5 @@ def log_cumhaz(cumhaz: Floats) -> Floats:
     known = cumhaz[(cumhaz > 0) & np.isfinite(cumhaz)]
     if not len(known):
         return (cumhaz > 0).astype(np.float64)
-    return np.log(np.clip(cumhaz, known.min() / 2, known.max() * 2))
+    with np.errstate(divide="ignore"):
+        return np.log(cumhaz).clip(np.log(known.min()) - np.log(2), np.log(known.max()) + np.log(2))

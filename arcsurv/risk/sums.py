@@ -19,6 +19,7 @@ from arcsurv.compiled.simd import exp, log
 
 _SAFE_RANGE = 1e140  # its square is still a float
 _SAFE_CANCELLATION = 1e-7
+_FEW_DEATHS = 4
 _SAFE_FACTORS = 32  # each is at least 1 / a tie's events, so the product of so many is a float
 
 
@@ -184,6 +185,11 @@ def _evaluate(
     carried = np.empty(len(carry))  # by node, the factor on the sum of the node before
     for node in range(len(carry)):
         carried[node] = carry[node - 1]
+    by_tie, many, count = np.empty((4, len(tied_sets))), np.empty(len(tied_sets), np.uint32), 0
+    for tie in range(len(tied_sets)):
+        many[count] = tie
+        count += tied_deaths[tie] > _FEW_DEATHS
+    many = many[:count]
     for row in range(len(etas)):
         eta, loglik, everyone = etas[row], 0.0, 0.0
         centre = eta[reference] + offset[reference] if reference >= 0 else 0.0
@@ -219,25 +225,17 @@ def _evaluate(
                 peak = total[k] if total[k] > peak * carry[k] else peak
                 unsafe += total[k] < _SAFE_CANCELLATION * peak
 
-        for tie in range(len(tied_sets)):  # Efron: the j-th of d events sees j / d of them gone
-            tied, dying = tied_sets[tie], 0.0
-            for at in range(tied_starts[tie], tied_starts[tie + 1]):
+        for tie in range(len(tied_sets)):
+            dying = risk[tied_pieces[tied_starts[tie]]]
+            for at in range(tied_starts[tie] + np.uint32(1), tied_starts[tie + 1]):
                 dying += risk[tied_pieces[at]]
-            deaths = int(tied_deaths[tie])
-            step, logs, inverses, fractions = dying / (total[tied] * deaths), 0.0, 0.0, 0.0
-            for first in range(0, deaths, _SAFE_FACTORS):
-                product = 1.0
-                for j in range(min(deaths - first, _SAFE_FACTORS)):
-                    gone = np.float64(np.int32(first + j))
-                    product *= 1 - gone * step
-                    inverse = 1 / (1 - gone * step)
-                    inverses += inverse
-                    fractions += gone * inverse
-                logs += log(product)
-            share = 1 / deaths
-            loglik -= dead_weight[tied] * logs * share
-            spared[tied] = hazard[tied] * fractions * share * share
-            hazard[tied] *= inverses * share
+            by_tie[0, tie] = dying / total[tied_sets[tie]]
+        _efron(tied_deaths, many, by_tie)
+        for tie in range(len(tied_sets)):
+            tied = tied_sets[tie]
+            loglik -= dead_weight[tied] * by_tie[1, tie]
+            spared[tied] = hazard[tied] * by_tie[3, tie]
+            hazard[tied] *= by_tie[2, tie]
         if unsafe or np.isnan(loglik):
             logliks[row], safe = np.nan, False
             continue
@@ -260,6 +258,40 @@ def _evaluate(
         for i in range(len(eta)):
             eta[i] = lived[i] * risk[i] - observed[i]
     return safe
+
+
+@compiled
+def _efron(deaths: Indices, many: Indices, by_tie: Floats) -> None:
+    """The j-th of d tied events sees j / d of their risk gone, and the share `left` of the set's.
+
+    From the first row of `by_tie`, their share of that risk, fill in the means over j of log left,
+    of 1 / left, and of j / d over left. Ties of a few events, which abound in a resample, are taken
+    side by side; the others are the `many`.
+    """
+    dying, logs, inverses, fractions = by_tie[0], by_tie[1], by_tie[2], by_tie[3]
+    for tie in range(len(deaths)):
+        share, product, plain, weighted = 1 / np.int32(deaths[tie]), 1.0, 1.0, 0.0
+        for j in range(1, _FEW_DEATHS):
+            gone = j * share if j < np.int32(deaths[tie]) else 0.0
+            left = 1 - gone * dying[tie]
+            inverse = 1 / left if gone else 0.0
+            product, plain, weighted = product * left, plain + inverse, weighted + gone * inverse
+        logs[tie], inverses[tie], fractions[tie] = (
+            log(product) * share,
+            plain * share,
+            weighted * share,
+        )
+    for tie in many:
+        count, share = int(deaths[tie]), 1 / deaths[tie]
+        for first in range(_FEW_DEATHS, count, _SAFE_FACTORS):
+            product, plain, weighted = 1.0, 0.0, 0.0
+            for j in range(min(count - first, _SAFE_FACTORS)):
+                gone = np.float64(np.int32(first + j)) * share
+                left = 1 - gone * dying[tie]
+                product, plain, weighted = product * left, plain + 1 / left, weighted + gone / left
+            logs[tie] += log(product) * share
+            inverses[tie] += plain * share
+            fractions[tie] += weighted * share
 
 
 @inlined
