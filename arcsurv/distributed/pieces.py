@@ -101,11 +101,13 @@ def outside(block: Reals, columns: Ints | None, low: Floats, high: Floats) -> Bo
 
 def not_finite(block: Reals) -> tuple[Ints, Ints, tuple[Ints, Ints, Floats]]:
     """The rows with a NaN; the NaNs in each column; and the first infinite column's such cells."""
-    absent, infinite = np.isnan(block), np.isinf(block)
+    with np.errstate(all="ignore"):
+        suspects = np.flatnonzero(~np.isfinite(block @ np.ones(block.shape[1], block.dtype)))
+    absent, infinite = np.isnan(block[suspects]), np.isinf(block[suspects])
     first = infinite.any(axis=0).argmax()
-    rows = np.flatnonzero(infinite[:, first])
+    rows = suspects[infinite[:, first]]
     cells = rows, np.full(len(rows), first), block[rows, first].astype(float)
-    return np.flatnonzero(absent.any(axis=1)), absent.sum(axis=0), cells
+    return suspects[absent.any(axis=1)], absent.sum(axis=0), cells
 
 
 def _are_few(columns: Ints, block: Reals) -> bool:
