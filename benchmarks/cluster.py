@@ -44,9 +44,9 @@ SHAPES = {
     "spilled": Shape(250_000, 1000, 80, ["fit(lam=0.01)"], worker_bytes=500e6),
     "tall": Shape(200_000, 250, 8, ["fit(lam=0.01)", "fit(lam=0)", "fit_path"]),
     "moderate": Shape(50_000, 100, 8, ["fit()", "fit_path"]),
-    "Parquet, formula, strata": Shape(300_000, 100, 8, ["fit(lam=0), summary"]),
+    "Parquet": Shape(300_000, 100, 8, ["fit(lam=0), summary"]),
     "wide": Shape(2000, 100_000, 8, ["fit_path, 30 lambdas", "fit, 5 folds"], True),
-    "square": Shape(20_000, 25_000, 10, ["fit, 3 folds in step"], True, worker_bytes=2e9),
+    "square": Shape(22_000, 28_000, 10, ["fit, 3 folds in step"], True, worker_bytes=2e9),
 }
 
 
@@ -205,6 +205,7 @@ def row(run, params, seconds, X, shape):
 def cluster(name, call):
     """Two Dask workers of one thread each, by the wall's clock. A pass reads every block once.
 
+    Parquet files are read through a formula with a spline, factors, an interaction and strata.
     The first row is the client's memory, with a design of twice the workers' memory. In the last,
     no worker has room for a copy, so the folds share passes; elsewhere workers fit whole folds.
     """

@@ -24,7 +24,7 @@ from arcsurv.linalg.in_memory import InMemoryMatrix
 _MOST_COPIED = 2**31  # bytes
 _WORKER_SHARE = 0.6  # of its memory; beyond this Dask spills
 _COPIES = 3  # of the design, on a worker: its own blocks, the others', the whole; and one a thread
-_CLIENT_SHARE = 1 / 6  # of the design, for the folds that are in step
+_CLIENT_SHARE = 1 / 7  # of the design, for the folds that are in step
 _BY_ROW, _BY_COLUMN = 320, 400  # bytes that such a fold holds, beside its working set
 _SPARE_COLUMNS = 300  # in a working set, beside twice the active ones
 
