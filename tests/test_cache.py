@@ -7,8 +7,11 @@ import sys
 from pathlib import Path
 
 import pytest
+from llvmlite.binding import ExecutionEngine
+from numba.core.caching import NullCache
 
 import arcsurv
+from arcsurv.compiled.jit import compiled
 
 CALLER = """
 from arcsurv.compiled.jit import compiled
@@ -68,3 +71,20 @@ def test_an_empty_file_is_replaced(package, suffix):
 def test_a_cache_that_cannot_be_written(package):
     (package.parent / "cache").write_text("a file where the folder should be")
     assert run(package) == (3, False)
+
+
+def test_ctrl_c_in_a_callback_of_the_compiler_is_not_lost(monkeypatch):
+    def seven():
+        return 7
+
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    seven.__module__, hook = "arcsurv.example", sys.unraisablehook
+    function = compiled(seven)
+    function._cache = NullCache()
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(ExecutionEngine, "_find_module_ptr", interrupt)  # the callbacks' first step
+        function()
+    assert sys.unraisablehook is hook
+    assert function() == 7

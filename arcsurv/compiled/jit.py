@@ -24,14 +24,17 @@ def compiled(function: Callable[..., Any]) -> Any:
 inlined = njit(fastmath={"contract"}, error_model="numpy", forceinline=True)
 
 
+def _is_ours(compilation: event.Event) -> bool:
+    return (compilation.data["dispatcher"].py_func.__module__ or "").startswith("arcsurv.")
+
+
 class _CompilationNotice(event.Listener):
     """Explains the pause before the first fit."""
 
     shown = False
 
     def on_start(self, started: event.Event) -> None:
-        module = started.data["dispatcher"].py_func.__module__ or ""
-        if not self.shown and module.startswith("arcsurv."):
+        if not self.shown and _is_ours(started):
             self.shown = True
             print("arcsurv: compiling inner loops, which are cached if possible.", file=sys.stderr)
 
@@ -39,4 +42,30 @@ class _CompilationNotice(event.Listener):
         """Required by numba's listener interface."""
 
 
+class _LostInterrupts(event.Listener):
+    """Raises again a Ctrl-C that came in one of LLVM's callbacks, where Python drops exceptions."""
+
+    def __init__(self) -> None:
+        self._hooks: list[Callable[[Any], object]] = []  # compilations nest
+        self._lost = False
+
+    def on_start(self, started: event.Event) -> None:
+        if _is_ours(started):
+            self._hooks.append(sys.unraisablehook)
+            sys.unraisablehook = self._note
+
+    def _note(self, dropped: Any) -> None:
+        if dropped.exc_type is KeyboardInterrupt:
+            self._lost = True
+        else:
+            self._hooks[0](dropped)
+
+    def on_end(self, ended: event.Event) -> None:
+        if _is_ours(ended):
+            sys.unraisablehook, lost, self._lost = self._hooks.pop(), self._lost, False
+            if lost:
+                raise KeyboardInterrupt
+
+
 event.register("numba:compile", _CompilationNotice())
+event.register("numba:compile", _LostInterrupts())
