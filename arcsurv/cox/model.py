@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from arcsurv.checks import check_choice
-from arcsurv.cox.on_dask import DaskCoxResults, DaskJob, check_runs_on_dask
+from arcsurv.cox.on_dask import DaskCoxResults, DaskJob, check_runs_on_dask, without_design
 from arcsurv.cox.path import CoxPath
 from arcsurv.cox.results import CoxResults
 from arcsurv.cox.time_varying.model import WithTimeEffects
@@ -73,7 +73,7 @@ class RegCoxModel(RegressionModel[CoxResults]):
             return job
         check_runs_on_dask(penalty, curvature)
         # A worker can be sent this model, which scores rows but holds no design.
-        scorer = self.from_frame(replace(self.frame, X=None), **self.settings)
+        scorer = self.from_frame(without_design(self.frame), **self.settings)
         return replace(DaskJob(**vars(job)), concordance=scorer.held_out_concordance)
 
     @cached_property

@@ -16,6 +16,7 @@ from arcsurv.cox.results import CoxResults
 from arcsurv.distributed.folds import Folds
 from arcsurv.distributed.matrix import DaskMatrix
 from arcsurv.effects.variables import Variables
+from arcsurv.frame import Frame
 from arcsurv.linalg.remote import RemoteArray, refuse_remote
 from arcsurv.parallel import Answer, Task
 from arcsurv.penalties import KernelElasticNet
@@ -42,12 +43,17 @@ class DaskJob(Job):
     ) -> list[Answer]:
         """As `Job.on_folds`."""
         own = {field.name: getattr(self, field.name) for field in fields(Job)}
-        without_design = own | {"frame": replace(self.frame, X=None), "covariates": None}
-        return self._folds.run(partial(_fit_on, fit, without_design), folds, active, advance)
+        own |= {"frame": without_design(self.frame), "covariates": None}
+        return self._folds.run(partial(_fit_on, fit, own), folds, active, advance)
 
     @cached_property
     def _folds(self) -> Folds:
         return Folds(self.covariates)  # type: ignore[arg-type]
+
+
+def without_design(frame: Frame) -> Frame:
+    """The frame's outcomes and weights, which are all that a worker is sent of it."""
+    return replace(frame, X=None, table=None)
 
 
 def _fit_on(
