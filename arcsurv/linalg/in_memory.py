@@ -14,7 +14,8 @@ from arcsurv.linalg.design import Answer, Curvature
 from arcsurv.linalg.extremes import extremes
 from arcsurv.linalg.moments import moments, shapes, squared_row_norms
 from arcsurv.linalg.products import columns_of, times, transposed_times
-from arcsurv.linalg.scaling import centred, float32_copy, is_nearly_centred, is_ordinary, rescaled
+from arcsurv.linalg.scaling import float32_copy, is_nearly_centred, is_ordinary, rescaled
+from arcsurv.linalg.transpose import centred
 
 _WORTH_FLOAT32 = 20_000  # numbers; with fewer, Python takes longer than the products
 FEW_COLUMNS = 1 / 8  # a copy of a larger share reads every line of memory anyway

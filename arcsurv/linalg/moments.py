@@ -45,13 +45,17 @@ def squared_row_norms(X: sparse.csr_array, mean: Floats, inverse_scale: Floats) 
 
 @compiled
 def _sum_by_row(rows: Reals, origin: Floats, shares: Floats, sums: Floats) -> None:
-    first, second = sums[0], sums[1]
-    for i in range(len(rows)):
-        row, share = rows[i], shares[i]
-        for j in range(len(row)):
-            deviation = row[j] - origin[j]
-            first[j] += share * deviation
-            second[j] += share * deviation * deviation
+    last = len(rows) - 1
+    for top in range(0, len(rows), 4):  # four rows share one update of the sums
+        for j in range(len(origin)):
+            first = second = 0.0
+            for down in range(4):
+                i = np.uint64(min(top + down, last))
+                deviation = rows[i, j] - origin[j]
+                term = (shares[i] if top + down <= last else 0.0) * deviation
+                first, second = first + term, second + term * deviation
+            sums[0, j] += first
+            sums[1, j] += second
 
 
 @compiled

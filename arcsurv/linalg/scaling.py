@@ -1,17 +1,14 @@
 """Keeping columns at sizes where implicit centring and single precision lose few digits."""
 
-from typing import Literal
-
 import numpy as np
 
-from arcsurv.arrays import Bools, Floats, Ints, Matrix, Reals, dense, read_only
-from arcsurv.compiled.jit import compiled
+from arcsurv.arrays import Bools, Floats, Ints, Matrix, dense
 from arcsurv.linalg.moments import moments
+from arcsurv.linalg.transpose import centred
 
 _FARTHEST_MEAN = 1e4  # in standard deviations; implicit centring loses that many digits
 _FARTHEST_FLOAT32_MEAN = 3  # and the same in single precision, which has none to spare
 _WIDEST_SCALE = 1e9  # squares and their sums stay well inside single precision
-_WORTH_COMPILED = 20_000  # numbers
 
 
 def is_ordinary(mean: Floats, sd: Floats) -> Bools:
@@ -57,35 +54,6 @@ def shifts_and_units(
     shift[odd] = np.clip(0, low, high)
     unit[odd[varies]] = np.exp2(np.floor(np.log2((high - low)[varies])))
     return shift, unit, varies
-
-
-def centred(
-    X: Reals, centre: Reals | float, precision: type, order: Literal["C", "F"] = "C"
-) -> Reals:
-    """``X - centre`` in some precision and order. NumPy is slow to change the order."""
-    copy: Reals = np.empty(X.shape, precision, order)
-    if X.size < _WORTH_COMPILED or (X.strides[0] < X.strides[1]) == (order == "F"):
-        return np.subtract(X, centre, out=copy, casting="same_kind")
-    by_row, by_column = np.zeros(len(X)), np.zeros(X.shape[1]) + centre
-    if order == "F":
-        _transpose(read_only(X), by_row, by_column, copy.T)
-    else:
-        _transpose(read_only(X.T), by_column, by_row, copy)
-    return copy
-
-
-@compiled
-def _transpose(X: Reals, by_row: Floats, by_column: Floats, into: Reals) -> None:
-    """``into.T[:] = X - by_row[:, None] - by_column``, a line of the cache at a time."""
-    whole = len(X) // 16 * 16
-    for first in range(0, whole, 16):
-        for j in range(len(into)):
-            for at in range(16):
-                i = np.uint64(first + at)
-                into[j, i] = X[i, j] - (by_row[i] + by_column[j])
-    for row in range(whole, len(X)):
-        for j in range(len(into)):
-            into[j, row] = X[row, j] - (by_row[row] + by_column[j])
 
 
 def float32_copy(X: Matrix, mean: Floats, scale: Floats) -> Matrix:

@@ -6,16 +6,15 @@ SciPy's do not use vector instructions. These take a vector in each lane, at abo
 import numpy as np
 
 from arcsurv.arrays import Indices, Matrix, Reals
-from arcsurv.compiled.jit import compiled, inlined
+from arcsurv.compiled.jit import compiled
 from arcsurv.compiled.lanes import (
-    RUN_BYTES,
     empty_table,
     load,
     store,
-    transpose_square,
     widened,
     zeros,
 )
+from arcsurv.linalg.transpose import transpose
 
 
 def entries(X: Matrix) -> tuple[Indices, Indices, Reals]:
@@ -37,7 +36,7 @@ def _multiply(
 ) -> None:
     given, sums = empty_table(vectors.shape[1], values), empty_table(products.shape[1], values)
     for first in range(0, len(vectors), given.shape[1]):
-        _transpose(vectors[first:], given)
+        transpose(vectors[first:], given)
         if transposed:
             for i in range(len(sums)):
                 store(sums, i, 0, zeros(sums))
@@ -51,17 +50,4 @@ def _multiply(
                 for at in range(starts[j], starts[j + 1]):
                     total = total + values[at] * widened(load(given, rows[at], 0))
                 store(sums, j, 0, total)
-        _transpose(sums, products[first:])
-
-
-@inlined
-def _transpose(source: Reals, into: Reals) -> None:
-    """``into[j, i] = source[i, j]``, wherever both exist."""
-    lanes = RUN_BYTES // source.itemsize
-    height, width = into.shape[1] // lanes * lanes, source.shape[1] // lanes * lanes
-    for i in range(0, height, lanes):
-        for j in range(0, width, lanes):
-            transpose_square(source, i, j, into)
-    for i in range(into.shape[1]):
-        for j in range(width if i < height else 0, min(source.shape[1], len(into))):
-            into[j, i] = source[min(i, len(source) - 1), j]
+        transpose(sums, products[first:])

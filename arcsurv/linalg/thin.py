@@ -65,15 +65,25 @@ def _add_combinations(vectors: Reals, matrix: Reals, sums: Reals, upper: bool) -
     """``sums += vectors @ matrix``, perhaps only in the `upper` triangle."""
     run, width, last = RUN_BYTES // matrix.itemsize, matrix.shape[1], len(vectors) - 1
     pieces = (len(matrix) + _ROWS_AT_ONCE - 1) // _ROWS_AT_ONCE
+    rows = np.empty(_ROWS_AT_ONCE, np.uint32)
     for piece in range(pieces * (last // _MOST_VECTORS + 1)):
         first, top = piece // pieces * _MOST_VECTORS, piece % pieces * _ROWS_AT_ONCE
-        for left in range(first if upper else 0, width, 3 * run):
+        count = 0
+        for i in range(top, min(top + _ROWS_AT_ONCE, len(matrix))):  # many coefficients are zero
+            needed = False
+            for a in range(first, min(first + _MOST_VECTORS, len(vectors))):
+                needed = vectors[a, i] != 0
+                if needed:
+                    break
+            rows[count], count = i, count + needed
+        for left in range(first if upper else 0, width if count else 0, 3 * run):
             j = min(left, width - 3 * run)  # the last strip overlaps the one before it
             stop = min(first + _MOST_VECTORS, j + 3 * run if upper else last + 1, last + 1)
             for a in range(first, stop, 4):
                 b, c, d = min(a + 1, last), min(a + 2, last), min(a + 3, last)
                 of_a = of_b = of_c = of_d = (zeros(matrix), zeros(matrix), zeros(matrix))
-                for i in range(np.uint64(top), np.uint64(min(top + _ROWS_AT_ONCE, len(matrix)))):
+                for place in range(count):
+                    i = rows[place]
                     x = _load_three(matrix, (i, i, i), (j, j + run, j + 2 * run))
                     of_a, of_b = _add(of_a, vectors[a, i], x), _add(of_b, vectors[b, i], x)
                     of_c, of_d = _add(of_c, vectors[c, i], x), _add(of_d, vectors[d, i], x)

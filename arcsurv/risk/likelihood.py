@@ -9,7 +9,7 @@ from arcsurv.arrays import Bools, Floats, Ints, Matrix, Reals
 from arcsurv.compiled.jit import compiled
 from arcsurv.linalg.chunks import IN_MEMORY, chunks
 from arcsurv.linalg.products import column_sums
-from arcsurv.linalg.scaling import centred
+from arcsurv.linalg.transpose import centred
 from arcsurv.risk.pools import Pools
 from arcsurv.risk.riskset import RiskSets
 from arcsurv.risk.sums import add_rows

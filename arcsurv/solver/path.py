@@ -123,7 +123,7 @@ class Path:
         """A reference on many columns costs two passes over the design, so blocks share it."""
         problem, middle = self._problem, guesses[len(guesses) // 2]
         beta = np.zeros(problem.covariates.shape[1])
-        if not uses_reference(working, tol):
+        if not uses_reference(working):
             return None
         if len(columns) <= FEW_COLUMNS * len(beta):
             return Reference.at(working, middle, tol)

@@ -71,7 +71,8 @@ class Problem(Generic[PenaltyT_co]):
         width = self.covariates.shape[1]
         covariates = self.covariates if len(columns) == width else self.covariates.take(columns)
         penalty = self.penalty.take(columns, width)
-        most = max(min(tuning.DENSE_COPY, covariates.size / tuning.DENSE_FILL), self.whole_size)
+        most = min(tuning.DENSE_COPY, max(covariates.size / tuning.DENSE_FILL, tuning.ALWAYS_DENSE))
+        most = max(most, self.whole_size)
         if isinstance(covariates, InMemoryMatrix) and len(self.offset) * len(columns) <= most:
             covariates = covariates.densified()
         if covariates.remote:  # to add a column to its Hessian would fetch it

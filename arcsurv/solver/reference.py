@@ -11,19 +11,19 @@ import numpy as np
 from arcsurv.arrays import Floats, Ints, Reals
 from arcsurv.compiled.jit import compiled
 from arcsurv.linalg.chunks import IN_CACHE
+from arcsurv.solver import tuning
 from arcsurv.solver.problem import Problem
 
 # Measured bounds on the rounding, in standardised units. These are no matter of tuning.
 _ALLOWED = 0.2  # the share of the tolerance that is left for it
 _BY_MOVE = 2e-7  # for each unit of distance from the reference point
 _BY_CHANGE = 4e-7  # for each unit of change in the gradient
-_BY_ROW = 3e-7  # over the root of their number, this must be within the tolerance
 _NOISE = 0.01 * np.sin(np.arange(1021.0) ** 2)
 
 
-def uses_reference(problem: Problem, tol: float) -> bool:
-    """Whether the design is large enough, and has rows enough for their rounding to average out."""
-    return tol * len(problem.offset) ** 0.5 > _BY_ROW and problem.covariates.prefers_float32
+def uses_reference(problem: Problem) -> bool:
+    """Whether the design is large and tall enough."""
+    return len(problem.offset) >= tuning.FLOAT32_ROWS and problem.covariates.prefers_float32
 
 
 class Reference(NamedTuple):
@@ -41,7 +41,7 @@ class Reference(NamedTuple):
         eta = problem.offset + covariates.times(beta[None])[0] if beta.any() else problem.offset
         problem.loss.evaluate(by_eta := np.zeros((1, len(eta))), eta)
         # Any vector near the gradient serves. Without noise, tied rows would all round one way.
-        noise = np.resize(_reach(tol) * _NOISE, len(eta))
+        noise = np.tile(_reach(tol) * _NOISE, len(eta) // len(_NOISE) + 1)[: len(eta)]
         by_eta = (by_eta + weights * (noise - noise @ weights / weights.sum())).astype(np.float32)
         gradient = covariates.transposed_times(by_eta.astype(float))[0]
         return cls(beta, eta, by_eta[0], gradient - by_eta.sum(dtype=float) * covariates.mean)
@@ -53,8 +53,8 @@ class Reference(NamedTuple):
     def serves(self, problem: Problem, columns: Ints, guesses: Floats, tol: float) -> bool:
         """Whether a later block, on some columns and near these `guesses`, can use it too."""
         scale, beta = problem.covariates.scale, self.beta[columns]
-        # As lambda falls the gradient can change by about its own size; leave room for six times.
-        change = 6 * abs(self.gradient / scale).max() / problem.total_weight
+        # As lambda falls the gradient can change by up to twice its own size.
+        change = 2 * abs(self.gradient / scale).max() / problem.total_weight
         return (
             np.count_nonzero(beta) == np.count_nonzero(self.beta)
             and _distance(guesses, beta, scale[columns]) < 0.8 * _reach(tol)

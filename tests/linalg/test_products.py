@@ -6,7 +6,7 @@ from scipy import sparse
 
 from arcsurv.linalg.moments import shapes
 from arcsurv.linalg.products import times, transposed_times
-from arcsurv.linalg.scaling import centred
+from arcsurv.linalg.transpose import centred
 from arcsurv.solver.steps.pivots import pivot
 
 SIZES = [1, 2, 3, 7, 15, 16, 17, 23, 24, 25, 47, 48, 49, 50, 97, 511, 513, 1030]

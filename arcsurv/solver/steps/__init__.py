@@ -44,11 +44,9 @@ def next_model(model: Model, age: int, progress: float) -> Build | None:
     """
     slowed = age >= tuning.OLDEST_HESSIAN or (age >= 3 and progress > tuning.SLOW)
     match model:
-        case SparseSweeps() if (
-            model.generation >= tuning.MOST_GENERATIONS
-        ):  # columns too collinear for sweeps
-            return ConjugateGradients
-        case SparseSweeps() if age >= 2 and progress > tuning.SLOW_SPARSE:
+        case SparseSweeps() if model.generation >= tuning.MOST_GENERATIONS:
+            return ConjugateGradients  # the columns are too collinear for sweeps
+        case SparseSweeps() if age >= tuning.OLDEST_DIAGONAL:
             return partial(SparseSweeps, generation=model.generation + 1)
         case ConjugateGradients() if model.has_cost_a_hessian:
             return StoredHessian

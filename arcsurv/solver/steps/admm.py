@@ -11,8 +11,8 @@ from arcsurv.arrays import Floats, Ints, Reals, dense
 from arcsurv.checks import check_size
 from arcsurv.compiled.jit import compiled
 from arcsurv.exceptions import ArcsurvError
-from arcsurv.linalg.scaling import centred
 from arcsurv.linalg.thin import product
+from arcsurv.linalg.transpose import centred
 from arcsurv.solver import tuning
 from arcsurv.solver.anderson import Anderson
 from arcsurv.solver.loss import Derivatives

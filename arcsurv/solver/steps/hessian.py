@@ -31,7 +31,7 @@ class StoredHessian(Model):
         guesses: Floats,
         float32: bool = True,
     ) -> None:
-        covariates, middle = problem.covariates, live[int(len(live) * tuning.MID)]
+        covariates, middle = problem.covariates, live[len(live) // 2]
         self._problem, self._penalty, self._beta = problem, problem.penalty, guesses[middle].copy()
         self._lam = points.lams[middle]
         self._derivatives = problem.near(self._beta)
@@ -41,10 +41,9 @@ class StoredHessian(Model):
         if problem.likely is not None:
             self._included[:] = points.betas[live].any(axis=0)
             self._included[problem.likely] = True
-        first, kinked = points.betas[live[0]], self._penalty.l1 > 0
-        self._signs = np.sign(first) * kinked
-        beyond = first + tuning.KAPPA * (guesses[live[-1]] - first)
-        ends = np.minimum(self._signs * points.betas[live[-1]], self._signs * beyond)
+        kinked = self._penalty.l1 > 0
+        self._signs = np.sign(points.betas[live[0]]) * kinked
+        ends = np.minimum(self._signs * points.betas[live[-1]], self._signs * guesses[live[-1]])
         self._eliminated = (ends > 0) | ~kinked  # their signs will hold
 
         float32 &= not problem.is_sparse  # sparse columns come here only if nearly collinear

@@ -13,13 +13,14 @@ import numpy as np
 from arcsurv.arrays import Floats, Ints
 from arcsurv.compiled.jit import compiled
 from arcsurv.linalg.in_memory import InMemoryMatrix
-from arcsurv.solver import tuning
 from arcsurv.solver.loss import Derivatives
 from arcsurv.solver.problem import Points, Problem
 from arcsurv.solver.steps.coordinates import Start
 from arcsurv.solver.weighted_l1 import WeightedL1
 
 _ROUNDING = 1e-6  # of a variance in single precision
+# For other columns than indicators the curvature is a forecast, so it is not let fall far.
+_LEAST_SHARE, _LEAST_FALL = 0.03, 0.25  # of the shared one, and of that at the step's start
 
 
 class Stretch:
@@ -41,7 +42,7 @@ class Stretch:
         if isinstance(covariates, InMemoryMatrix):  # elsewhere this would cost a pass
             self.means, variances, third, gradient = covariates.shapes(near.diagonal, near.gradient)
             variances = variances + _ROUNDING * (self.means**2 + squares)
-        growth = third / variances * (problem.loss.curvature_growth * tuning.GROW)
+        growth = third / variances * problem.loss.curvature_growth
         curvature = variances * (near.diagonal.sum() / problem.total_weight + 1e-300)
         self._l1, self.curvatures = penalty.l1, (curvature + lam * penalty.ridge) / squares
         self._columns = (penalty.ridge, curvature, gradient / problem.total_weight, growth)
@@ -50,7 +51,7 @@ class Stretch:
         """The start of a step that may leave a share `enough` of each point's violation."""
         scales, goals = np.empty((len(live), len(self._l1))), enough * points.violations
         start = Start(points.lams, points.betas, points.gradients, goals, self._l1, live, scales)
-        _set_scales(*self._columns, self.curvatures, tuning.FLOOR, *start)
+        _set_scales(*self._columns, self.curvatures, *start)
         return start
 
 
@@ -61,7 +62,6 @@ def _set_scales(
     gradient: Floats,
     growth: Floats,
     shared: Floats,
-    floor: float,
     *fields: Any,
 ) -> None:
     """The loss's `curvature` goes with its `gradient`, and changes by `growth` times as much."""
@@ -74,7 +74,7 @@ def _set_scales(
             if_zero = min(max(own, -threshold), threshold)
             optimal = -threshold if beta > 0 else threshold if beta < 0 else if_zero
             now = curvature[j] + growth[j] * (own - lam * ridge[j] * beta - gradient[j])
-            now = max(now, curvature[j] * floor)
-            then = max(now + growth[j] * (optimal - own), now / 4)
+            now = max(now, curvature[j] * _LEAST_SHARE)
+            then = max(now + growth[j] * (optimal - own), now * _LEAST_FALL)
             mean = (now + 4 * np.sqrt(now * then) + then) / 6  # Simpson's rule on an exponential
             scales[row, j] = np.sqrt((mean + lam * ridge[j]) / shared[j])

@@ -36,7 +36,7 @@ class SparseSweeps(Model):
         generation: int = 0,
     ) -> None:
         covariates, self.generation = cast(InMemoryMatrix, problem.covariates), generation
-        middle = live[int(len(live) * tuning.MID)]
+        middle = live[len(live) // 2]
         near = problem.near(guesses[middle])
         self._stretch = stretch = Stretch(problem, near, points.lams[middle])
         weights, scale = near.diagonal / problem.total_weight, covariates.scale
@@ -46,8 +46,8 @@ class SparseSweeps(Model):
 
     def minimise(self, points: Points, live: Ints) -> Floats:
         """Sweep the columns that are active, or nearly so."""
-        targets, start = points.betas[live], self._stretch.start(points, live, tuning.SPARSE_ENOUGH)
-        limits = (tuning.NEARLY, tuning.MOST_SPARSE_SWEEPS)
+        start = self._stretch.start(points, live, tuning.ENOUGH_BY_PRODUCTS)
+        targets, limits = points.betas[live], (tuning.NEARLY, tuning.MOST_SPARSE_SWEEPS)
         _minimise(self._rows, self._columns, *limits, targets, *start)
         return targets
 
