@@ -75,5 +75,6 @@ def resamples(call, make, interface, options, reps=10):
     """Ten resamples, as a multiple of ten separate fits to the data."""
     problem = with_efron(make())
     one, res = warm(lambda: problem.model(interface).fit(**options))
+    getattr(res, call)(reps=1)  # compiles
     ours, _ = fastest(lambda: getattr(res, call)(reps=reps))
     return Row(ours, "separate fits", reps * one, 1, str(problem), cost=True)
