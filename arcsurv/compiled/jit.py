@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from numba import njit
@@ -11,17 +12,18 @@ from arcsurv.compiled.cache import MachineCodeCache
 
 # Reordered sums let loops use vector instructions; NaN and infinity keep their meaning.
 _FAST_MATH = {"reassoc", "contract", "nsz", "arcp"}
+_njit = partial(njit, error_model="numpy", no_cfunc_wrapper=True)
 
 
 def compiled(function: Callable[..., Any]) -> Any:
     """Compile `function` on first use, releasing the GIL, and cache it where that is possible."""
-    dispatcher: Any = njit(nogil=True, fastmath=_FAST_MATH, error_model="numpy")(function)
+    dispatcher: Any = _njit(nogil=True, fastmath=_FAST_MATH)(function)
     dispatcher._cache = MachineCodeCache(function)  # as `cache=True` sets numba's own
     return dispatcher
 
 
-# For a few lines that only compiled loops call. Their sums stay in the order written.
-inlined = njit(fastmath={"contract"}, error_model="numpy", forceinline=True)
+# For what only compiled loops call, and Python never may. Its sums stay in the order written.
+inlined = _njit(fastmath={"contract"}, forceinline=True, no_cpython_wrapper=True)
 
 
 def _is_ours(compilation: event.Event) -> bool:

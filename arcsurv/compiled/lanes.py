@@ -152,6 +152,23 @@ def _without_first(typing_context: Any, run: Any, count: Any) -> Any:
     return run(run, types.int32), generate
 
 
+def _aligned_rows(typing_context: Any, table: Any) -> Any:
+    """A view that is one row shorter, and starts at a multiple of `RUN_BYTES`."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        view = context.make_array(table)(context, builder, arguments[0])
+        rows, lanes = cgutils.unpack_tuple(builder, view.shape)
+        address, number = builder.ptrtoint(view.data, rows.type), rows.type
+        address = builder.and_(builder.add(address, number(RUN_BYTES - 1)), number(-RUN_BYTES))
+        view.data = builder.inttoptr(address, view.data.type)
+        view.shape = cgutils.pack_array(builder, [builder.sub(rows, number(1)), lanes])
+        view.nitems = builder.sub(view.nitems, lanes)
+        context.nrt.incref(builder, table, arguments[0])
+        return view._getvalue()
+
+    return table(table), generate
+
+
 def _choice(order: str) -> Any:
     """Lane by lane, the left operand if it stands in this `order` to the right; else the right."""
 
@@ -192,15 +209,13 @@ widened: Any = intrinsic(_widened)
 any_above: Any = intrinsic(_any_above)
 sum_of: Any = intrinsic(_sum_of)
 without_first: Any = intrinsic(_without_first)
+_aligned: Any = intrinsic(_aligned_rows)
 
 
 @inlined
 def empty_table(rows: int, like: Any) -> Any:
     """A table in the precision of `like`. No row straddles two lines of the cache."""
-    lanes = RUN_BYTES // like.itemsize
-    room = np.empty((rows + 1) * lanes, like.dtype)
-    first = -np.int64(room.ctypes.data) % RUN_BYTES // like.itemsize
-    return room[first : first + rows * lanes].reshape(rows, lanes)
+    return _aligned(np.empty((rows + 1, RUN_BYTES // like.itemsize), like.dtype))
 
 
 @inlined

@@ -39,12 +39,6 @@ reinterpret: Any = intrinsic(_bit_cast)
 
 
 @inlined
-def shrink(x: float, threshold: float) -> float:
-    """The soft threshold."""
-    return x - min(max(x, -threshold), threshold)
-
-
-@inlined
 def _series(coefficients: Any, x: float) -> float:
     """Horner's rule on the odd and the even powers side by side, which halves the wait."""
     odd, even = coefficients[0], coefficients[1]

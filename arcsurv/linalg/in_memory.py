@@ -151,9 +151,11 @@ class InMemoryMatrix:
         """As `moments.shapes`, of `float32` if that is the faster, and good to a few digits."""
         if self.is_sparse or (self.prefers_float32 and not self._is_narrow):
             return shapes(self.float32, weights, vector)
-        parts = chunks(self.shape[1], self.shape[0], least=16)
-        copies = (centred(self.X[:, some], self.mean[some], np.float32, "F") for some in parts)
-        return np.hstack([shapes(copy, weights, vector) for copy in copies])
+        sums = np.empty((4, self.shape[1]))
+        for some in chunks(self.shape[1], self.shape[0], least=16):
+            copy = centred(self.X[:, some], self.mean[some], np.float32, "F")
+            sums[:, some] = shapes(copy, weights, vector)
+        return sums
 
     def gram(self, weights: Floats) -> Floats:
         """``(X - mean).T @ diag(weights) @ (X - mean)``, for weights of at least 0."""

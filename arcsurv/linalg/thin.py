@@ -21,8 +21,7 @@ from arcsurv.compiled.lanes import (
     zeros,
 )
 
-_LARGEST = 2**25  # bytes; beyond, BLAS is as fast, and has threads
-_LEAST = 150_000  # multiplications; fewer cost less than the call of a compiled loop
+_SMALLEST, _LARGEST = 2**17, 2**25  # bytes; outside these BLAS is as fast, and has threads
 _MOST_VECTORS = 64
 # A piece of the matrix is read again for each four vectors, so it must stay in the cache.
 _ROWS_AT_ONCE, _RUNS_AT_ONCE = 48, 64
@@ -45,8 +44,7 @@ def is_thin(vectors: Reals, matrix: Reals) -> bool:
     """Whether `product` uses these loops, which add up at most a thousand terms at a time."""
     return (
         1 < len(vectors) <= _MOST_VECTORS
-        and len(vectors) * matrix.size >= _LEAST
-        and matrix.nbytes <= _LARGEST
+        and _SMALLEST <= matrix.nbytes <= _LARGEST
         and matrix.flags.forc
         and matrix.shape[matrix.flags.c_contiguous] * matrix.itemsize >= 3 * RUN_BYTES
     )

@@ -182,9 +182,6 @@ def _evaluate(
     total, hazard, spared, cumulative = by_node[0], by_node[1], by_node[2], by_node[3]
     risk, lived, unused, safe = by_piece[0], by_piece[1], len(source) - 1, True
     chain = unused == len(dead_weight)  # there the running sum can stay in a register
-    carried = np.empty(len(carry))  # by node, the factor on the sum of the node before
-    for node in range(len(carry)):
-        carried[node] = carry[node - 1]
     by_tie, many, count = np.empty((4, len(tied_sets))), np.empty(len(tied_sets), np.uint32), 0
     for tie in range(len(tied_sets)):
         many[count] = tie
@@ -207,7 +204,7 @@ def _evaluate(
             total[leaves[piece]] -= risk[piece]
         total[unused] = 0.0
         if chain:
-            _running_sums(total[::-1], carry[::-1], total[::-1])
+            _running_sums(total, carry, total, -1.0)
         else:
             for back in range(unused):
                 down = np.uint32(unused - 1 - back)
@@ -242,7 +239,7 @@ def _evaluate(
         logliks[row] = loglik
 
         if chain:
-            _running_sums(hazard[:unused], carried, cumulative)
+            _running_sums(hazard, carry, cumulative, 1.0)
         else:
             for node in range(unused):
                 cumulative[node] = hazard[node]
@@ -295,17 +292,19 @@ def _efron(deaths: Indices, many: Indices, by_tie: Floats) -> None:
 
 
 @inlined
-def _running_sums(values: Floats, factors: Floats, sums: Floats) -> None:
-    """``sums[k] = values[k] + factors[k] * sums[k - 1]``, in pairs, which halves the wait."""
-    running = 0.0
-    for pair in range(len(values) // 2):
-        k, after = np.uint64(2 * pair), np.uint64(2 * pair + 1)
-        value, factor = values[k], factors[k]
-        sums[k] = value + factor * running
-        running = (values[after] + factors[after] * value) + (factors[after] * factor) * running
+def _running_sums(values: Floats, carry: Floats, sums: Floats, direction: float) -> None:
+    """Cumulate the sets' `values` up or down a chain, in pairs, which halves the wait."""
+    count, step, running, carried = len(carry) - 1, int(direction), 0.0, 0.0
+    for pair in range((count + 1) // 2):
+        at = 2 * pair if step > 0 else count - 1 - 2 * pair
+        # The unused node pads an odd count.
+        k, after = np.uint64(at), np.uint64(at + step if at + step >= 0 else count)
+        before = carried if step > 0 else carry[k]
+        between, carried = carry[k if step > 0 else after], carry[after]
+        value = values[k]
+        sums[k] = value + before * running
+        running = (values[after] + between * value) + (between * before) * running
         sums[after] = running
-    if len(values) % 2:
-        sums[len(values) - 1] = values[-1] + factors[len(values) - 1] * running
 
 
 @compiled

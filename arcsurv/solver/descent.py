@@ -43,10 +43,10 @@ def descend(
             batch.step_by_interpolation(model, live)
         else:
             batch.step(model, live)
-        age, steps = age + 1, steps + len(live)
-        if not len(live := live[violations[live] > evaluator.goal]):
+        age, steps, before = age + 1, steps + len(live), left
+        unsolved, left = _keep_unsolved(live, violations, evaluator.goal)
+        if not len(live := live[:unsolved]):
             break
-        before, left = left, violations[live].sum()
         if build := next_model(model, age, left / before):
             model, age = build(problem, points, live, points.betas), 0
             batch.anderson.remembered[:] = 0
@@ -76,16 +76,11 @@ class _Batch:
         _restrain(live, trials, plain, points.betas, self._kinked, *memory)
         lams = points.lams[live]
         new, smooth = self._assess(lams, trials, *self._evaluator.gradients(trials))
-        changes = lams * self._penalty.change(points.betas.take(live, 0), trials)
-        _accept(
-            live,
-            *new[1:],
-            smooth,
-            changes,
-            (*points[1:], self._smooth),
+        changes, goal = (
+            self._penalty.change(points.betas.take(live, 0), trials),
             self._evaluator.goal,
-            *memory,
         )
+        _accept(live, *new, smooth, changes, *points[1:], self._smooth, goal, *memory)
 
     def step_by_interpolation(self, model: Model, live: Ints) -> None:
         """Step a few of the lambdas, the knots, and put the rest on the lines between them.
@@ -110,7 +105,7 @@ class _Batch:
         self, lams: Floats, betas: Floats, logliks: Floats, gradients: Floats
     ) -> tuple[Points, Floats]:
         """Points from the loss's own `gradients`, and the objective's smooth part at each."""
-        smooth, quadratic = logliks / -self._weight, self._penalty.quadratic_gradient(betas)
+        smooth, quadratic = logliks.copy(), self._penalty.quadratic_gradient(betas)
         _add_quadratic(lams, betas, quadratic, self._weight, gradients, smooth)
         violations = self._penalty.violations(betas, gradients, lams, self._scale)
         return Points(lams, betas, logliks, gradients, violations), smooth
@@ -126,16 +121,26 @@ def _interpolation(count: int) -> tuple[Ints, Ints, Floats]:
 
 
 @compiled
+def _keep_unsolved(live: Ints, violations: Floats, goal: float) -> tuple[int, float]:
+    """Move those of the `live` to the front; give their number, and the sum of their violations."""
+    count, total = 0, 0.0
+    for at in live:
+        if violations[at] > goal:
+            live[count], count, total = at, count + 1, total + violations[at]
+    return count, total
+
+
+@compiled
 def _add_quadratic(
     lams: Floats, betas: Floats, quadratic: Floats, weight: float, gradients: Floats, smooth: Floats
 ) -> None:
-    """Divide `gradients` by W, and add the quadratic penalty to them and to `smooth`."""
+    """From the loss's `gradients` and the log-likelihoods, `smooth`, to the smooth objective's."""
     for row in range(len(lams)):
         beta, own, gradient, total = betas[row], quadratic[row], gradients[row], 0.0
         for j in range(len(beta)):
             gradient[j] = gradient[j] / weight + lams[row] * own[j]
             total += beta[j] * own[j]
-        smooth[row] += lams[row] * total / 2
+        smooth[row] = lams[row] * total / 2 - smooth[row] / weight
 
 
 @compiled
@@ -163,25 +168,30 @@ def _restrain(
 @compiled
 def _accept(
     live: Ints,
+    lams: Floats,
     betas: Floats,
     logliks: Floats,
     gradients: Floats,
     violations: Floats,
     smooth: Floats,
     penalty_changes: Floats,
-    best: tuple[Floats, Floats, Floats, Floats, Floats],
+    best_betas: Floats,
+    best_logliks: Floats,
+    best_gradients: Floats,
+    best_violations: Floats,
+    best_smooth: Floats,
     goal: float,
     step_sizes: Floats,
     remembered: Ints,
 ) -> None:
-    """Copy each trial that lowers the objective into `best`, which has the same five fields."""
-    best_betas, best_logliks, best_gradients, best_violations, best_smooth = best
+    """Copy each trial that lowers the objective into the fields of the best points."""
     for row, at in enumerate(live):
         new, new_gradient = betas[row], gradients[row]
         old, old_gradient = best_betas[at], best_gradients[at]
-        rise = smooth[row] - best_smooth[at] + penalty_changes[row]
+        penalty_change = lams[row] * penalty_changes[row]
+        rise = smooth[row] - best_smooth[at] + penalty_change
         if abs(rise) < _LOSS_ROUNDING * (1 + abs(smooth[row])):  # use the trapezoid rule
-            rise = penalty_changes[row]
+            rise = penalty_change
             for j in range(len(new)):
                 rise += (new[j] - old[j]) * (old_gradient[j] + new_gradient[j]) / 2
         solved, closer = violations[row] <= goal, violations[row] <= best_violations[at] / 2

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from numba import njit
 from scipy import sparse
 
 from arcsurv import Surv
@@ -18,6 +19,8 @@ shapes = st.fixed_dictionaries(
         **dict.fromkeys(["tied", "late", "weighted"], st.booleans()),
     }
 )
+
+vector_exp, vector_log = njit(lambda x: simd.exp(x)), njit(lambda x: simd.log(x))
 
 
 def sets_of(data, ties="efron"):
@@ -88,5 +91,5 @@ def test_float32_information_is_close_and_not_below():
 
 @given(st.floats(-700, 700))
 def test_vectorised_exp_and_log(x):
-    assert simd.exp(x) == pytest.approx(np.exp(x), rel=1e-15, abs=0)
-    assert simd.log(np.exp(x)) == pytest.approx(np.log(np.exp(x)), rel=1e-15, abs=1e-17)
+    assert vector_exp(x) == pytest.approx(np.exp(x), rel=1e-15, abs=0)
+    assert vector_log(np.exp(x)) == pytest.approx(np.log(np.exp(x)), rel=1e-15, abs=1e-17)

@@ -32,24 +32,25 @@ class Tables(NamedTuple):
     negative: Reals
     to_zero: Reals  # the move that ends at zero
     move: Reals
-    goal: Reals  # one row
+    goal: Reals  # in its first row
 
 
 @inlined
 def make_tables(start: Start, first: int, columns: Ints, like: Reals) -> Tables:
     """For the live points from the `first` on, in the precision of `like`."""
     size = len(columns)
-    room = zero_table(4 * size + 1, like)
-    positive, negative, to_zero = room[:size], room[size : 2 * size], room[2 * size : 3 * size]
-    for lane, point in enumerate(start.live[first : first + room.shape[1]]):
-        room[4 * size, lane] = start.goals[point]
+    positive, negative = zero_table(size, like), zero_table(size, like)
+    to_zero, move, goal = zero_table(size, like), zero_table(size, like), zero_table(size + 1, like)
+    for lane in range(min(move.shape[1], len(start.live) - first)):
+        point = start.live[first + lane]
+        goal[0, lane] = start.goals[point]
         for at in range(size):
             j = np.uint32(columns[at])
             scale, threshold = start.scales[first + lane, j], start.lams[point] * start.l1[j]
             positive[at, lane] = (start.gradients[point, j] + threshold) / scale
             negative[at, lane] = (start.gradients[point, j] - threshold) / scale
             to_zero[at, lane] = -start.betas[point, j] * scale
-    return Tables(positive, negative, to_zero, room[3 * size : 4 * size], room[4 * size :])
+    return Tables(positive, negative, to_zero, move, goal)
 
 
 @inlined
@@ -64,8 +65,8 @@ def best_move(tables: Tables, at: int, rise: Any, curvature: float) -> Any:
 @inlined
 def set_targets(start: Start, first: int, columns: Ints, tables: Tables, targets: Floats) -> None:
     """Write where the moves end. `targets` has a row for each live point."""
-    for lane, point in enumerate(start.live[first : first + tables.move.shape[1]]):
-        row = np.uint32(first + lane)
+    for lane in range(min(tables.move.shape[1], len(start.live) - first)):
+        row, point = np.uint32(first + lane), start.live[first + lane]
         for at in range(len(columns)):
             j, move = np.uint32(columns[at]), tables.move[at, lane]
             target = start.betas[point, j] + move / start.scales[row, j]

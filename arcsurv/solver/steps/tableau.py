@@ -17,7 +17,6 @@ from arcsurv.solver.steps.pivots import pivot, swap
 
 _DIVERGING = 1e4  # times the first sweep's gain: rounding has made the table indefinite
 _SWEEPS_TO_A_CHECK = 3  # the sweeps between two checks leave out the columns that have not moved
-_SMALL = 80  # columns; a table of more is worth single precision
 
 
 class Tableau:
@@ -42,8 +41,8 @@ class Tableau:
         diagonal: Floats,
         float32: bool,
     ) -> None:
-        large, places = len(columns) > _SMALL, (~eliminated).argsort(kind="stable")
-        self._table: Reals = np.empty(matrix.shape, np.float32 if float32 and large else float)
+        places = (~eliminated).argsort(kind="stable")
+        self._table: Reals = np.empty(matrix.shape, np.float32 if float32 else float)
         self._order, self._count = columns[places], int(np.count_nonzero(eliminated))
         _arrange(matrix, places, units[self._order], diagonal[self._order], self._table)
         definite = pivot(self._table, 0, self._count, 1)
@@ -128,7 +127,8 @@ def _minimise(
         if moved < 0:
             return -1, 0
         for at in range(count):
-            store(move, at, 0, load(fall, at, 0) - _row_times(table, at, moving, moved, move))
+            followed = _row_times(table, np.uint32(at), moving, moved, move)
+            store(move, at, 0, load(fall, at, 0) - followed)
         set_targets(start, first, order, tables, targets)
 
         held = count
@@ -160,7 +160,7 @@ def _set_product(table: Reals, count: int, x: Reals, product: Reals) -> None:
 
 
 @inlined
-def _row_times(table: Reals, row: int, columns: Indices, count: int, x: Reals) -> Any:
+def _row_times(table: Reals, row: Any, columns: Indices, count: int, x: Reals) -> Any:
     """A row of the table times `x`, on the first `count` of some `columns`."""
     a = b = c = d = zeros(x)
     for four in range(count // 4):
@@ -181,11 +181,11 @@ def _sweep(
 
     Those that move are listed in `moving`. Gives their number, or -1 if the descent diverges.
     """
-    first_gain, zero, moved, listed = 0.0, zeros(table), 0, np.zeros(len(table), np.bool_)
+    first_gain, zero, moved, listed = 0.0, zeros(table), np.int64(0), np.zeros(len(table), np.bool_)
     for sweep in range(most):
         worst, gains, everyone = zero, zero, sweep % _SWEEPS_TO_A_CHECK == 0
         for place in range(len(table) - count if everyone else moved):
-            at = np.uint32(count + place if everyone else moving[place])
+            at: Any = np.uint32(count + place if everyone else moving[place])
             curvature, old = table[at, at], load(tables.move, at, 0)
             if not curvature > 0:
                 return -1
