@@ -25,15 +25,19 @@ def squared_influence(units: Ints, steps: Ints, terms: Sequence[Term], stratum: 
     `stratum`. The sums over units of the terms' products change only then too.
     """
     size = len(stratum)
-    order = np.argsort(units * size + steps, kind="stable")
+    keys = units * size + steps
+    order = slice(None) if (keys[1:] >= keys[:-1]).all() else np.argsort(keys, kind="stable")
     steps = steps[order]
-    runs = units[order] * size + stratum.searchsorted(stratum)[steps]
+    runs = (
+        units[order] * (stratum.max(initial=0) + 1)
+        + stratum.astype(np.min_scalar_type(stratum.max(initial=0)))[steps]
+    )
     changes = [term.changes[order] for term in terms]
     values = [running_sums(change, runs) for change in changes]
     variance = np.zeros(size)
     for a, b in combinations_with_replacement(range(len(terms)), 2):
-        change = values[a] * changes[b] + (values[b] - changes[b]) * changes[a]
-        products = running_sums(np.bincount(steps, change, size), stratum)
+        _add_changes(steps, values[a], changes[a], values[b], changes[b], sums := np.zeros(size))
+        products = running_sums(sums, stratum)
         variance += (1 if a == b else 2) * terms[a].factor * terms[b].factor * products
     return np.maximum(variance, 0)
 
@@ -44,6 +48,15 @@ def running_sums(values: ArrayLike, runs: Ints) -> Floats:
     if sums.size:
         _accumulate(sums.reshape(len(sums), -1), np.array(runs, np.int64))
     return sums
+
+
+@compiled
+def _add_changes(
+    steps: Ints, a: Floats, of_a: Floats, b: Floats, of_b: Floats, sums: Floats
+) -> None:
+    """Add to each step's sum how a x b changes there, given the new values and their changes."""
+    for i in range(len(steps)):
+        sums[steps[i]] += a[i] * of_b[i] + (b[i] - of_b[i]) * of_a[i]
 
 
 @compiled
