@@ -102,7 +102,6 @@ def cross_validate(
 
     The default grid is followed in rounds, each with twice as many active columns. It stops
     once the score has clearly turned, and goes on downwards for as long as its last lambda is best.
-    The first round ends soon after any `likely_lam`, where the score will probably have turned.
     """
     given = lams is not None
     if lams is not None and (lams := np.unique(lams)[::-1].copy())[-1] == 0:
@@ -112,10 +111,10 @@ def cross_validate(
     grid = job.grid(solver, count, None) if lams is None else lams
     tasks = [_Fold(fold == k) for fold in folds for k in range(fold.max() + 1)]
     sizes = np.array([job.frame.weights[task.held_out].sum() for task in tasks])
-    scores, path = np.empty((len(tasks), 0)), _AllRows(solver)
+    scores, path, best = np.empty((len(tasks), 0)), _AllRows(solver), 0
     with progress_bar(count * len(tasks), "cross-validation", progress) as bar:
         while (done := scores.shape[1]) < len(grid):
-            ahead = grid if done or given else grid[: np.sum(grid > job.likely_lam) + 2 * _PATIENCE]
+            ahead = grid if given else grid[: _likely_end(job, grid, path.nonzero[:done], best)]
             new = grid[done : path.end_of_round(ahead, done, whole=given)]
             score = partial(_score_fold, new, count, scoring)
             advance = partial(bar.update, len(new))
@@ -183,6 +182,17 @@ class _Fold(NamedTuple):
     latest: tuple[Floats, Floats] | None = None  # the last lambdas, and their solutions
     violation: float = 0
     of_kernel: object = None
+
+
+def _likely_end(job: Job, grid: Floats, nonzero: Ints, best: int) -> int:
+    """Where the score will probably have turned, if the job knows a `likely_lam`.
+
+    `nonzero` and `best` are of the lambdas scored so far. Late rounds are short if they are costly.
+    """
+    if not len(nonzero):
+        return np.count_nonzero(grid > job.likely_lam) + 2 * _PATIENCE
+    costly = job.likely_lam and nonzero[-1] > _FIRST_ROUND
+    return max(best + 2, len(nonzero)) + _PATIENCE if costly else len(grid)
 
 
 def _has_turned(losses: Floats, best: int, sizes: Floats, repeats: int) -> bool:
