@@ -7,6 +7,7 @@ from scipy import sparse
 from arcsurv import ElasticNet, KernelElasticNet
 from arcsurv.linalg.in_memory import InMemoryMatrix
 from arcsurv.penalties.coupling import BoundedCoupling, StoredCoupling
+from arcsurv.risk.cox import CoxLoss
 from arcsurv.risk.pools import Pools
 from arcsurv.solver import descent, path, solver, steps, tuning
 from arcsurv.solver.reference import Reference
@@ -183,3 +184,19 @@ def test_equal_columns_under_a_kernel_are_merged_only_where_their_sum_alone_coun
     penalty = KernelElasticNet(coupling=coupling)
     assert_optimal(data, penalty, oracle.model(data).fit_path(penalty, n_lams=25), every=4)
     assert (merges[0][1] is None) == (coupling == "laplacian")
+
+
+def test_a_cold_fit_on_correlated_columns_eliminates_those_that_become_active(watch):
+    data, eliminations = oracle.simulate(400, 60, rho=0.6), watch(tableau.Tableau, "eliminate")
+    fitted = oracle.model(data).fit_path("lasso", lams=[1e-3])
+    assert any(columns.sum() > 30 for (_, columns), _ in eliminations)
+    assert_optimal(data, ElasticNet(1), fitted)
+
+
+def test_rare_columns_take_fewer_steps_with_their_own_curvatures(models, monkeypatch):
+    data = rare_codes(400, 300)
+    oracle.model(data).fit_path(lam_min_ratio=0.1)
+    stretched = len(models())
+    monkeypatch.setattr(CoxLoss, "curvature_growth", 0)
+    oracle.model(data).fit_path(lam_min_ratio=0.1)
+    assert stretched < 0.8 * (len(models()) - stretched)

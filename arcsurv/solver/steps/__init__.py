@@ -52,8 +52,8 @@ def next_model(model: Model, age: int, progress: float) -> Build | None:
             return StoredHessian
         case ConjugateGradients() if slowed:
             return partial(ConjugateGradients, products=model.products)
-        case StoredHessian() if slowed:  # a descent that has all but stalled needs an exact one
-            return partial(StoredHessian, float32=model.float32 and progress < 0.95)
+        case StoredHessian() if slowed:
+            return partial(StoredHessian, stalls=model.stalls + (progress > tuning.STALLED))
         case ADMM() if slowed:
             return ADMM
     return None

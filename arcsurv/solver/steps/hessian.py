@@ -20,7 +20,8 @@ _NUDGE = 2e-7  # of a standardised coefficient; rounding and the third derivativ
 class StoredHessian(Model):
     """The Hessian at the block's middle, on the likely columns, and on others once they enter.
 
-    It is in single precision, unless its columns prove too collinear for that.
+    It is in single precision, unless its columns prove too collinear for that, or the block's
+    descent `stalls` twice.
     """
 
     def __init__(
@@ -29,7 +30,7 @@ class StoredHessian(Model):
         points: Points,
         live: Ints,
         guesses: Floats,
-        float32: bool = True,
+        stalls: int = 0,
     ) -> None:
         covariates, middle = problem.covariates, live[len(live) // 2]
         self._problem, self._penalty, self._beta = problem, problem.penalty, guesses[middle].copy()
@@ -46,10 +47,10 @@ class StoredHessian(Model):
         ends = np.minimum(self._signs * points.betas[live[-1]], self._signs * guesses[live[-1]])
         self._eliminated = (ends > 0) | ~kinked  # their signs will hold
 
-        float32 &= not problem.is_sparse  # sparse columns come here only if nearly collinear
+        # Sparse columns come here only if they are nearly collinear.
+        self.stalls, float32 = stalls, stalls < 2 and not problem.is_sparse
         self._build(float32, _FLOAT32_DAMPING if float32 else _FLOAT64_DAMPING)
-        if float32 and self._tableau.least_curvature < 100 * _FLOAT32_DAMPING:
-            self._build(False, _FLOAT64_DAMPING)
+        self._rebuild_if_collinear()
 
     def minimise(self, points: Points, live: Ints) -> Floats:
         """Take in the columns that have reached their thresholds, and solve on the tableau."""
@@ -59,11 +60,25 @@ class StoredHessian(Model):
             state = (points.lams, points.gradients, self._penalty.l1, self._included)
             if _entry_ratios(live, *state, ratios) > 1:
                 self._include((ratios > tuning.NEARLY).nonzero()[0])
+        if self._tableau.sweeps >= tuning.MANY_SWEEPS:
+            self._eliminate_active(points.betas[live])
         self._stepped, targets = True, np.zeros((len(live), len(self._included)))
         start = self._stretch.start(points, live, tuning.ENOUGH)
         while not self._tableau.minimise(start, self._signs, targets):
             self._build(False, _FLOAT64_DAMPING if self.float32 else 100 * self._damping)
         return targets
+
+    def _eliminate_active(self, betas: Floats) -> None:
+        """Eliminate the columns that have come to have one sign at all these points."""
+        signs = np.sign(betas[0]) * (self._penalty.l1 > 0)
+        new = ((signs * betas).min(axis=0) > 0) & ~self._eliminated & self._included
+        self._signs[new], self._eliminated[new] = signs[new], True
+        self._tableau.eliminate(new)
+        self._rebuild_if_collinear()
+
+    def _rebuild_if_collinear(self) -> None:
+        if not self._tableau.least_curvature > 100 * _FLOAT32_DAMPING * self.float32:
+            self._build(False, _FLOAT64_DAMPING)
 
     def _build(self, float32: bool, damping: float) -> None:
         penalty, weight = self._penalty, self._problem.total_weight

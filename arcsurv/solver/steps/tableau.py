@@ -30,6 +30,8 @@ class Tableau:
     least_curvature : float
         The least that any column has beyond the eliminated ones. It is positive if the tableau can
         be used.
+    sweeps : int
+        How many the last step took.
     """
 
     def __init__(
@@ -43,9 +45,17 @@ class Tableau:
     ) -> None:
         places = (~eliminated).argsort(kind="stable")
         self._table: Reals = np.empty(matrix.shape, np.float32 if float32 else float)
-        self._order, self._count = columns[places], int(np.count_nonzero(eliminated))
+        self._order, self._count = columns[places], 0
         _arrange(matrix, places, units[self._order], diagonal[self._order], self._table)
-        definite = pivot(self._table, 0, self._count, 1)
+        self.sweeps = 0
+        self._eliminate_next(int(np.count_nonzero(eliminated)))
+
+    def eliminate(self, columns: Bools) -> None:
+        """Eliminate more of the design's `columns`."""
+        self._eliminate_next(_bring_forward(self._table, self._order, self._count, columns))
+
+    def _eliminate_next(self, count: int) -> None:
+        definite, self._count = pivot(self._table, self._count, count, 1), self._count + count
         self.least_curvature: float = definite and _least_curvature(self._table, self._count)
 
     def extend(self, new: Ints, rows: Reals, units: Floats, diagonal: Floats, least: float) -> None:
@@ -72,7 +82,8 @@ class Tableau:
         done = 0
         while done < len(targets):
             table = (self._table, self._order, self._count)
-            done, crossed = _minimise(*table, signs, tuning.MOST_SWEEPS, done, targets, *start)
+            limits = (tuning.MOST_SWEEPS, done)
+            done, crossed, self.sweeps = _minimise(*table, signs, *limits, targets, *start)
             self._count -= crossed
             if done < 0 or (crossed and not pivot(self._table, self._count, crossed, -1)):
                 return False
@@ -86,6 +97,17 @@ def _arrange(matrix: Floats, places: Ints, units: Floats, diagonal: Floats, tabl
         for other in range(len(places)):
             entries[other] = row[np.uint32(places[other])] * units[at] * units[other]
         entries[at] += diagonal[at]
+
+
+@compiled
+def _bring_forward(table: Reals, order: Ints, count: int, chosen: Bools) -> int:
+    """Let the `chosen` columns follow the first `count`, and give how many those are."""
+    brought = 0
+    for at in range(count, len(order)):
+        if chosen[order[at]]:
+            swap(table, order, at, count + brought)
+            brought += 1
+    return brought
 
 
 @compiled
@@ -107,14 +129,14 @@ def _minimise(
     first: int,
     targets: Floats,
     *fields: Any,
-) -> tuple[int, int]:
+) -> tuple[int, int, int]:
     """Fill `targets` from the `first` on, until a sign fails. The `fields` are a `Start`'s.
 
-    Gives how many are filled, or -1 if the sweeps diverge, and how many signs failed. Those columns
-    are made the last of the eliminated ones.
+    Gives how many are filled, or -1 if the sweeps diverge; how many signs failed, whose columns are
+    made the last of the eliminated ones; and the last lanes' number of sweeps.
     """
     start, moving = Start(*fields), np.empty(len(order), np.uint32)
-    fall = empty_table(len(order), table)
+    fall, sweeps = empty_table(len(order), table), 0
     while first < len(targets):
         tables = make_tables(start, first, order, table)
         move, zero = tables.move, zeros(table)
@@ -123,9 +145,9 @@ def _minimise(
             store(move, at, 0, load(known, at, 0))
         # For an eliminated column this is its move; for another, the fall in its gradient.
         _set_product(table, count, move, fall)
-        moved = _sweep(table, count, tables, fall, moving, most_sweeps)
+        moved, sweeps = _sweep(table, count, tables, fall, moving, most_sweeps)
         if moved < 0:
-            return -1, 0
+            return -1, 0, 0
         for at in range(count):
             followed = _row_times(table, np.uint32(at), moving, moved, move)
             store(move, at, 0, load(fall, at, 0) - followed)
@@ -139,9 +161,9 @@ def _minimise(
                 held -= 1
                 swap(table, order, at, held)
         if held < count:
-            return first, count - held
+            return first, count - held, sweeps
         first += move.shape[1]
-    return first, 0
+    return first, 0, sweeps
 
 
 @inlined
@@ -176,10 +198,11 @@ def _row_times(table: Reals, row: Any, columns: Indices, count: int, x: Reals) -
 @inlined
 def _sweep(
     table: Reals, count: int, tables: Tables, fall: Reals, moving: Indices, most: int
-) -> int:
+) -> tuple[int, int]:
     """Coordinate descent on the columns after the first `count`.
 
-    Those that move are listed in `moving`. Gives their number, or -1 if the descent diverges.
+    Those that move are listed in `moving`. Gives their number, or -1 if the descent diverges, and
+    the number of sweeps.
     """
     first_gain, zero, moved, listed = 0.0, zeros(table), np.int64(0), np.zeros(len(table), np.bool_)
     for sweep in range(most):
@@ -188,7 +211,7 @@ def _sweep(
             at: Any = np.uint32(count + place if everyone else moving[place])
             curvature, old = table[at, at], load(tables.move, at, 0)
             if not curvature > 0:
-                return -1
+                return -1, sweep
             rise = _row_times(table, at, moving, moved, tables.move) - load(fall, at, 0)
             new = best_move(tables, at, rise, curvature)
             store(tables.move, at, 0, new)
@@ -198,7 +221,7 @@ def _sweep(
                 listed[at], moving[moved], moved = True, at, moved + 1
         first_gain = first_gain if sweep else sum_of(gains)
         if not sum_of(gains) <= _DIVERGING * first_gain:
-            return -1
+            return -1, sweep
         if not any_above(worst, load(tables.goal, 0, 0)):
-            break
-    return moved
+            return moved, sweep + 1
+    return moved, most
