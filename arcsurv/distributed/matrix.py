@@ -20,6 +20,7 @@ from arcsurv.linalg.in_memory import InMemoryMatrix
 from arcsurv.linalg.remote import RemoteMatrix
 from arcsurv.linalg.scaling import is_nearly_centred, is_ordinary, shifts_and_units
 from arcsurv.risk.likelihood import PartialLikelihood
+from arcsurv.risk.riskset import RiskSets
 from arcsurv.solver.loss import Loss
 
 _CLIENT_SHARE = 1 / 40  # of the design, for a batch of vectors; a few copies are made on the way
@@ -46,6 +47,8 @@ class DaskMatrix(RemoteMatrix):
     fetched: WorkingSet
     _threads: int  # of all workers together
     _losses: WeakKeyDictionary[Loss, tuple[Floats, Lazy]] = field(default_factory=WeakKeyDictionary)
+    # The first exact Hessian is Newton's at zero, which a summary's score test needs again.
+    _first: tuple[RiskSets, Floats, Floats] | None = field(default=None, init=False)
 
     prefers_float32 = False
 
@@ -200,9 +203,18 @@ class DaskMatrix(RemoteMatrix):
             return curvature.information(fetched, centre=part.mean, float32=float32)
         if float32 and (bound := part._upper_bound(curvature)) is not None:
             return bound
-        if (means := part._squared_means(curvature)) is not None:
-            return part.gram(curvature.diagonal) - means
-        information = part.sandwiched(curvature.hessian_times)
+        if self._first is None and columns is None:
+            self._first = curvature.sets, curvature.gradient, self._exact(curvature)
+        if self._first is not None:
+            sets, gradient, whole = self._first
+            if sets is curvature.sets and np.array_equal(gradient, curvature.gradient):
+                return whole.copy() if columns is None else whole[np.ix_(columns, columns)]
+        return part._exact(curvature)
+
+    def _exact(self, curvature: PartialLikelihood) -> Floats:
+        if (means := self._squared_means(curvature)) is not None:
+            return self.gram(curvature.diagonal) - means
+        information = self.sandwiched(curvature.hessian_times)
         return (information + information.T) / 2
 
     def _squared_means(self, curvature: PartialLikelihood) -> Floats | None:

@@ -33,6 +33,13 @@ def test_an_unpenalised_fit_has_the_same_summary(options):
     assert str(remote.summary()) == str(local.summary())
 
 
+def test_the_score_test_takes_the_information_with_which_the_fit_began(monkeypatch):
+    remote, local = (m.fit(lam=0) for m in both(Y, X[:, [0, 1, 1, 2]], 150, **OPTIONS["strata"]))
+    remote.bse  # noqa: B018
+    monkeypatch.delattr(matrix.DaskMatrix, "_exact")
+    pd.testing.assert_frame_equal(remote.tests, local.tests)
+
+
 def test_columns_that_the_client_cannot_hold_at_once_are_taken_in_rounds(monkeypatch):
     monkeypatch.setattr(matrix, "_SMALL", 0)
     monkeypatch.setattr(matrix, "IN_MEMORY", 600)

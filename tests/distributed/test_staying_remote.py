@@ -107,7 +107,7 @@ def test_without_a_cluster_a_lazy_design_is_read_a_block_at_a_time(monkeypatch):
     n, p, rng = 32_000, 400, np.random.default_rng(0)
     y = Surv(rng.integers(1, 20, n), rng.random(n) < 0.5)
     lazy = da.random.default_rng(0).random((n, p), chunks=(n // 40, p))
-    RegCoxModel(y[:100], lazy[:100, :3]).fit(lam=1e-3).summary()  # compiles and imports
+    RegCoxModel(y[:3200], lazy[:3200]).fit(lam=1e-3).summary()  # compiles and imports
     tracemalloc.start()
     try:
         RegCoxModel(y, lazy).fit(lam=1e-3).summary()
