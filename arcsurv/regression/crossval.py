@@ -190,7 +190,7 @@ def _likely_end(job: Job, grid: Floats, nonzero: Ints, best: int) -> int:
     `nonzero` and `best` are of the lambdas scored so far. Late rounds are short if they are costly.
     """
     if not len(nonzero):
-        return np.count_nonzero(grid > job.likely_lam) + 2 * _PATIENCE
+        return int(np.count_nonzero(grid > job.likely_lam)) + 2 * _PATIENCE
     costly = job.likely_lam and nonzero[-1] > _FIRST_ROUND
     return max(best + 2, len(nonzero)) + _PATIENCE if costly else len(grid)
 
