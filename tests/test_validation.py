@@ -183,3 +183,12 @@ def test_an_unpenalised_resample_takes_one_hessian(monkeypatch):
 def test_the_smallest_predicted_hazard_has_a_finite_logarithm():
     logs = log_cumhaz(np.array([0, 5e-324, 1.7e308, np.inf]))
     assert np.isfinite(logs).all() and (np.diff(logs) > 0).all()
+
+
+def test_a_wide_fold_chooses_the_lambda_of_a_separate_fit():
+    data = simulated(0, 200, np.r_[np.full(30, 0.3), np.zeros(220)])
+    res = RegCoxModel.from_formula("Surv(time, status) ~ .", data).fit(cv=3)
+    fold = res.model.frame.take(np.arange(200) % 10 > 0)
+    warm, cold = res.refit(fold), RegCoxModel.from_frame(fold).fit(cv=3)
+    assert warm.lam == cold.lam
+    assert_allclose(warm.params, cold.params, atol=1e-6)

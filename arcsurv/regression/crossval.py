@@ -114,8 +114,10 @@ def cross_validate(
     scores, path, best = np.empty((len(tasks), 0)), _AllRows(solver), 0
     with progress_bar(count * len(tasks), "cross-validation", progress) as bar:
         while (done := scores.shape[1]) < len(grid):
-            ahead = grid if given else grid[: _likely_end(job, grid, path.nonzero[:done], best)]
-            new = grid[done : path.end_of_round(ahead, done, whole=given)]
+            end, whole = (
+                (None, True) if given else _likely_end(job, grid, path.nonzero[:done], best)
+            )
+            new = grid[done : path.end_of_round(grid[:end], done, whole)]
             score = partial(_score_fold, new, count, scoring)
             advance = partial(bar.update, len(new))
             answers = job.on_folds(score, tasks, path.nonzero.max(), n_jobs, advance)
@@ -184,15 +186,20 @@ class _Fold(NamedTuple):
     of_kernel: object = None
 
 
-def _likely_end(job: Job, grid: Floats, nonzero: Ints, best: int) -> int:
-    """Where the score will probably have turned, if the job knows a `likely_lam`.
+def _likely_end(job: Job, grid: Floats, nonzero: Ints, best: int) -> tuple[int, bool]:
+    """Where the score will probably have turned, and whether to go there however many are active.
 
     `nonzero` and `best` are of the lambdas scored so far. Late rounds are short if they are costly.
     """
-    if not len(nonzero):
-        return int(np.count_nonzero(grid > job.likely_lam)) + 2 * _PATIENCE
-    costly = job.likely_lam and nonzero[-1] > _FIRST_ROUND
-    return max(best + 2, len(nonzero)) + _PATIENCE if costly else len(grid)
+    if not job.likely_lam or (len(nonzero) and nonzero[-1] <= _FIRST_ROUND):
+        return len(grid), False
+    if len(nonzero):
+        return max(best + 2, len(nonzero)) + _PATIENCE, False
+    frame, likely = job.frame, int(np.count_nonzero(grid > job.likely_lam))
+    # A fold's best lambda is near the data's, while a resample's is often much larger.
+    if frame.X.shape[1] > _FIRST_ROUND and np.bincount(frame.positions, frame.counts).max() == 1:
+        return likely + 2 + _PATIENCE, True
+    return likely + 2 * _PATIENCE, False
 
 
 def _has_turned(losses: Floats, best: int, sizes: Floats, repeats: int) -> bool:

@@ -231,7 +231,8 @@ class RegressionModel(Model, Generic[ResultsT]):
         rng = np.random.default_rng(seed)
         folds = cache(lambda: [self.folds(cv, rng) for _ in range(repeats)])
         lams = lams if lam == "cv" else np.array([float(lam)])
-        job = job if near is None else replace(job, likely_lam=near.lam)
+        if near is not None and earlier is None and len(candidates(job.penalty)) == 1:
+            job = replace(job, likely_lam=near.lam)
 
         def tune(centre: Floats | None = None) -> Tuned:
             tried = []
