@@ -154,6 +154,7 @@ def timed_once(call, limit):
 def measure(problem, name, turn, limit):
     """Time a fit, its summary and a costly call: for each, its name, seconds, ending and answer."""
     interface = "arrays" if turn % 2 or sparse.issparse(problem.X) else "formula"
+    interface = "formula" if "tt()" in name else interface
     _, ending, res = fitted = timed(partial(FITS[name], problem, interface), limit)
     yield "run" if name.startswith("session") else "fit", interface, *fitted
     if ending == "done":
@@ -178,6 +179,8 @@ def drawn(seed, number):
 def closing_table(table):
     """In Markdown, a row for each call of each model. Refused calls are counted, and not timed."""
     lines = ["| model | call | calls | mean | worst | on | not done |", "| --- " * 7 + "|"]
+    ranks = {name: rank for rank, name in enumerate([*FITS, "fit", "run", "summary", *COSTLY])}
+    table = table.sort_values(["model", "call"], key=lambda names: names.map(ranks))
     for (model, call), own in table.groupby(["model", "call"], sort=False):
         endings = own["ending"][own["ending"] != "done"].value_counts()
         others = ", ".join(f"{count} {ending}" for ending, count in endings.items())
