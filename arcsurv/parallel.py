@@ -83,8 +83,12 @@ def _on_one_thread(job: Callable[[Task], Answer], task: Task) -> Answer:
 
 def one_blas_thread() -> AbstractContextManager[Any]:
     """Hold BLAS to one thread for a while."""
-    threaded = any(library.get_num_threads() != 1 for library in _blas().lib_controllers)
-    return _blas().limit(limits=1) if threaded else nullcontext()
+    return _blas().limit(limits=1) if blas_has_threads() else nullcontext()
+
+
+def blas_has_threads() -> bool:
+    """Whether BLAS may use more than one thread just now."""
+    return any(library.get_num_threads() != 1 for library in _blas().lib_controllers)
 
 
 @cache

@@ -1,4 +1,4 @@
-"""Products of a few vectors with a dense matrix that fits in the processor's caches.
+"""Products of a few vectors with a dense matrix.
 
 BLAS first copies the matrix into a layout of its own, which for a dozen vectors takes longer than
 the arithmetic. These loops read it where it lies. Each keeps twelve sums in registers, for four
@@ -20,8 +20,10 @@ from arcsurv.compiled.lanes import (
     without_first,
     zeros,
 )
+from arcsurv.parallel import blas_has_threads
 
-_SMALLEST, _LARGEST = 2**17, 2**25  # bytes; outside these BLAS is as fast, and has threads
+_SMALLEST = 2**17  # bytes; below, BLAS is as fast
+_WORTH_THREADS = 2**25  # and above, its threads make it faster
 _MOST_VECTORS = 64
 # A piece of the matrix is read again for each four vectors, so it must stay in the cache.
 _ROWS_AT_ONCE, _RUNS_AT_ONCE = 48, 64
@@ -44,9 +46,10 @@ def is_thin(vectors: Reals, matrix: Reals) -> bool:
     """Whether `product` uses these loops, which add up at most a thousand terms at a time."""
     return (
         1 < len(vectors) <= _MOST_VECTORS
-        and _SMALLEST <= matrix.nbytes <= _LARGEST
+        and matrix.nbytes >= _SMALLEST
         and matrix.flags.forc
         and matrix.shape[matrix.flags.c_contiguous] * matrix.itemsize >= 3 * RUN_BYTES
+        and (matrix.nbytes <= _WORTH_THREADS or not blas_has_threads())
     )
 
 

@@ -204,7 +204,8 @@ def _sweep(
     Those that move are listed in `moving`. Gives their number, or -1 if the descent diverges, and
     the number of sweeps.
     """
-    first_gain, zero, moved, listed = 0.0, zeros(table), np.int64(0), np.zeros(len(table), np.bool_)
+    first_gain, zero, listed = 0.0, zeros(table), np.zeros(len(table), np.bool_)
+    moved: Any = np.int64(0)  # for a literal 0, numba would compile `_row_times` once more
     for sweep in range(most):
         worst, gains, everyone = zero, zero, sweep % _SWEEPS_TO_A_CHECK == 0
         for place in range(len(table) - count if everyone else moved):
