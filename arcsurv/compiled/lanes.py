@@ -10,15 +10,15 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from llvmlite import binding, ir
+from llvmlite import ir
 from numba import types
-from numba.core import cgutils
+from numba.core import cgutils, codegen
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
 from arcsurv.compiled.jit import inlined
 
-_FEATURES = binding.get_host_cpu_features()
-RUN_BYTES = 64 if _FEATURES.get("avx512f") else 32 if _FEATURES.get("avx") else 16
+_FEATURES = codegen.get_host_cpu_features().split(",")
+RUN_BYTES = 64 if "+avx512f" in _FEATURES else 32 if "+avx" in _FEATURES else 16
 LANES = RUN_BYTES // 4  # in single precision
 
 _INDEX = ir.IntType(32)

@@ -40,9 +40,8 @@ MANY_SWEEPS = 20  # after so many, the columns that have become active are elimi
 MOST_SPARSE_SWEEPS = 5  # for a step over a sparse design
 LARGEST_HESSIAN = 1200  # columns; beyond, conjugate gradients come first
 LARGEST_RIDGE_HESSIAN = 250  # with no support to find, they do well sooner
-ADMM_MEMORY = 4
-ADMM_CHECKS = 4  # iterations from one check of the residual to the next
-ADMM_RHO = 0.8  # as a share of the Hessian's typical diagonal
+ADMM_CHECKS = 5  # iterations from one check of the residual to the next
+ADMM_RHO = 0.6  # as a share of the Hessian's typical diagonal
 
 # Single precision (reference.py)
 FLOAT32_ROWS = 1000  # over so many rows, the rounding of the predictors averages out

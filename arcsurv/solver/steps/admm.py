@@ -46,7 +46,7 @@ class ADMM(Model):
         arguments, latest, anderson = (
             first.copy(),
             first.copy(),
-            Anderson(betas.shape, tuning.ADMM_MEMORY),
+            Anderson(betas.shape, tuning.MEMORY),
         )
         for iteration in range(1, 2 * tuning.MOST_SWEEPS + 1):
             targets = self._penalty.prox(latest, steps[going])
