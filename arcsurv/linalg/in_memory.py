@@ -12,7 +12,7 @@ from arcsurv.compiled.lanes import LANES
 from arcsurv.linalg.chunks import IN_CACHE, chunks
 from arcsurv.linalg.design import Answer, Curvature
 from arcsurv.linalg.extremes import extremes
-from arcsurv.linalg.moments import moments, shapes, squared_row_norms
+from arcsurv.linalg.moments import moments, squared_row_norms, three_moments
 from arcsurv.linalg.products import columns_of, times, transposed_times
 from arcsurv.linalg.scaling import float32_copy, is_nearly_centred, is_ordinary, rescaled
 from arcsurv.linalg.transpose import centred
@@ -147,14 +147,14 @@ class InMemoryMatrix:
         """The columns' variances under other weights."""
         return moments(self.float32, weights)[1] ** 2
 
-    def shapes(self, weights: Floats, vector: Floats) -> Floats:
-        """As `moments.shapes`, of `float32` if that is the faster, and good to a few digits."""
+    def three_moments(self, weights: Floats, vector: Floats) -> Floats:
+        """As `moments.three_moments`, of `float32` if that is the faster, and good to a few digits."""
         if self.is_sparse or (self.prefers_float32 and not self._is_narrow):
-            return shapes(self.float32, weights, vector)
+            return three_moments(self.float32, weights, vector)
         sums = np.empty((4, self.shape[1]))
         for some in chunks(self.shape[1], self.shape[0], least=16):
             copy = centred(self.X[:, some], self.mean[some], np.float32, "F")
-            sums[:, some] = shapes(copy, weights, vector)
+            sums[:, some] = three_moments(copy, weights, vector)
         return sums
 
     def gram(self, weights: Floats) -> Floats:

@@ -22,7 +22,7 @@ def moments(X: Matrix, weights: Floats) -> tuple[Floats, Floats]:
     return origin + sums[0], np.sqrt(np.maximum(sums[1] - sums[0] ** 2, 0))
 
 
-def shapes(X: Matrix, weights: Floats, vector: Floats) -> Floats:
+def three_moments(X: Matrix, weights: Floats, vector: Floats) -> Floats:
     """Means, second and third central moments, and ``vector @ X``, of nearly centred columns."""
     sums, shares = np.empty((4, X.shape[1])), weights / (weights.sum() + 1e-300)
     if isinstance(X, np.ndarray):

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy import sparse
 
-from arcsurv.linalg.moments import shapes
+from arcsurv.linalg.moments import three_moments
 from arcsurv.linalg.products import times, transposed_times
 from arcsurv.linalg.transpose import centred
 from arcsurv.solver.steps.pivots import pivot
@@ -46,7 +46,9 @@ def test_weighted_central_moments(form):
     X, weights, vector = 1.0 * rng.poisson(0.4, (70, 5)), rng.random(70), rng.normal(size=70)
     mean = np.average(X, 0, weights)
     central = [np.average((X - mean) ** power, 0, weights) for power in (2, 3)]
-    np.testing.assert_allclose(shapes(form(X), weights, vector), [mean, *central, vector @ X])
+    np.testing.assert_allclose(
+        three_moments(form(X), weights, vector), [mean, *central, vector @ X]
+    )
 
 
 @pytest.mark.parametrize(("size", "count"), [(5, 0), (5, 5), (40, 13), (70, 1), (130, 97)])

@@ -14,7 +14,10 @@ from arcsurv.compiled.lanes import larger, load, smaller, zero_table
 
 
 class Start(NamedTuple):
-    """Where a step starts. The first four fields have a row for each point of the block."""
+    """Where a step starts. The first four fields have a row for each point of the block.
+
+    Python passes the fields one by one, which numba takes faster than a named tuple.
+    """
 
     lams: Floats
     betas: Floats

@@ -19,7 +19,7 @@ from arcsurv.solver.steps.coordinates import Start
 from arcsurv.solver.weighted_l1 import WeightedL1
 
 _ROUNDING = 1e-6  # of a variance in single precision
-# For other columns than indicators the curvature is a forecast, so it is not let fall far.
+# For other columns than indicators the curvature is a forecast, so it may not fall far.
 _LEAST_SHARE, _LEAST_FALL = 0.03, 0.25  # of the shared one, and of that at the step's start
 
 
@@ -33,14 +33,12 @@ class Stretch:
     """
 
     def __init__(self, problem: Problem[WeightedL1], near: Derivatives, lam: float) -> None:
-        covariates, penalty, squares = (
-            problem.covariates,
-            problem.penalty,
-            problem.covariates.scale**2,
-        )
+        covariates, penalty = problem.covariates, problem.penalty
+        squares = covariates.scale**2
         self.means, variances, third, gradient = covariates.mean, squares, 0 * squares, 0 * squares
         if isinstance(covariates, InMemoryMatrix):  # elsewhere this would cost a pass
-            self.means, variances, third, gradient = covariates.shapes(near.diagonal, near.gradient)
+            moments = covariates.three_moments(near.diagonal, near.gradient)
+            self.means, variances, third, gradient = moments
             variances = variances + _ROUNDING * (self.means**2 + squares)
         growth = third / variances * problem.loss.curvature_growth
         curvature = variances * (near.diagonal.sum() / problem.total_weight + 1e-300)
@@ -64,7 +62,11 @@ def _set_scales(
     shared: Floats,
     *fields: Any,
 ) -> None:
-    """The loss's `curvature` goes with its `gradient`, and changes by `growth` times as much."""
+    """Fill in the scales of the `Start` whose `fields` are given.
+
+    The loss's `curvature` goes with its `gradient`, and changes by `growth` times as much. Each is
+    averaged over the step, from the coefficient `now` to where it would be optimal.
+    """
     lams, betas, gradients, _, l1, live, scales = fields
     for row in range(len(live)):
         point = np.uint64(live[row])

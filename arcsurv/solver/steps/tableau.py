@@ -54,10 +54,6 @@ class Tableau:
         """Eliminate more of the design's `columns`."""
         self._eliminate_next(_bring_forward(self._table, self._order, self._count, columns))
 
-    def _eliminate_next(self, count: int) -> None:
-        definite, self._count = pivot(self._table, self._count, count, 1), self._count + count
-        self.least_curvature: float = definite and _least_curvature(self._table, self._count)
-
     def extend(self, new: Ints, rows: Reals, units: Floats, diagonal: Floats, least: float) -> None:
         """Take in `new` columns, given the matrix's `rows` for them and their `least` curvature."""
         count, old, order = self._count, len(self._order), np.concatenate([self._order, new])
@@ -88,6 +84,10 @@ class Tableau:
             if done < 0 or (crossed and not pivot(self._table, self._count, crossed, -1)):
                 return False
         return True
+
+    def _eliminate_next(self, count: int) -> None:
+        definite, self._count = pivot(self._table, self._count, count, 1), self._count + count
+        self.least_curvature: float = definite and _least_curvature(self._table, self._count)
 
 
 @compiled
@@ -155,9 +155,8 @@ def _minimise(
 
         held = count
         for at in range(count - 1, -1, -1):
-            if any_above(
-                (load(tables.to_zero, at, 0) - load(move, at, 0)) * signs[order[at]], zero
-            ):
+            past_zero = (load(tables.to_zero, at, 0) - load(move, at, 0)) * signs[order[at]]
+            if any_above(past_zero, zero):
                 held -= 1
                 swap(table, order, at, held)
         if held < count:
