@@ -148,7 +148,7 @@ class InMemoryMatrix:
         return moments(self.float32, weights)[1] ** 2
 
     def three_moments(self, weights: Floats, vector: Floats) -> Floats:
-        """As `moments.three_moments`, of `float32` if that is the faster, and good to a few digits."""
+        """As the function of that name, to a few digits. The means are those of `float32`."""
         if self.is_sparse or (self.prefers_float32 and not self._is_narrow):
             return three_moments(self.float32, weights, vector)
         sums = np.empty((4, self.shape[1]))

@@ -211,9 +211,8 @@ class _Inverse:
 
     def __init__(self, information: Floats, damping: Floats) -> None:
         self._factor = cholesky(_positive_definite(information, damping))
-        self._pairs: list[
-            tuple[Floats, Floats, float]
-        ] = []  # a step, the score's fall, their product
+        # Each step, the score's fall along it, and their product.
+        self._pairs: list[tuple[Floats, Floats, float]] = []
         self._latest: tuple[Floats, Floats] | None = None  # a step, and the score before it
 
     def step(self, score: Floats) -> Floats:

@@ -82,7 +82,7 @@ class Path:
 
     def _next_block(self, lams: Floats) -> Floats:
         size = self._block_size
-        block = lams[: int(size) if len(lams) > tuning.STRETCH * size else None]
+        block = lams[: int(size) if len(lams) > tuning.OVERRUN * size else None]
         return block[
             block >= block[0] * tuning.STAGE ** (size / 2)
         ]  # coarse grids get short blocks

@@ -52,12 +52,12 @@ class Screen:
         elif sparse and penalty.coupling is None:  # no matrix is formed, so a column costs little
             room = max(room, p / 10)
         fitting = np.count_nonzero(lams >= _nth_largest(likely, certain + room))
-        if tuning.STRETCH * fitting < len(lams):
+        if tuning.OVERRUN * fitting < len(lams):
             lams = lams[: max(fitting, 1)]
         if sparse and len(lams) > LANES:  # a sparse product costs the same for 1 to 8 vectors
             lams = lams[: len(lams) // LANES * LANES]
 
-        expected = likely >= max(lams[-1], _nth_largest(likely, certain + tuning.STRETCH * room))
+        expected = likely >= max(lams[-1], _nth_largest(likely, certain + tuning.OVERRUN * room))
         n_likely = int(np.count_nonzero(expected))
         most = certain + tuning.MARGIN * max(n_likely - certain, tuning.ROOM)
         margin = (possible >= max(lams[-1], _nth_largest(possible, most))) & ~expected

@@ -7,7 +7,7 @@ every route is still taken.
 # Blocks of lambdas (path.py)
 FIRST_BLOCK = 24  # lambdas; the size then adapts, between a third and three times this
 USUAL_STEPS = 5.5  # a lambda; blocks grow while they take fewer steps, and shrink otherwise
-STRETCH = 1.25  # a block this much too long is not cut, since its remainder would cost more
+OVERRUN = 1.25  # a block this much too long is not cut, since its remainder would cost more
 STAGE = 0.7  # the ratio of one stage's lambda to the last, on the way to a distant lambda
 STAGE_TOL = 1e-4  # the stages are only warm starts
 WORTH_THREADS = 2e6  # numbers in the design; below, waking BLAS's threads costs more than it saves
