@@ -19,11 +19,6 @@ def is_dask(data: object) -> bool:
     return hasattr(type(data), "__dask_graph__")
 
 
-def on_client(values: Any) -> Any:
-    """A Dask vector computed, since the client has room for one number a row; else unchanged."""
-    return values.compute() if is_dask(values) and values.ndim == 1 else values
-
-
 def dense(X: Matrix) -> Floats:
     """The matrix with its zeros written out, in float64; such an array is not copied."""
     return X.astype(float, copy=False) if isinstance(X, np.ndarray) else X.toarray()

@@ -1,6 +1,7 @@
 """Checks on the options that users pass, and on the size of what they ask for."""
 
 import math
+import re
 from collections.abc import Collection
 from numbers import Integral, Real
 from typing import Any
@@ -11,6 +12,10 @@ from arcsurv.arrays import is_dask
 from arcsurv.exceptions import ArcsurvError
 
 MAX_ARRAY_BYTES = 8 * 2**30
+# The tasks in the middle of each kind of Dask's shuffles. A persisted table no longer has them.
+_SHUFFLING = re.compile(
+    "shuffle-partition|group-taskshuffle|(shuffle|join)-transfer|inter-broadcast"
+)
 
 
 def check_choice(name: str, value: Any, choices: Collection[str]) -> str:
@@ -56,13 +61,34 @@ def check_number(
     raise ArcsurvError(f"{name} must be a number {bounds}, not {value!r}.")
 
 
-def refuse_dask(data: object, what: str = "This") -> None:
+def refuse_dask(data: object, what: str = "This call") -> None:
     """Refuse Dask data where it could only be gathered on the client."""
     if is_dask(data):
         raise ArcsurvError(
             f"{what} cannot take a Dask {type(data).__name__}. RegCoxModel can, to fit and to "
             "predict. If the data fits in memory, call .compute() on it first."
         )
+
+
+def refuse_shuffled(data: Any) -> None:
+    """Refuse Dask data whose rows have no fixed order, where they must be paired by position."""
+    if not is_dask(data):
+        return
+    names = {str(key[0] if isinstance(key, tuple) else key) for key in data.__dask_graph__()}
+    if any(map(_SHUFFLING.search, names)):
+        raise ArcsurvError(
+            f"This Dask {type(data).__name__} comes from a merge, a sort or another shuffle, so "
+            "its rows may come in another order each time, and cannot be paired with other "
+            "values. Call .persist() on the table first, or write it to Parquet and read it back."
+        )
+
+
+def on_client(values: Any) -> Any:
+    """A Dask vector computed, since the client has room for one number a row; else unchanged."""
+    if not is_dask(values) or values.ndim != 1:
+        return values
+    refuse_shuffled(values)
+    return values.compute()
 
 
 def check_size(what: str, rows: int, columns: int, remedy: str, itemsize: int = 8) -> None:

@@ -8,7 +8,8 @@ from typing import Any, TypeAlias
 import numpy as np
 import pandas as pd
 
-from arcsurv.arrays import Bools, Floats, Ints, on_client
+from arcsurv.arrays import Bools, Floats, Ints
+from arcsurv.checks import on_client
 from arcsurv.exceptions import ArcsurvError, first_few
 
 _NUMBERS = (Real, Decimal, np.bool_)
@@ -275,8 +276,15 @@ def shared_index(named: dict[str, Any], index: pd.Index | None = None) -> pd.Ind
         if index is not None and own is not index and not own.equals(index):
             raise ArcsurvError(
                 f"The index of {name} ({len(own):,} rows: {first_few(own)}) does not match that of "
-                f"the other data ({len(index):,} rows: {first_few(index)}). Align it with "
-                ".loc or .reindex, or give .to_numpy() to pair the rows by position."
+                f"the other data ({len(index):,} rows: {first_few(index)}).{_parting(own, index)} "
+                "Align it with .loc or .reindex, or give .to_numpy() to pair the rows by position."
             )
         index = own
     return index
+
+
+def _parting(own: pd.Index, other: pd.Index) -> str:
+    """Where two indexes that begin alike first differ, as when Dask's restarts in a partition."""
+    pairs = enumerate(zip(own, other), 1)
+    row, (mine, theirs) = next(((i, p) for i, p in pairs if str(p[0]) != str(p[1])), (0, (0, 0)))
+    return f" They first differ in row {row:,}, as {mine} and {theirs}." if row > 1 else ""

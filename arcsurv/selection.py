@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from arcsurv.arrays import Ints, on_client
-from arcsurv.checks import check_count
+from arcsurv.arrays import Ints
+from arcsurv.checks import check_count, on_client
 from arcsurv.exceptions import ArcsurvError, first_few
 from arcsurv.frame import Frame
 

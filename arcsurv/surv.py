@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from arcsurv.arrays import Bools, Floats, Ints
-from arcsurv.checks import check_choice
+from arcsurv.checks import check_choice, on_client
 from arcsurv.columns import (
     Column,
     Factor,
@@ -87,7 +87,7 @@ class Surv:
     def __init__(
         self, *columns: Any, censored: Level | None = None, type: str = "right", **named: Any
     ) -> None:
-        given = arrange(columns, named, type, censored)
+        given = list(map(on_client, arrange(columns, named, type, censored)))
         names = ["time", "status"] if len(given) == 2 else ["start", "stop", "status"]
         if type == "interval2":
             names = ["left", "right"]

@@ -114,7 +114,8 @@ class CoxResults(
 
     def frame_of(self, newdata: Any, **needs: bool) -> Frame:
         """As `Results.frame_of`. Rows that are on Dask's workers stay there."""
-        return super().frame_of(remote_rows(newdata, self.design), **needs)
+        rows = remote_rows(newdata, self.design, scored=needs.get("outcome", False))
+        return super().frame_of(rows, **needs)
 
     def sample_facts(self) -> dict[str, object]:
         """What two fits must share if their likelihoods are to be compared."""

@@ -13,7 +13,8 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from arcsurv.arrays import Bools, Ints, Reals, dense, on_client
+from arcsurv.arrays import Bools, Ints, Reals, dense
+from arcsurv.checks import on_client
 from arcsurv.columns import Column, read_column
 from arcsurv.distributed.blocks import Blocks
 from arcsurv.distributed.tasks import Lazy, compute, keep, on_cluster, shared, task
@@ -173,6 +174,9 @@ def _scan(part: pd.DataFrame, names: list[str]) -> tuple[Bools, dict[str, int]]:
 
 
 def _coded(part: pd.DataFrame, covariates: Covariates, used: Bools, dtype: np.dtype) -> Reals:
-    reading = covariates.read(Table(part), MissingValues(part.index))
-    X = covariates.matrix(reading, np.flatnonzero(used), dtype)
+    try:
+        reading = covariates.read(Table(part), MissingValues(part.index))
+        X = covariates.matrix(reading, np.flatnonzero(used), dtype)
+    except ArcsurvError as error:
+        raise ArcsurvError(f"In one partition, and perhaps in others too: {error}") from None
     return X if isinstance(X, np.ndarray) else dense(X)

@@ -88,7 +88,7 @@ class Effects(WaldInference):
         if self.variables is None:
             raise ArcsurvError(
                 "This needs the quartiles and levels of the training rows, which this model's "
-                "file does not hold. Fit the model again."
+                "file does not hold. Fit the model again; on Dask, call effects() before save()."
             )
         return self.variables
 

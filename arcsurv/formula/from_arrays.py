@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from scipy.sparse import issparse
 
 from arcsurv.arrays import dense, is_dask
-from arcsurv.checks import check_count
+from arcsurv.checks import check_count, on_client, refuse_shuffled
 from arcsurv.columns import Level, as_numbers, shared_index
 from arcsurv.exceptions import ArcsurvError, first_few
 from arcsurv.formula.covariates import Covariates
@@ -23,6 +23,8 @@ from arcsurv.frame import Frame
 from arcsurv.linalg.remote import RemoteArray
 from arcsurv.status import Coding, plain
 from arcsurv.surv import Surv
+
+_BESIDE_X = ("y", "strata", "offset", "id", "weights", "cluster")
 
 
 @dataclass(frozen=True, eq=False)
@@ -132,8 +134,8 @@ class ArrayDesign(Design, source="arrays"):
         X, index = new.X, new.X.index if isinstance(new.X, Table) else None
         if index is not None and not self._named:
             X = as_matrix(self._numbered_part(X))
-        beside = {"y": new.y, "strata": new.strata, "offset": new.offset, "id": new.id}
-        shared = shared_index(beside | {"weights": new.weights, "cluster": new.cluster}, index)
+        beside = {name: on_client(getattr(new, name)) for name in _BESIDE_X}
+        shared, new = shared_index(beside, index), replace(new, **beside)
         if index is None:
             n = X.shape[0]
             index = shared if shared is not None and len(shared) == n else pd.RangeIndex(n)
@@ -275,6 +277,7 @@ def _check_columns(found: int, width: int) -> None:
 def _split_strata(strata: Any) -> dict[str, Any]:
     if strata is None:
         return {}
+    refuse_shuffled(strata)
     strata = strata.compute() if is_dask(strata) else strata
     if is_table(strata):
         return {str(name): column for name, column in as_dataframe(strata).items()}

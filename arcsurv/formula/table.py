@@ -14,7 +14,7 @@ import numpy as np
 import pandas as pd
 
 from arcsurv.arrays import Bools, Ints, Reals
-from arcsurv.checks import refuse_dask
+from arcsurv.checks import on_client, refuse_dask
 from arcsurv.columns import (
     Column,
     from_arrow,
@@ -137,7 +137,7 @@ class Table:
                 return self.index.get_level_values(values), values
             self.require([values])
             return self.series(values), values
-        shared_index({name: values}, self.index)
+        shared_index({name: (values := on_client(values))}, self.index)
         return values, name
 
     def holds(self, name: str, values: Any) -> bool:

@@ -267,7 +267,7 @@ def _positive_definite(information: Floats, damping: Floats) -> Floats:
 
 def _check_width(covariates: DesignMatrix) -> None:
     rows, columns = covariates.shape
-    if (varying := np.count_nonzero(~covariates.constant)) > max(rows, _FEW_COLUMNS):
+    if (varying := np.count_nonzero(~covariates.constant)) > max(rows - 1, _FEW_COLUMNS):
         raise ArcsurvError(
             f"{rows:,} rows cannot determine {varying:,} coefficients without a penalty. "
             "Penalise them, as fit('lasso') does, or use fewer columns."

@@ -1,6 +1,7 @@
 """The unpenalised fit where the likelihood has no finite maximum, or barely one."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 
@@ -63,6 +64,14 @@ def test_small_samples_of_a_cohort_with_every_column():
         rows = pbc.sample(20 + seed, random_state=seed)
         rows = rows.loc[:, rows.nunique() > 1]
         outcome_of(RegCoxModel.from_formula("Surv(time, status) ~ .", rows))
+
+
+def test_a_level_for_each_row_is_refused():
+    data = pd.DataFrame({"time": np.arange(1, 151), "status": 1, "age": np.arange(150) % 7})
+    with pytest.raises(ArcsurvError, match="150 rows cannot determine 150 coefficients"):
+        RegCoxModel.from_formula(
+            "Surv(time, status) ~ age + factor(id)", data.assign(id=range(150))
+        ).fit(lam=0)
 
 
 def test_far_more_columns_than_rows_need_a_penalty():

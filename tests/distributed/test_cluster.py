@@ -9,6 +9,7 @@ from distributed import Client, LocalCluster
 from arcsurv import RegCoxModel
 from arcsurv.distributed import folds
 from arcsurv.distributed.matrix import DaskMatrix
+from arcsurv.exceptions import ArcsurvError
 from tests.distributed.cases import assert_same_fit, table
 
 OPTIONS = {"n_workers": 2, "threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
@@ -41,7 +42,10 @@ def test_a_fit_outlives_a_worker(client, monkeypatch, tmp_path):
     data, formula = table(), "Surv(time, status) ~ ns(age, 3) + site + a + b + cluster(family)"
     dd.from_pandas(data, npartitions=4).to_parquet(tmp_path)
     remote = RegCoxModel.from_formula(formula, dd.read_parquet(tmp_path))
-    local = RegCoxModel.from_formula(formula, data)
+    local, read = RegCoxModel.from_formula(formula, data), dd.read_parquet(tmp_path)
+    for shuffled in read.shuffle("family"), read.merge(read[["family"]], on="family"):
+        with pytest.raises(ArcsurvError, match="another order"):  # a cluster has its own shuffles
+            RegCoxModel.from_formula(formula, shuffled, weights=shuffled["w"])
     gradients, compute, steps, rounds, lost = DaskMatrix.gradients, folds.compute, [], [], []
 
     def kill_at_the_third_step(*args):

@@ -105,3 +105,48 @@ def test_rows_that_change_their_order_are_refused():
     lazy = lazy.map_partitions(lambda part: part.iloc[rng.permutation(len(part))], meta=lazy._meta)
     with pytest.raises(ArcsurvError, match="another order"):
         RegCoxModel.from_formula("Surv(time, status) ~ a", lazy)
+
+
+SHUFFLES = {
+    "merge": lambda d: d.drop(columns="b").merge(d[["row", "b"]], on="row"),
+    "broadcast": lambda d: d.drop(columns="b").merge(d[["row", "b"]], on="row", broadcast=True),
+    "sort": lambda d: d.sort_values("site"),
+    "tasks": lambda d: d.shuffle("row", shuffle_method="tasks"),
+}
+
+
+@pytest.mark.parametrize("shuffle", SHUFFLES)
+def test_shuffled_rows_are_never_paired_by_position(shuffle):
+    data, formula = DATA.assign(row=range(len(DATA))), "Surv(time, status) ~ age + b"
+    lazy = SHUFFLES[shuffle](dd.from_pandas(data, npartitions=3))
+    y, local = (
+        Surv(data["time"], data["status"]),
+        RegCoxModel.from_formula(formula, data, weights="w"),
+    )
+    local = local.fit(lam=0)
+    for call in (
+        lambda: Surv(lazy["time"], lazy["status"]),
+        lambda: RegCoxModel(y, lazy[["age", "b"]]),
+        lambda: RegCoxModel(y, lazy[["age", "b"]].values),
+        lambda: RegCoxModel(y, data[["age"]], strata=lazy[["site"]]),
+        lambda: RegCoxModel.from_formula(formula, lazy, weights=lazy["w"] + 1),
+        lambda: RegCoxModel.from_formula(formula, lazy, weights=data["w"].to_numpy()),
+        lambda: local.predict(lazy),
+    ):
+        with pytest.raises(ArcsurvError, match=r"another order each time.*\.persist\(\)"):
+            call()
+    kept = lazy.persist()
+    remote = RegCoxModel(Surv(kept["time"], kept["status"]), kept[["age", "b"]], weights=kept["w"])
+    pd.testing.assert_series_equal(remote.fit(lam=0).params, local.params, rtol=1e-9)
+
+
+def test_a_dask_series_in_another_order_than_the_table_is_refused():
+    lazy, backwards = (dd.from_pandas(d, 2, sort=False) for d in (DATA, DATA[::-1]))
+    with pytest.raises(ArcsurvError, match="index of y"):
+        RegCoxModel(Surv(backwards["time"], backwards["status"]), lazy[["b"]])
+    with pytest.raises(ArcsurvError, match="index of weights"):
+        RegCoxModel.from_formula("Surv(time, status) ~ b", lazy, weights=backwards["w"] + 1)
+    whole = DATA.reset_index(drop=True)
+    restarting = lazy.map_partitions(lambda part: part.reset_index(drop=True))
+    with pytest.raises(ArcsurvError, match=f"first differ in row {len(DATA) // 2 + 1},"):
+        RegCoxModel(Surv(whole["time"], whole["status"]), restarting[["b"]])
