@@ -177,8 +177,8 @@ def growth(prepare, work, sizes):
         call, setup = partial(work, problem), partial(prepare, problem)
         if not seconds:
             call(setup())  # imports and compiles
+        peaks.append(peak_megabytes(partial(call, setup())))  # compiles what only this size needs
         seconds.append(fastest(call, setup=setup)[0])
-        peaks.append(peak_megabytes(partial(call, setup())))
     small, large = sizes[0], sizes[-1]
     allowed = round(large * np.log(large) / (small * np.log(small)), 1)
     note = f"{large:,} rows; the last tenfold step costs {seconds[-1] / seconds[-2]:.1f}x; "
