@@ -8,6 +8,7 @@ import numpy as np
 from arcsurv.arrays import Indices, Matrix, Reals
 from arcsurv.compiled.jit import compiled
 from arcsurv.compiled.lanes import (
+    any_above,
     empty_table,
     load,
     store,
@@ -42,8 +43,9 @@ def _multiply(
                 store(sums, i, 0, zeros(sums))
             for j in range(len(given)):
                 run = load(given, j, 0)
-                for at in range(starts[j], starts[j + 1]):
-                    store(sums, rows[at], 0, load(sums, rows[at], 0) + values[at] * run)
+                if any_above(run, zeros(sums)) or any_above(zeros(sums), run):
+                    for at in range(starts[j], starts[j + 1]):
+                        store(sums, rows[at], 0, load(sums, rows[at], 0) + values[at] * run)
         else:
             for j in range(len(sums)):
                 total = widened(zeros(sums))
