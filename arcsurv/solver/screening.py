@@ -44,13 +44,14 @@ class Screen:
         likely[self._lacking] = possible[self._lacking] = np.inf
         certain = int(np.count_nonzero(likely == np.inf))
         penalty, sparse = self._problem.penalty, self._problem.is_sparse
-        spare_rows = covariates.shape[0] - certain  # without any, a Hessian is singular
-        room = min(tuning.ROOM_PER_ACTIVE * certain, tuning.ROOM_PER_ROW * spare_rows)
-        room = max(room, tuning.ROOM)
+        room = max(tuning.ROOM_PER_ACTIVE * certain, tuning.ROOM)
         if not isinstance(penalty, WeightedL1):
             room *= tuning.ADMM_ROOM
         elif sparse and penalty.coupling is None:  # no matrix is formed, so a column costs little
             room = max(room, p / 10)
+        else:
+            spare_rows = covariates.shape[0] - certain  # without any, the Hessian is singular
+            room = min(room, max(tuning.ROOM_PER_ROW * spare_rows, tuning.ROOM))
         fitting = np.count_nonzero(lams >= _nth_largest(likely, certain + room))
         if tuning.OVERRUN * fitting < len(lams):
             lams = lams[: max(fitting, 1)]
