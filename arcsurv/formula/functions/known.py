@@ -131,8 +131,8 @@ def _as_date(text: str) -> datetime:
     return datetime.fromisoformat(text)
 
 
-def _log(x: Floats, base: float = np.e) -> Floats:
-    return np.log(x) / np.log(base)
+def _log(x: Floats, base: float | None = None) -> Floats:
+    return np.log(x) if base is None else np.log(x) / np.log(base)
 
 
 def _round(x: Floats, digits: int = 0) -> Floats:
