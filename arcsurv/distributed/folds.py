@@ -15,11 +15,12 @@ from typing import Any
 import numpy as np
 
 from arcsurv.arrays import Floats, Reals
-from arcsurv.distributed.in_step import Answer, Task, in_step
+from arcsurv.distributed.in_step import in_step
 from arcsurv.distributed.matrix import DaskMatrix
 from arcsurv.distributed.tasks import Lazy, compute, keep, shared, task, workers
 from arcsurv.linalg.chunks import chunks
 from arcsurv.linalg.in_memory import InMemoryMatrix
+from arcsurv.parallel import Answer, Task
 
 _MOST_COPIED = 2**31  # bytes
 _WORKER_SHARE = 0.6  # of its memory; beyond this Dask spills

@@ -8,10 +8,9 @@ from collections.abc import Callable, Sequence
 from contextvars import ContextVar, copy_context
 from queue import SimpleQueue
 from threading import Thread
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import Any, Generic, NamedTuple
 
-Task = TypeVar("Task")
-Answer = TypeVar("Answer")
+from arcsurv.parallel import Answer, Task
 
 
 class _Request(NamedTuple):

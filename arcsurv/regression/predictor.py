@@ -5,7 +5,7 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 
-from arcsurv.arrays import Floats, Ints, Matrix, Reals
+from arcsurv.arrays import Floats, Ints, Matrix, Reals, read_only
 from arcsurv.base import ModelT, Results
 from arcsurv.compiled.jit import compiled
 from arcsurv.frame import Frame
@@ -70,8 +70,7 @@ def product(X: Matrix, beta: Floats, origin: Floats, columns: Ints | None = None
         return X[:, used].row_products(beta[None], origin)[0]
     if sparse.issparse(X):
         return (X if len(beta) == X.shape[1] else X[:, used]) @ beta - origin @ beta
-    table, values = np.asarray(X).view(), np.zeros(len(X))
-    table.flags.writeable = False  # one compiled form serves writable and read-only arrays
+    table, values = read_only(X), np.zeros(len(X))
     terms = np.array(columns, np.int64), np.array(origin, float), np.array(beta, float)
     for rows in chunks(len(X), len(beta), IN_MEMORY):
         _add_terms(table, rows.start, *terms, values[rows])
