@@ -25,6 +25,6 @@ def dense(X: Matrix) -> Floats:
 
 
 def read_only(array: Reals) -> Reals:
-    """A view for a compiled loop, of which one form then serves writable and read-only arrays."""
+    """A view that cannot be written to. One compiled form of a loop serves all such views."""
     (view := np.asarray(array).view()).flags.writeable = False
     return view

@@ -9,19 +9,13 @@ import numpy as np
 
 from arcsurv.active.sampling.incidence import EventTimes
 from arcsurv.active.sampling.proxy import Proxy
-from arcsurv.arrays import Bools, Floats, Ints, Matrix
+from arcsurv.arrays import Bools, Floats, Ints, Matrix, read_only
 from arcsurv.base import Results
 from arcsurv.curves import Curves
 from arcsurv.linalg.in_memory import InMemoryMatrix
 from arcsurv.risk.likelihood import PartialLikelihood
 from arcsurv.risk.riskset import RiskSets
 from arcsurv.surv import Surv
-
-
-def _read_only(array: np.ndarray) -> np.ndarray:
-    view = array.view()
-    view.flags.writeable = False
-    return view
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -80,23 +74,23 @@ class State:
     def __post_init__(self) -> None:
         for field in fields(self):
             if isinstance(value := getattr(self, field.name), np.ndarray):
-                object.__setattr__(self, field.name, _read_only(value))
+                object.__setattr__(self, field.name, read_only(value))
 
     @cached_property
     def X(self) -> Matrix:
-        return self.Z.raw().copy() if self.Z.is_sparse else _read_only(self.Z.raw())
+        return self.Z.raw().copy() if self.Z.is_sparse else read_only(self.Z.raw())
 
     @cached_property
     def weights(self) -> Floats:
-        return _read_only(np.bincount(self.rows, self.label_weights, len(self.strata)))
+        return read_only(np.bincount(self.rows, self.label_weights, len(self.strata)))
 
     @cached_property
     def labelled(self) -> Bools:
-        return _read_only(self.weights > 0)
+        return read_only(self.weights > 0)
 
     @cached_property
     def eta(self) -> Floats:
-        return _read_only(self.Z.combine(self.beta * self.Z.scale) + self.offset)
+        return read_only(self.Z.combine(self.beta * self.Z.scale) + self.offset)
 
     @property
     def n_events(self) -> int:
